@@ -1,0 +1,1 @@
+//! Braid's engine: sessions, their journals, and the agent loop.

@@ -1,0 +1,1 @@
+//! Streaming clients for the model providers that Braid speaks to.

@@ -1,0 +1,1 @@
+//! A strict scripted model server for Braid's tests and benchmarks.

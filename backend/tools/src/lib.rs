@@ -1,0 +1,1 @@
+//! The tools that Braid's agents call, and the trait for adding more.

@@ -1,0 +1,1 @@
+//! The only part of Braid that touches the user's files or starts commands.

@@ -1,0 +1,283 @@
+//! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
+
+use crate::state::SessionStatus;
+use crate::{Attachment, Budget, CallId, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};
+use serde_json::Value;
+
+/// Changes whenever a page and a server of different builds could misunderstand each other.
+pub const API_VERSION: u32 = 1;
+
+/// The most bytes that one uploaded file may have.
+pub const MAX_UPLOAD_BYTES: u64 = 512 * 1024 * 1024;
+
+/// The most bytes of text that one message may have.
+pub const MAX_MESSAGE_BYTES: usize = 1024 * 1024;
+
+/// The model name of the scripted demo.
+pub const DEMO_MODEL: &str = "demo/scripted";
+
+wire! {
+    /// `GET /api/health`, which needs no token.
+    pub struct Health {
+        /// The server's release.
+        pub version: Text,
+        /// Its [`API_VERSION`].
+        pub api_version: u32,
+    }
+
+    /// Every error, as `application/problem+json`.
+    pub struct Problem {
+        /// The name of the HTTP status.
+        pub title: Text,
+        /// The HTTP status.
+        pub status: u16,
+        /// What went wrong, and what to do about it.
+        pub detail: Text,
+    }
+
+    /// `POST /api/sessions` and `PATCH …`. What is absent keeps its default or current value.
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct SessionOptions {
+        /// The title.
+        pub title: Option<Text>,
+        /// The model, as `provider/name`. [`DEMO_MODEL`] brings its own scratch workspace.
+        pub model: Option<Text>,
+        /// The mode.
+        pub mode: Option<Mode>,
+        /// The budget of each run.
+        pub budget: Option<Budget>,
+        /// The workspace, which is fixed once the session has a message.
+        pub workspace: Option<Text>,
+    }
+
+    /// The answer to `POST /api/sessions` and `POST …/fork`.
+    pub struct Created {
+        /// The new session.
+        pub id: SessionId,
+    }
+
+    /// One item of `GET /api/sessions?q=TEXT&limit=N`, which lists the most recent first.
+    pub struct SessionSummary {
+        /// The session.
+        pub id: SessionId,
+        /// Its title.
+        pub title: Text,
+        /// When it last changed, in milliseconds since the Unix epoch.
+        pub updated_at: u64,
+        /// Where it stands.
+        pub status: SessionStatus,
+        /// How many approvals wait for an answer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub waiting: usize,
+        /// Why it cannot be opened, if it is damaged or newer.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub problem: Text,
+    }
+
+    /// `POST …/messages`.
+    #[derive(Default)]
+    pub struct SendMessage {
+        /// What to say.
+        pub text: Text,
+        /// The sub-agent to say it to, if not the main agent.
+        #[serde(default)]
+        pub sub_agent_task_id: Option<CallId>,
+        /// Answers of `POST …/uploads?name=NAME`, whose body is a file's bytes.
+        #[serde(default)]
+        pub attachments: Vec<Attachment>,
+    }
+
+    /// `POST …/stop`.
+    #[derive(Default)]
+    pub struct Stop {
+        /// The sub-agent to stop, if not every agent.
+        #[serde(default)]
+        pub sub_agent_task_id: Option<CallId>,
+    }
+
+    /// `POST …/retry`.
+    pub struct Retry {
+        /// The sub-agent, which must have ended.
+        pub sub_agent_task_id: CallId,
+        /// The last step to keep: by default its last finished one. Its own id keeps only the brief.
+        #[serde(default)]
+        pub from_tool_call_id: Option<CallId>,
+        /// A further instruction.
+        #[serde(default)]
+        pub text: Option<Text>,
+        /// Another model, as `provider/name`.
+        #[serde(default)]
+        pub model: Option<Text>,
+        /// Whether to first revert the changes that it made after that step.
+        #[serde(default)]
+        pub undo_files: bool,
+    }
+
+    /// The answer to `POST …/retry`.
+    pub struct Retried {
+        /// The new attempt.
+        pub sub_agent_task_id: CallId,
+    }
+
+    /// `POST …/undo` and `POST …/redo`.
+    pub struct Undo {
+        /// The sub-agent, which must have ended.
+        pub sub_agent_task_id: CallId,
+        /// Whether only to say what would happen.
+        #[serde(default)]
+        pub preview: bool,
+    }
+
+    /// The answer to [`Undo`]. While there is a conflict nothing is changed, and only a preview succeeds.
+    #[derive(Default)]
+    pub struct UndoPlan {
+        /// What happens to each file.
+        pub changes: Vec<FileChange>,
+        /// The files that stand in the way.
+        pub conflicts: Vec<Conflict>,
+        /// Files among the changes that another agent's command, running at the same time, may have written.
+        pub uncertain: Vec<Text>,
+    }
+
+    /// A file whose changes cannot be reverted or merged.
+    pub struct Conflict {
+        /// Relative to the workspace.
+        pub path: Text,
+        /// Why not.
+        pub reason: Text,
+        /// The overlapping lines between conflict markers, if it is a text file.
+        pub detail: Text,
+    }
+
+    /// `POST …/fork`.
+    pub struct Fork {
+        /// The `seq` of a user's message to the main agent. The new session has everything before it.
+        pub before_seq: u64,
+    }
+
+    /// `GET …/context?seq=SEQ`: what the model was sent when it gave the reply in that record.
+    pub struct Context {
+        /// The model.
+        pub model: Text,
+        /// What the call used.
+        pub usage: Usage,
+        /// The request's body, in the provider's own format, with image data left out.
+        pub request: Value,
+    }
+
+    /// `GET …/diff?before=HASH&after=HASH`. An absent hash stands for an empty file.
+    pub struct Diff {
+        /// A unified diff without the file header. Empty if either side is not text.
+        pub unified: Text,
+        /// Lines added.
+        pub added: usize,
+        /// Lines removed.
+        pub removed: usize,
+        /// Whether either side is not text.
+        pub binary: bool,
+    }
+
+    /// `POST /api/highlight`.
+    pub struct Highlight {
+        /// A language's name or a file's extension.
+        pub language: Text,
+        /// The code.
+        pub code: Text,
+    }
+
+    /// The answer to [`Highlight`].
+    pub struct Highlighted {
+        /// For each line, pairs of a length in UTF-8 bytes and an index into [`TOKEN_KINDS`]. Later lines may be missing.
+        pub lines: Vec<Vec<u32>>,
+    }
+
+    /// `GET /api/setup?workspace=DIR`: what the server has to offer, there or in its default workspace.
+    pub struct Setup {
+        /// What a new session starts with. The model is empty until one is configured.
+        pub defaults: Settings,
+        /// The message that starts the demo.
+        pub demo_prompt: Text,
+        /// The providers that can be chosen.
+        pub providers: Vec<Provider>,
+        /// Why commands cannot be sandboxed on this machine, if they cannot.
+        pub sandbox_problem: Option<Text>,
+        /// What the workspace's own config asks for and does not get until `POST /api/trust`.
+        pub untrusted: Vec<Text>,
+        /// The types of sub-agent.
+        pub agents: Vec<Found>,
+        /// The skills.
+        pub skills: Vec<Found>,
+        /// The MCP servers.
+        pub mcp_servers: Vec<Found>,
+    }
+
+    /// A model provider.
+    pub struct Provider {
+        /// What stands before the slash in a model's name.
+        pub id: Text,
+        /// Its name for people.
+        pub name: Text,
+        /// Its address.
+        pub base_url: Text,
+        /// Whether it needs a key.
+        pub needs_key: bool,
+        /// Whether the server has one.
+        pub has_key: bool,
+    }
+
+    /// An agent type, skill or MCP server that was found.
+    #[derive(Default)]
+    pub struct Found {
+        /// Its name.
+        pub name: Text,
+        /// What it is for.
+        pub description: Text,
+        /// The file that it comes from.
+        pub source: Text,
+        /// Why it cannot be used, if it cannot.
+        pub error: Option<Text>,
+    }
+
+    /// `POST /api/provider/models` lists names, `POST /api/provider/test` makes one small call, and
+    /// `PUT /api/provider` saves the choice as the default. A stored key is only sent to its stored address.
+    #[derive(Default)]
+    pub struct ProviderChoice {
+        /// A [`Provider`]'s id.
+        pub provider: Text,
+        /// Its address, if not the current one.
+        #[serde(default)]
+        pub base_url: Option<Text>,
+        /// Its key, if not the stored one.
+        #[serde(default)]
+        pub api_key: Option<Text>,
+        /// The model's name at that provider. Listing needs none.
+        #[serde(default)]
+        pub model: Text,
+    }
+
+    /// `POST /api/trust`.
+    pub struct Trust {
+        /// The workspace whose config, as it is now, may start programs and change the provider or mode.
+        pub workspace: Text,
+    }
+}
+
+/// The kinds of token in [`Highlighted`].
+pub const TOKEN_KINDS: [&str; 8] = ["plain", "comment", "string", "number", "keyword", "function", "type", "operator"];
+
+/// The path, below `…/`, that answers with some stored content.
+pub fn blob_path(hash: &Hash) -> String {
+    format!("blobs/{hash}")
+}
+
+/// The path, below `…/`, that answers with a change's [`Diff`]. There is none if a side's content was not kept.
+pub fn diff_path(change: &FileChange) -> Option<String> {
+    let mut sides = Vec::new();
+    for (name, version) in [("before", &change.before), ("after", &change.after)] {
+        if let Some(version) = version {
+            sides.push(format!("{name}={}", version.hash.as_ref()?));
+        }
+    }
+    Some(format!("diff?{}", sides.join("&")))
+}

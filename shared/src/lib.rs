@@ -1,0 +1,51 @@
+//! What Braid's server and page have in common: events, API bodies, and the fold from records to state.
+//!
+//! Nothing here performs I/O, so the same code runs natively and in the browser.
+#![warn(missing_docs)]
+
+/// Declares types that cross the wire, so that each derives the same traits.
+macro_rules! wire {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        $item
+    )*};
+}
+
+pub mod api;
+mod drafts;
+pub mod event;
+mod files;
+mod fold;
+mod frame;
+mod ids;
+mod settings;
+pub mod state;
+pub mod text;
+mod usage;
+
+pub use drafts::{Draft, DraftCall, Drafts};
+pub use event::{Event, Outcome};
+pub use files::{Attachment, FileChange, FileVersion};
+pub use frame::{Delta, DeltaKind, Frame, Record};
+pub use ids::{AgentId, ApprovalId, CallId, Hash, InvalidId, MAIN, SessionId};
+pub use settings::{Budget, Mode, Settings};
+pub use state::State;
+pub use text::Text;
+pub use usage::Usage;
+
+/// Milliseconds since the Unix epoch.
+pub type Millis = u64;
+
+/// The version of the session format that this build writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// The name of the tool that delegates to a sub-agent.
+pub const TASK: &str = "task";
+
+/// The name of the tool that sets the main agent's plan.
+pub const WRITE_TODOS: &str = "write_todos";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,65 @@
+//! What can be chosen for each session.
+
+use crate::{Text, is_default};
+
+wire! {
+    /// What every agent in a session may do without asking.
+    #[derive(Copy, Default, Eq)]
+    #[serde(rename_all = "kebab-case")]
+    pub enum Mode {
+        /// Files stay in the workspace, and commands run in a sandbox without a network.
+        #[default]
+        Sandbox,
+        /// Every write and command asks first.
+        Ask,
+        /// Nothing in the workspace can be changed.
+        ReadOnly,
+        /// No sandbox and no questions.
+        Full,
+    }
+
+    /// How much one run, sub-agents included, may spend before it pauses. An absent limit does not apply.
+    #[derive(Copy)]
+    pub struct Budget {
+        /// Input and output tokens.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub tokens: Option<u64>,
+        /// Millionths of a US dollar.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub micro_usd: Option<u64>,
+    }
+
+    /// A session's own choices.
+    #[derive(Default)]
+    pub struct Settings {
+        /// The folder that the agents work in.
+        pub workspace: Text,
+        /// The main agent's model, as `provider/name`. Empty until one is configured.
+        pub model: Text,
+        /// What the agents may do without asking.
+        pub mode: Mode,
+        /// When a run pauses to ask.
+        pub budget: Budget,
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { tokens: Some(20_000_000), micro_usd: None }
+    }
+}
+
+impl Mode {
+    /// Every mode, the default first.
+    pub const ALL: [Self; 4] = [Self::Sandbox, Self::Ask, Self::ReadOnly, Self::Full];
+
+    /// The mode as it is written in flags, config and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sandbox => "sandbox",
+            Self::Ask => "ask",
+            Self::ReadOnly => "read-only",
+            Self::Full => "full",
+        }
+    }
+}

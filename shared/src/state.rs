@@ -1,0 +1,363 @@
+//! What a session's records add up to. [`State::apply`] is the only thing that changes it.
+
+use crate::event::{
+    ApprovalRequested, AssistantMessage, Compacted, Decision, FilesChanged, ModelRetry, Origin, Todo, ToolCall,
+    ToolCallResult,
+};
+use crate::{
+    AgentId, ApprovalId, Attachment, CallId, FileChange, Hash, MAIN, Millis, Outcome, Settings, TASK, Text, Usage, text,
+};
+use serde_json::Value;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A session as of one record.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct State {
+    /// The last record applied.
+    pub seq: u64,
+    /// When the session began.
+    pub created_at: Millis,
+    /// When the last record was written.
+    pub updated_at: Millis,
+    /// The user's title, or else the start of their first message.
+    pub title: Text,
+    /// The current settings.
+    pub settings: Settings,
+    /// The agent that produced it, if it was imported and so is read-only.
+    pub imported_from: Option<Text>,
+    /// Why unfinished work is standing still, until the session is resumed.
+    pub suspended: Option<Text>,
+    /// The main agent.
+    pub main: Agent,
+    /// Every sub-agent, in the order of their `task` calls.
+    pub sub_agents: Vec<CallId>,
+    /// How many sub-agents have not ended.
+    pub live_sub_agents: usize,
+    /// The main agent's plan.
+    pub todos: Vec<Todo>,
+    /// Every request for approval, oldest first.
+    pub approvals: Vec<Approval>,
+    /// The requests that still wait for an answer, oldest first.
+    pub pending_approvals: Vec<ApprovalId>,
+    /// What the user has allowed for the rest of the session.
+    pub grants: Vec<Text>,
+    /// Every change to files, in the order in which they happened.
+    pub history: Vec<ChangeSet>,
+    /// What all agents have used.
+    pub usage: Usage,
+    /// What they have used since the user last started or resumed a run. The budget limits this.
+    pub run_usage: Usage,
+    pub(crate) agents: HashMap<CallId, Agent>,
+    pub(crate) calls: HashMap<CallId, Call>,
+}
+
+/// Where an agent stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum AgentStatus {
+    /// The main agent, before its first run.
+    #[default]
+    Idle,
+    /// A sub-agent that waits for a free place.
+    Queued,
+    /// At work, unless the session is [suspended](State::suspended).
+    Running,
+    /// No longer at work.
+    Ended(Outcome),
+}
+
+/// The main agent or a sub-agent.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Agent {
+    /// Its id.
+    pub id: AgentId,
+    /// The agent that called `task`.
+    pub parent: AgentId,
+    /// 0 for the main agent, 1 for its sub-agents, and so on.
+    pub depth: usize,
+    /// Its label. Empty for the main agent.
+    pub description: Text,
+    /// Where it stands.
+    pub status: AgentStatus,
+    /// Its current model.
+    pub model: Text,
+    /// Where its current system prompt and tool schemas are kept.
+    pub instructions: Option<Hash>,
+    /// Its history, from which its context is built.
+    pub entries: Vec<Entry>,
+    /// The earlier sub-agent that its first entries come from.
+    pub origin: Option<Origin>,
+    /// What it has been sent and has not read yet.
+    pub inbox: Vec<Input>,
+    /// Its own calls, in order.
+    pub steps: Vec<CallId>,
+    /// How many of those have a result.
+    pub finished_steps: usize,
+    /// What its own model calls used.
+    pub usage: Usage,
+    /// The failed model call that it is about to repeat.
+    pub retrying: Option<ModelRetry>,
+    /// When its `task` call was made.
+    pub queued_at: Millis,
+    /// When it left the queue.
+    pub started_at: Option<Millis>,
+    /// When it last ended.
+    pub ended_at: Option<Millis>,
+    /// Where its own and its descendants' changes are in [`State::history`].
+    pub changes: Vec<usize>,
+    /// Where its undo is in [`State::history`], while that is in force.
+    pub undone: Option<usize>,
+    /// The further attempts that the user asked for.
+    pub retries: Vec<CallId>,
+}
+
+/// One item in an agent's history.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Entry {
+    /// Something that it read.
+    Input(Input),
+    /// Something that its model said.
+    Reply(Arc<Reply>),
+    /// A summary of what came before.
+    Compacted(Compacted),
+    /// The user started another attempt of a sub-agent. The model learns of it from the report.
+    Retry(CallId),
+    /// A run ended without an answer, for this reason. The model does not see it.
+    Halted(Outcome, Text),
+}
+
+/// Who an [`Input`] is from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// The user.
+    User,
+    /// The parent, as the `prompt` of `task`.
+    Brief,
+    /// Braid.
+    Notice,
+    /// A sub-agent that ran in the background.
+    Report(CallId),
+}
+
+/// Something sent to an agent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Input {
+    /// The record that it came from.
+    pub seq: u64,
+    /// Who sent it.
+    pub source: Source,
+    /// What it says.
+    pub text: Text,
+    /// What came with it.
+    pub attachments: Vec<Attachment>,
+}
+
+/// One reply of a model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reply {
+    /// The record that it came from.
+    pub seq: u64,
+    /// When it ended.
+    pub at: Millis,
+    /// The model, as `provider/name`.
+    pub model: Text,
+    /// The system prompt and tools that the model had.
+    pub instructions: Option<Hash>,
+    /// The reply.
+    pub message: AssistantMessage,
+    /// Its calls in order, skipped ones included.
+    pub calls: Vec<CallId>,
+}
+
+/// A tool call and what came of it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    /// The call as it was made.
+    pub request: ToolCall,
+    /// The agent that made it.
+    pub agent: AgentId,
+    /// Its position in that agent's [steps](Agent::steps). Absent if it was skipped.
+    pub step: Option<usize>,
+    /// The index of the entry that made it, in that agent's [entries](Agent::entries).
+    pub entry: usize,
+    /// When it was made.
+    pub called_at: Millis,
+    /// When it began to run, if it can have an effect.
+    pub started_at: Option<Millis>,
+    /// When it ended.
+    pub ended_at: Option<Millis>,
+    /// The record that ended it.
+    pub ended_seq: Option<u64>,
+    /// Its result.
+    pub result: Option<ToolCallResult>,
+    /// The arguments that the user put in place of the model's.
+    pub edited: Option<Arc<Value>>,
+    /// Its requests for approval, oldest first.
+    pub approvals: Vec<ApprovalId>,
+    /// Where its changes are in [`State::history`].
+    pub changes: Vec<usize>,
+}
+
+/// A request for approval and its answer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Approval {
+    /// The request.
+    pub request: ApprovalRequested,
+    /// The agent that asks.
+    pub agent: AgentId,
+    /// When it asked.
+    pub asked_at: Millis,
+    /// When it was answered, or its call ended without an answer.
+    pub settled_at: Option<Millis>,
+    /// The answer.
+    pub answer: Option<Decision>,
+}
+
+/// The changes to files in one record.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ChangeSet {
+    /// The record.
+    pub seq: u64,
+    /// What changed, and who changed it. An undo has no call.
+    pub files: FilesChanged,
+}
+
+wire! {
+    /// Where a session stands.
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum SessionStatus {
+        /// Nothing is under way.
+        Idle,
+        /// Some agent is at work.
+        Running,
+        /// It has unfinished work, and can be resumed.
+        Interrupted,
+        /// It reached its budget or another limit, and can be resumed.
+        Paused,
+        /// Its last run failed, and can be resumed.
+        Failed,
+        /// Its file cannot be read.
+        Damaged,
+        /// Its file was written by a newer Braid.
+        Newer,
+    }
+}
+
+impl State {
+    /// An agent, if there is one of that id.
+    pub fn agent(&self, id: AgentId) -> Option<&Agent> {
+        id.map_or(Some(&self.main), |id| self.agents.get(&id))
+    }
+
+    /// A call, if there is one of that id.
+    pub fn call(&self, id: CallId) -> Option<&Call> {
+        self.calls.get(&id)
+    }
+
+    /// A request for approval, if there is one of that id.
+    pub fn approval(&self, id: ApprovalId) -> Option<&Approval> {
+        self.approvals.get((id.0 as usize).checked_sub(1)?)
+    }
+
+    /// The ids that the next calls get.
+    pub fn next_call_ids(&self) -> impl Iterator<Item = CallId> + use<> {
+        (self.calls.len() as u32 + 1..).map(CallId)
+    }
+
+    /// The id that the next request for approval gets.
+    pub fn next_approval_id(&self) -> ApprovalId {
+        ApprovalId(self.approvals.len() as u32 + 1)
+    }
+
+    /// Whether any agent has begun work that has not ended.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.main.is_live() || self.live_sub_agents > 0
+    }
+
+    /// Where the session stands.
+    pub fn status(&self) -> SessionStatus {
+        match (&self.suspended, self.main.status) {
+            (Some(_), AgentStatus::Ended(Outcome::Paused)) => SessionStatus::Paused,
+            (Some(_), _) => SessionStatus::Interrupted,
+            _ if self.has_unfinished_work() => SessionStatus::Running,
+            (_, AgentStatus::Ended(Outcome::Failed)) => SessionStatus::Failed,
+            _ => SessionStatus::Idle,
+        }
+    }
+
+    /// An agent followed by its parent, and so on up to the main agent.
+    pub fn lineage(&self, id: AgentId) -> impl Iterator<Item = &Agent> {
+        std::iter::successors(self.agent(id), |agent| agent.id.and_then(|_| self.agent(agent.parent)))
+    }
+
+    /// Each file's first and last version across these places in [`State::history`], in order of first change.
+    /// Changes inside a worktree are left out, as are files that ended as they began.
+    pub fn net_changes(&self, sets: impl IntoIterator<Item = usize>) -> Vec<FileChange> {
+        let mut net: Vec<FileChange> = Vec::new();
+        let mut places: HashMap<&str, usize> = HashMap::new();
+        let sets = sets.into_iter().filter_map(|at| self.history.get(at)).filter(|set| !set.files.isolated);
+        for change in sets.flat_map(|set| &set.files.changes) {
+            let place = *places.entry(&change.path).or_insert(net.len());
+            match net.get_mut(place) {
+                Some(earlier) => earlier.after.clone_from(&change.after),
+                None => net.push(change.clone()),
+            }
+        }
+        net.retain(|change| change.before != change.after || change.after.as_ref().is_some_and(|v| v.hash.is_none()));
+        net
+    }
+}
+
+impl Agent {
+    /// Whether it is queued or running.
+    pub fn is_live(&self) -> bool {
+        matches!(self.status, AgentStatus::Queued | AgentStatus::Running)
+    }
+
+    /// Its name for people: "Main", or its description.
+    pub fn name(&self) -> &str {
+        if self.id == MAIN { "Main" } else { &self.description }
+    }
+
+    /// Its replies, oldest first.
+    pub fn replies(&self) -> impl DoubleEndedIterator<Item = &Arc<Reply>> {
+        self.entries.iter().filter_map(|entry| if let Entry::Reply(reply) = entry { Some(reply) } else { None })
+    }
+
+    /// Its final message, if the last thing in its context is a whole reply without calls.
+    pub fn answer(&self) -> Option<&Text> {
+        match self.entries.iter().rfind(|entry| matches!(entry, Entry::Input(_) | Entry::Reply(_)))? {
+            Entry::Reply(reply) if reply.calls.is_empty() && !reply.message.incomplete => Some(&reply.message.text),
+            _ => None,
+        }
+    }
+}
+
+impl Call {
+    /// Its id.
+    pub fn id(&self) -> CallId {
+        self.request.tool_call_id
+    }
+
+    /// Whether it starts a sub-agent, whose id is then the call's.
+    pub fn is_task(&self) -> bool {
+        self.request.tool_name == TASK
+    }
+
+    /// The arguments that it runs with: the user's if they edited them, or else the model's.
+    pub fn parameters(&self) -> &Arc<Value> {
+        self.edited.as_ref().unwrap_or(&self.request.parameters)
+    }
+
+    /// One argument, if it is a string.
+    pub fn argument(&self, name: &str) -> Option<&str> {
+        self.parameters().get(name)?.as_str()
+    }
+
+    /// What it acts on, in a short line: the path, command, pattern or address.
+    pub fn subject(&self) -> String {
+        let names = ["file_path", "command", "pattern", "url", "description", "path", "name", "query"];
+        text::headline(names.iter().find_map(|name| self.argument(name)).unwrap_or_default(), 160)
+    }
+}
