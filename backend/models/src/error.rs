@@ -1,0 +1,23 @@
+//! Why a model gave no reply.
+
+/// Why a model gave no reply. Each message says what to change, and none holds a key.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum ModelError {
+    /// The request does not fit the model's context window.
+    #[error("The conversation does not fit the model's context window: {message}")]
+    Overflow {
+        /// The window's size in tokens, if the server named it.
+        window: Option<u64>,
+        /// The server's words.
+        message: String,
+    },
+    /// The model's settings cannot work, so nothing was sent.
+    #[error("{0}")]
+    Config(String),
+    /// The provider will not answer this request, however often it is sent.
+    #[error("{0}")]
+    Rejected(String),
+    /// Every attempt failed, though a later one may succeed.
+    #[error("{0}")]
+    Unavailable(String),
+}
