@@ -127,6 +127,9 @@ wire! {
         /// Whether only to say what would happen.
         #[serde(default)]
         pub preview: bool,
+        /// Which of the [uncertain](UndoPlan::uncertain) files to revert as well.
+        #[serde(default)]
+        pub include: Vec<Text>,
     }
 
     /// The answer to [`Undo`]. While there is a conflict nothing is changed, and only a preview succeeds.
@@ -136,7 +139,7 @@ wire! {
         pub changes: Vec<FileChange>,
         /// The files that stand in the way.
         pub conflicts: Vec<Conflict>,
-        /// Files among the changes that another agent's command, running at the same time, may have written.
+        /// Files that either its command or another agent's may have written. Each stays as it is unless included.
         pub uncertain: Vec<Text>,
     }
 

@@ -130,6 +130,9 @@ wire! {
         /// Where its system prompt and tool schemas are kept. Absent in an imported session.
         #[serde(default, skip_serializing_if = "is_default")]
         pub instructions: Option<Hash>,
+        /// Whether it works in a worktree of its own.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub isolated: bool,
     }
 
     /// See [`Event::UserMessage`].
@@ -214,6 +217,9 @@ wire! {
         /// The provider's id for the call, kept only to be sent back.
         #[serde(default, skip_serializing_if = "is_default")]
         pub provider_id: Text,
+        /// Whether the agent has no such tool. A `task` call then starts no sub-agent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unavailable: bool,
         /// For `task`: the parent does not wait, and the result goes to its inbox.
         #[serde(default, skip_serializing_if = "is_default")]
         pub background: bool,
@@ -355,8 +361,15 @@ impl From<Verdict> for Decision {
 impl ToolCall {
     /// A call with nothing special about it.
     pub fn new(tool_call_id: CallId, tool_name: &str, parameters: Value) -> Self {
-        let (tool_name, parameters) = (tool_name.into(), parameters.into());
-        Self { tool_call_id, tool_name, parameters, provider_id: Text::default(), background: false, origin: None }
+        Self {
+            tool_call_id,
+            tool_name: tool_name.into(),
+            parameters: parameters.into(),
+            provider_id: Text::default(),
+            unavailable: false,
+            background: false,
+            origin: None,
+        }
     }
 
     /// The plan that this call sets, if it is a well-formed `write_todos`.

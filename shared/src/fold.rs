@@ -51,6 +51,7 @@ impl State {
             Event::Interrupted(interrupted) => self.suspended = Some(interrupted.message.clone()),
             Event::AgentStarted(started) => {
                 (agent.model, agent.instructions) = (started.model.clone(), started.instructions.clone());
+                agent.isolated = started.isolated;
                 agent.started_at.get_or_insert(at);
                 if agent.status == AgentStatus::Queued {
                     agent.status = AgentStatus::Running;

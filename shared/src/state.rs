@@ -83,6 +83,8 @@ pub struct Agent {
     pub model: Text,
     /// Where its current system prompt and tool schemas are kept.
     pub instructions: Option<Hash>,
+    /// Whether it works in a worktree of its own.
+    pub isolated: bool,
     /// Its history, from which its context is built.
     pub entries: Vec<Entry>,
     /// The earlier sub-agent that its first entries come from.
@@ -342,7 +344,7 @@ impl Call {
 
     /// Whether it starts a sub-agent, whose id is then the call's.
     pub fn is_task(&self) -> bool {
-        self.request.tool_name == TASK
+        self.request.tool_name == TASK && !self.request.unavailable
     }
 
     /// The arguments that it runs with: the user's if they edited them, or else the model's.
