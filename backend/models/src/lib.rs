@@ -1,11 +1,30 @@
 //! Streaming clients for the model providers that Braid speaks to.
+//!
+//! [`connect`] turns a [`ModelConfig`] into a [`Model`]. Each protocol has a folder with one file that writes
+//! requests and one that reads streams; retries, limits and error messages are common to all.
 #![warn(missing_docs)]
 
+mod adapter;
+mod assembly;
+mod chat;
+mod client;
 mod config;
+mod endpoint;
 mod error;
+mod failure;
+mod history;
+mod http;
+mod json;
+mod messages;
 mod model;
 mod presets;
+mod replay;
+mod responses;
+mod stagger;
+mod target;
+mod usage;
 
+pub use client::{connect, list_models};
 pub use config::{ModelConfig, Patience, Prices, Protocol};
 pub use error::ModelError;
 pub use model::{

@@ -1,0 +1,64 @@
+//! What all the models at one address share: connections, and the wait that a rate limit imposes.
+
+use crate::failure::{Failure, Kind, with_causes};
+use parking_lot::Mutex;
+use reqwest::{Client, Url, redirect};
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+
+static IN_USE: Mutex<BTreeMap<Url, Weak<Endpoint>>> = Mutex::new(BTreeMap::new());
+
+pub struct Endpoint {
+    pub base: Url,
+    client: OnceLock<Result<Client, String>>,
+    closed_until: Mutex<Option<Instant>>,
+}
+
+impl Endpoint {
+    pub fn at(base: Url) -> Arc<Self> {
+        let mut in_use = IN_USE.lock();
+        in_use.retain(|_, endpoint| endpoint.strong_count() > 0);
+        in_use.get(&base).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let endpoint = Arc::new(Self { base, client: OnceLock::new(), closed_until: Mutex::new(None) });
+            in_use.insert(endpoint.base.clone(), Arc::downgrade(&endpoint));
+            endpoint
+        })
+    }
+
+    /// The HTTP client, made at its first use.
+    pub fn client(&self) -> Result<&Client, Failure> {
+        let client = self.client.get_or_init(|| build_client(&self.base).map_err(|error| with_causes(&error)));
+        client.as_ref().map_err(|error| Failure::new(Kind::Unreachable, error))
+    }
+
+    /// Holds back every request to this address for at least `wait`.
+    pub fn close_for(&self, wait: Duration) {
+        let mut until = self.closed_until.lock();
+        *until = (*until).max(Some(Instant::now() + wait));
+    }
+
+    /// How much longer requests are held back.
+    pub fn closed_for(&self) -> Option<Duration> {
+        self.closed_until.lock().and_then(|until| until.checked_duration_since(Instant::now()))
+    }
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of aws-lc's time")]
+fn build_client(base: &Url) -> reqwest::Result<Client> {
+    // This fails only if the program has chosen a provider already.
+    _ = rustls::crypto::ring::default_provider().install_default();
+    // A redirect would take the key to an address that the user did not configure.
+    let mut builder = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+    if base.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
+    }
+    let host = base.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback()) {
+        builder = builder.no_proxy();
+    }
+    builder.build()
+}
