@@ -1,0 +1,149 @@
+//! What a command sees inside bubblewrap.
+
+use super::{Sandbox, program};
+use crate::blobs::private_folder;
+use crate::layout::Layout;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, io, process};
+
+// Without `--cap-drop`, a command that root starts could undo the mounts.
+const ISOLATION: &str = "--unshare-all --new-session --cap-drop ALL --ro-bind / / --dev /dev --proc /proc";
+
+/// Where a system keeps its sockets and other programs' scratch files.
+const HOST_FOLDERS: [&str; 3] = ["/run", "/var/run", "/var/tmp"];
+
+/// What programs need that may lie in those folders.
+const NEEDED: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver"];
+
+/// Why commands cannot be sandboxed on this machine, if they cannot. The first call tries it, in a few milliseconds.
+pub fn sandbox_problem() -> Option<&'static str> {
+    static PROBLEM: LazyLock<Option<String>> = LazyLock::new(|| probe().err());
+    PROBLEM.as_deref()
+}
+
+fn probe() -> Result<(), String> {
+    if !cfg!(target_os = "linux") {
+        return Err("The sandbox needs Linux.".into());
+    }
+    let bwrap = bwrap(&env::current_dir().unwrap_or_default()).map_err(|error| error.to_string())?;
+    let tried =
+        process::Command::new(bwrap).args(ISOLATION.split(' ')).args(["/bin/sh", "-c", ":"]).env_clear().output();
+    let complaint = match tried {
+        Ok(output) if output.status.success() => return Ok(()),
+        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!("Bubblewrap does not work here ({complaint}). Allow unprivileged user namespaces, then restart Braid."))
+}
+
+fn bwrap(root: &Path) -> io::Result<PathBuf> {
+    program("bwrap", root)
+        .ok_or_else(|| io::Error::other("Bubblewrap is not installed. Install it, then restart Braid."))
+}
+
+#[derive(Clone, PartialEq)]
+enum Mount {
+    Writable,
+    ReadOnly,
+    /// An empty folder or an unreadable file in its place.
+    Hidden,
+    Scratch(PathBuf),
+}
+
+/// Paths sort after the folders that hold them, which is the order to mount them in.
+struct Mounts(BTreeMap<PathBuf, Mount>);
+
+impl Mounts {
+    /// The mount that `path` would otherwise be seen through.
+    fn above<'a>(&'a self, path: &Path) -> &'a Mount {
+        path.ancestors().skip(1).find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)
+    }
+
+    fn shows(&self, path: &Path) -> bool {
+        matches!(self.above(path), Mount::Writable | Mount::ReadOnly)
+    }
+}
+
+/// The paths in the workspace that a command must not change, and the folders that it must not move.
+#[derive(Default)]
+pub(super) struct Fixed {
+    pub read_only: Vec<PathBuf>,
+    pub pinned: Vec<PathBuf>,
+}
+
+/// A read-only mount does not stop a program from connecting to a socket, so each one that is listening is covered.
+fn host_sockets() -> Vec<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let mut paths: Vec<&str> = table.lines().filter_map(|line| Some(&line[line.find(" /")? + 1..])).collect();
+    paths.sort_unstable();
+    paths.dedup();
+    let real = paths.into_iter().filter_map(|path| fs::canonicalize(path).ok());
+    real.filter(|path| path.metadata().is_ok_and(|meta| meta.file_type().is_socket())).collect()
+}
+
+/// The start of a command line that runs what follows it in the sandbox.
+pub(super) fn arguments(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> io::Result<Vec<OsString>> {
+    let (root, scratch) = (&layout.root, layout.store.join("tmp"));
+    private_folder(&scratch)?;
+    private_folder(&layout.readable)?;
+    let real = |paths: [&str; 3]| paths.map(fs::canonicalize).into_iter().flatten();
+
+    let mut mounts = Mounts(BTreeMap::from([("/tmp".into(), Mount::Scratch(scratch))]));
+    mounts.0.extend(real(HOST_FOLDERS).filter(|path| path != Path::new("/tmp")).map(|path| (path, Mount::Hidden)));
+    mounts.0.extend(layout.origins.iter().chain([&layout.readable]).map(|path| (path.clone(), Mount::ReadOnly)));
+    mounts.0.insert(root.clone(), if sandbox.writable { Mount::Writable } else { Mount::ReadOnly });
+    for path in &fixed.pinned {
+        mounts.0.entry(root.join(path)).or_insert(Mount::Writable);
+    }
+    mounts.0.extend(fixed.read_only.iter().map(|path| (root.join(path), Mount::ReadOnly)));
+    let mut hidden: Vec<PathBuf> =
+        layout.hidden.iter().filter(|path| path.exists()).cloned().chain(host_sockets()).collect();
+    hidden.sort_unstable();
+    for path in hidden {
+        if mounts.shows(&path) && !path.starts_with("/dev") {
+            mounts.0.insert(path, Mount::Hidden);
+        }
+    }
+    // A command could swap a folder of its own /tmp for a link, so nothing is mounted below one.
+    let in_scratch = mounts.0.keys().filter(|path| matches!(mounts.above(path), Mount::Scratch(_)));
+    for top in in_scratch.map(|path| path.iter().take(3).collect()).collect::<Vec<PathBuf>>() {
+        mounts.0.entry(top).or_insert(Mount::Hidden);
+    }
+
+    let mut line: Vec<OsString> = vec![bwrap(root)?.into()];
+    line.extend(ISOLATION.split(' ').chain(sandbox.network.then_some("--share-net")).map(OsString::from));
+    let mut add =
+        |option: &str, paths: &[&Path]| line.extend([option.into()].into_iter().chain(paths.iter().map(Into::into)));
+    let mut emptied = Vec::new();
+    for (path, mount) in &mounts.0 {
+        match mount {
+            // Making a folder immovable must not make it writable or visible.
+            Mount::Writable if path != root && *mounts.above(path) != Mount::Writable => {}
+            Mount::Writable => add("--bind", &[path, path]),
+            Mount::ReadOnly
+                if path.starts_with(root) && path != root && *path != layout.readable && !mounts.shows(path) => {}
+            Mount::ReadOnly => add("--ro-bind", &[path, path]),
+            Mount::Scratch(source) => add("--bind", &[source, path]),
+            Mount::Hidden if path.is_dir() => {
+                add("--tmpfs", &[path]);
+                emptied.push(path);
+            }
+            Mount::Hidden => add("--ro-bind", &["/dev/null".as_ref(), path]),
+        }
+    }
+    for needed in NEEDED.map(Path::new) {
+        let path = if needed.starts_with("/run") { Some(needed.into()) } else { needed.canonicalize().ok() };
+        if let Some(path) = path.filter(|path| path.exists() && !mounts.shows(path)) {
+            add("--ro-bind", &[&path, &path]);
+        }
+    }
+    emptied.into_iter().for_each(|path| add("--remount-ro", &[path]));
+    add("--chdir", &[root]);
+    add("--", &[]);
+    Ok(line)
+}

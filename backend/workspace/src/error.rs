@@ -1,0 +1,92 @@
+//! What can go wrong, in words that tell a model or a person what to do next.
+
+use crate::disk::MAX_FILE_BYTES;
+use braid_shared::Text;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// Why a workspace did not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{path} cannot be the workspace: {reason}. Choose another folder.")]
+    Root { path: PathBuf, reason: String },
+    #[error("{path} leads outside the workspace. Use a path inside {root}.")]
+    Outside { path: PathBuf, root: PathBuf },
+    #[error("{0} holds Braid's own data or credentials, which agents cannot use.")]
+    Hidden(PathBuf),
+    #[error("{0} is read-only. Write to another path.")]
+    ReadOnly(PathBuf),
+    #[error("{0} is protected, and this change was not approved. Call again to ask.")]
+    Unapproved(PathBuf),
+    #[error("{0} does not exist. Find the right path with ls or glob.")]
+    NotFound(PathBuf),
+    #[error("{0} is a folder. List it with ls, or name a file.")]
+    Folder(PathBuf),
+    #[error("{0} is not a regular file. Name one that is.")]
+    Special(PathBuf),
+    #[error("{path} is a binary file of {size} bytes. Use a command that understands its format.")]
+    Binary { path: PathBuf, size: u64 },
+    #[error("{path} is an image of {size} bytes, and the limit is {limit}. Read a smaller copy.")]
+    ImageTooLarge { path: PathBuf, size: u64, limit: u64 },
+    #[error("{0} is over the limit of {limit} MiB for file tools. Change it with a command.", limit = MAX_FILE_BYTES >> 20)]
+    TooLarge(PathBuf),
+    #[error("{path} has {lines} lines. Use a smaller offset.")]
+    PastEnd { path: PathBuf, lines: u64 },
+    #[error("{path} exists and you have not read it.{} Read it first, or use edit_file.",
+        writer.as_ref().map(|name| format!(" It was last changed by {name}.")).unwrap_or_default())]
+    NotRead { path: PathBuf, writer: Option<Text> },
+    #[error("{path} was changed by {writer} since you read it. Read it again, then make your change.")]
+    Stale { path: PathBuf, writer: Text },
+    #[error(
+        "{0} holds a secret that you saw as [redacted], and this would overwrite it. Use edit_file on other lines."
+    )]
+    Redacted(PathBuf),
+    #[error("{path} was not changed: {problem}")]
+    Edit { path: PathBuf, problem: EditProblem },
+    #[error("The pattern is not valid: {0}")]
+    Pattern(String),
+    #[error("The command is over the limit of {0} bytes. Put it in a script with write_file, and run that.")]
+    CommandTooLong(usize),
+    #[error("The command could not be started: {0}")]
+    Spawn(io::Error),
+    #[error("The worktree could not be made: {0}. Run the task without isolation.")]
+    Worktree(String),
+    #[error("Stopped.")]
+    Cancelled,
+    #[error("Could not write to the session's storage: {0}. Check its free space and permissions.")]
+    Storage(io::Error),
+    #[error("{path}: {source}")]
+    Io { path: PathBuf, source: io::Error },
+}
+
+/// Why an edit does not apply.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum EditProblem {
+    #[error("old_string is empty. Give the text to replace, or use write_file.")]
+    Empty,
+    #[error("old_string and new_string are the same.")]
+    Same,
+    #[error("old_string is not in it. Read it again and copy the text exactly, without line numbers.")]
+    Missing,
+    #[error("old_string occurs {0} times. Add surrounding lines, or set replace_all.")]
+    Ambiguous(usize),
+    #[error("it is not UTF-8 or UTF-16, so both strings must be ASCII. For other text, convert it with iconv.")]
+    Encoding,
+    #[error("it is a binary file. Use a command that understands its format.")]
+    Binary,
+}
+
+impl Error {
+    /// Names the file that an I/O error is about.
+    pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |source| match source.kind() {
+            io::ErrorKind::NotFound => Self::NotFound(path.into()),
+            io::ErrorKind::IsADirectory => Self::Folder(path.into()),
+            io::ErrorKind::Unsupported => Self::Special(path.into()),
+            _ => Self::Io { path: path.into(), source },
+        }
+    }
+}

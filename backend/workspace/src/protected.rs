@@ -1,0 +1,66 @@
+//! The paths through which an agent could widen its own rights, or start a program outside the sandbox.
+
+use crate::layout::{Layout, folded, relative, resolve};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// What Braid and other agents read their settings, agent types and MCP servers from.
+const SETTINGS: [&str; 3] = [".braid", ".claude", ".mcp.json"];
+
+/// The parts of a `.git` folder that name programs, or lead git to other folders that do.
+pub(crate) const GIT_PARTS: [&str; 6] = ["config", "config.worktree", "commondir", "hooks", "modules", "worktrees"];
+
+/// Where hook managers keep the hooks that git is told to run.
+const HOOK_FOLDERS: [&str; 2] = [".githooks", ".husky"];
+
+/// What some protected paths come down to, relative to the root. Whatever lies outside it is left out.
+#[derive(Default)]
+pub(crate) struct Protected {
+    /// The real files and folders, which need not exist.
+    pub targets: Vec<PathBuf>,
+    /// The links that lead to them.
+    pub links: Vec<PathBuf>,
+}
+
+impl Protected {
+    /// The settings at the top of the workspace, the extra paths that it was given, and `more`.
+    pub fn find(layout: &Layout, more: impl IntoIterator<Item = PathBuf>) -> Self {
+        let mut found = Self::default();
+        let named = SETTINGS.iter().chain(&HOOK_FOLDERS).map(PathBuf::from);
+        for path in named.chain(layout.protected.iter().cloned()).chain(more) {
+            found.add(&layout.root, &path, 2);
+        }
+        found
+    }
+
+    fn add(&mut self, root: &Path, path: &Path, depth: u8) {
+        let mut links = Vec::new();
+        let target = resolve(root, relative(path, root), &mut links);
+        self.links.extend(links.iter().filter_map(|link| link.strip_prefix(root).ok()).map(PathBuf::from));
+        let Some(target) = target.ok().filter(|target| target.starts_with(root) && target != root) else { return };
+        self.add_links_in(root, &target, depth);
+        self.targets.push(relative(&target, root).into());
+    }
+
+    /// A hook or an agent file is often a link to a file elsewhere in the workspace.
+    fn add_links_in(&mut self, root: &Path, folder: &Path, depth: u8) {
+        let Some(depth) = depth.checked_sub(1) else { return };
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_symlink() => self.add(root, &entry.path(), depth),
+                Ok(kind) if kind.is_dir() => self.add_links_in(root, &entry.path(), depth),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether changing this resolved path, relative to the root, needs approval.
+pub(crate) fn is_protected(layout: &Layout, path: &Path) -> bool {
+    let path = folded(path);
+    if path.iter().any(|part| part == ".git" || SETTINGS.iter().any(|name| part == *name)) {
+        return true;
+    }
+    let git = [".git/config", ".git/hooks"].map(PathBuf::from);
+    Protected::find(layout, git).targets.iter().any(|target| path.starts_with(folded(target)))
+}
