@@ -1,1 +1,33 @@
-//! Braid's engine: sessions, their journals, and the agent loop.
+//! Braid's engine: a main agent that delegates to parallel sub-agents, in sessions that survive the process.
+//!
+//! Give [`local_runtime`] a place to keep sessions, give [`Runtime::agent`] a model and tools, and call
+//! [`Agent::run`]. A later process continues the session with [`Agent::session`].
+//!
+//! ```no_run
+#![doc = include_str!("../examples/quickstart/main.rs")]
+//! ```
+#![warn(missing_docs)]
+
+mod agent;
+mod config;
+mod error;
+pub mod experimental;
+mod journal;
+mod runtime;
+mod session;
+
+pub use braid_models as models;
+pub use braid_shared as shared;
+pub use braid_tools as tools;
+pub use braid_tools::{SubAgent, Tool, tool};
+pub use config::{AgentConfig, Configure, Guard, ModelLookup};
+pub use error::{Error, Result};
+pub use experimental::ExperimentalWarning;
+pub use journal::{InMemoryJournal, Journal, JournalFactory, Opened};
+pub use runtime::{Agent, Runtime, local_runtime};
+pub use session::{Ending, Session, Subscription};
+
+/// Runs work that blocks, away from the threads that agents share.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -1,0 +1,158 @@
+//! How an agent ends: every open call gets a result, and a sub-agent's parent gets one report.
+
+use super::{Exit, Run, results};
+use crate::session::{Commit, Session};
+use braid_shared::event::{RunFinished, ToolCallResult};
+use braid_shared::state::{Agent, Call, Entry, Source};
+use braid_shared::{AgentId, CallId, Event, FileChange, MAIN, Outcome, State, Text};
+use std::fmt::Write;
+
+const LISTED_FILES: usize = 20;
+
+/// What the model is told of a tool that had started when its process ended.
+pub const UNKNOWN_OUTCOME: &str = "Braid was interrupted while this call ran, so its outcome is unknown. \
+    It has not been run again. Check what it did before you repeat it.";
+
+/// Ends an agent that is in the tree. If a message reached it just as it answered, it stays, and this is false.
+pub async fn leave(run: &Run, id: AgentId, exit: &Exit) -> bool {
+    let session = &run.session;
+    if let Exit::Suspended(message) = exit {
+        let paused = id == MAIN && !session.0.log.halt.is_cancelled();
+        return session.leave(run, id, Some(message), |commit| {
+            if paused {
+                commit
+                    .add(MAIN, Event::RunFinished(RunFinished { outcome: Outcome::Paused, message: message.clone() }));
+            }
+            true
+        });
+    }
+    settle_calls(session, id, exit).await;
+    let heard = session.read(|state| state.agent(id).map_or(0, |agent| agent.inbox.len()));
+    let last = match id {
+        Some(task) => report(session, task, exit).await.map(Event::ToolCallResult),
+        None => {
+            let message = if let Exit::Failed(message) = exit { session.redact(message) } else { Text::default() };
+            Some(Event::RunFinished(RunFinished { outcome: outcome(exit), message }))
+        }
+    };
+    session.leave(run, id, None, |commit| {
+        let has_mail = heard > 0 || commit.agent(id).is_some_and(|agent| !agent.inbox.is_empty());
+        let stays = matches!(exit, Exit::Answered) && has_mail;
+        last.filter(|_| !stays).into_iter().for_each(|last| end(commit, id, last));
+        !stays
+    })
+}
+
+/// Ends a sub-agent that nothing is running, if it has not ended.
+pub async fn end_unattended(session: &Session, task: CallId, exit: &Exit) {
+    Box::pin(settle_calls(session, Some(task), exit)).await;
+    if let Some(result) = report(session, task, exit).await {
+        session.0.log.commit(|commit| end(commit, Some(task), Event::ToolCallResult(result)));
+    }
+}
+
+/// Gives a result to each call that an agent still waits for.
+pub async fn settle_calls(session: &Session, id: AgentId, exit: &Exit) {
+    let exit = if matches!(exit, Exit::Abandoned) { exit } else { &Exit::Cancelled };
+    for call in session.read(|state| state.agent(id).map(|agent| open_calls(state, agent)).unwrap_or_default()) {
+        if !call.is_task() {
+            let text = if call.started_at.is_some() { UNKNOWN_OUTCOME } else { "Cancelled before it ran." };
+            let result = ToolCallResult { outcome: Some(Outcome::Cancelled), ..call.request.result(text, true) };
+            session.0.log.commit(|commit| results::add(commit, result));
+        } else if !call.request.background {
+            end_unattended(session, call.id(), exit).await;
+        }
+    }
+}
+
+/// The calls of an agent's last reply that have no result.
+pub fn open_calls(state: &State, agent: &Agent) -> Vec<Call> {
+    let calls = agent.replies().next_back().into_iter().flat_map(|reply| &reply.calls);
+    calls.filter_map(|call| state.call(*call)).filter(|call| call.result.is_none()).cloned().collect()
+}
+
+pub fn file_list(changes: &[FileChange]) -> String {
+    let paths: Vec<&str> = changes.iter().take(LISTED_FILES).map(|change| &*change.path).collect();
+    match changes.len() - paths.len() {
+        0 => paths.join(", "),
+        more => format!("{} and {more} more", paths.join(", ")),
+    }
+}
+
+/// A sub-agent's id and the files that it changed, for its parent.
+pub fn footer(state: &State, task: CallId) -> String {
+    let changes =
+        state.net_changes(state.agent(Some(task)).into_iter().flat_map(|agent| agent.changes.iter().copied()));
+    match file_list(&changes) {
+        files if files.is_empty() => format!("[task_id: {task}]"),
+        files => format!("[task_id: {task}; files changed: {files}]"),
+    }
+}
+
+fn end(commit: &mut Commit<'_>, id: AgentId, last: Event) {
+    match last {
+        Event::ToolCallResult(result) => results::add(commit, result),
+        last => commit.add(id, last),
+    }
+}
+
+fn outcome(exit: &Exit) -> Outcome {
+    match exit {
+        Exit::Answered => Outcome::Completed,
+        Exit::Declined(output) if !output.is_error => Outcome::Completed,
+        Exit::Failed(_) => Outcome::Failed,
+        Exit::Cancelled | Exit::Abandoned | Exit::Declined(_) | Exit::Suspended(_) => Outcome::Cancelled,
+    }
+}
+
+/// The result of a live sub-agent's `task` call. Its worktree is merged first, so that the result can tell of that.
+async fn report(session: &Session, task: CallId, exit: &Exit) -> Option<ToolCallResult> {
+    let (parent, isolated) = session.read(|state| {
+        state.agent(Some(task)).filter(|agent| agent.is_live()).map(|agent| (agent.parent, agent.isolated))
+    })?;
+    let mut notes = String::new();
+    match if isolated { session.merge(task, parent).await } else { Ok(Default::default()) } {
+        Ok(merged) => {
+            for file in &merged.conflicts {
+                let _ = write!(notes, "\n\nMerge conflict in {}: {}\n{}", file.path, file.reason, file.detail);
+            }
+            if let Some(folder) = merged.unmerged {
+                let _ = write!(notes, "\n\nIts files that were not merged are in {}.", folder.display());
+            }
+        }
+        Err(error) => notes = format!("\n\nIts worktree could not be merged: {error}"),
+    }
+    let (request, text) = session.read(|state| {
+        let agent = state.agent(Some(task))?;
+        Some((state.call(task)?.request.clone(), account(state, agent, task, exit) + &steering(agent) + &notes))
+    })?;
+    let (text, outcome) = (results::fit(session, parent, task, &text).await, outcome(exit));
+    Some(ToolCallResult { outcome: Some(outcome), ..request.result(text, outcome != Outcome::Completed) })
+}
+
+fn account(state: &State, agent: &Agent, task: CallId, exit: &Exit) -> String {
+    let mut text = match exit {
+        Exit::Answered => {
+            let answer = agent.answer().filter(|answer| !answer.trim().is_empty());
+            return answer.map_or("The sub-agent ended without a message.".into(), Text::to_string);
+        }
+        Exit::Declined(output) => return output.text.clone(),
+        Exit::Failed(message) => format!("The sub-agent failed: {message}"),
+        Exit::Cancelled => "The user stopped this sub-agent.".into(),
+        Exit::Abandoned | Exit::Suspended(_) => {
+            "This sub-agent was interrupted, and the user went on without it.".into()
+        }
+    };
+    let _ = write!(text, "\n\nIt had made {} tool calls.", agent.steps.len());
+    if let Some(reply) = agent.replies().rfind(|reply| !reply.message.text.trim().is_empty()) {
+        let _ = write!(text, " Its last words were:\n{}", reply.message.text);
+    }
+    text + "\n\n" + &footer(state, task)
+}
+
+fn steering(agent: &Agent) -> String {
+    let own = agent.entries.iter().skip(agent.origin.map_or(0, |origin| origin.entries));
+    let read = own.filter_map(|entry| if let Entry::Input(input) = entry { Some(input) } else { None });
+    let from_user = read.chain(&agent.inbox).filter(|input| input.source == Source::User);
+    from_user.fold(String::new(), |notes, input| notes + "\n\nThe user wrote to this sub-agent: " + &input.text)
+}

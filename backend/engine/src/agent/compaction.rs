@@ -1,0 +1,188 @@
+//! Summarising older entries so that the context fits. Only the model's view changes, and it must shrink or stop.
+
+use super::context::{last_compaction, plain};
+use super::reply::Answer;
+use super::{Exit, Worker};
+use braid_models::{Instructions, Message, Request};
+use braid_shared::event::{Compacted, TodoStatus};
+use braid_shared::state::Entry;
+use braid_shared::{Event, MAIN, Text, Usage, text};
+use std::fmt::Write;
+use std::sync::Arc;
+
+/// Compaction begins at this share of the window, and keeps whole what fits in the second.
+const FULL_PERCENT: u64 = 80;
+const KEPT_PERCENT: u64 = 25;
+
+/// How often the window may fill again within one reply before the agent stops.
+const REFILLS_ALLOWED: usize = 3;
+
+const BYTES_PER_TOKEN: u64 = 4;
+const TOKENS_PER_IMAGE: u64 = 1_500;
+const SMALLEST_PIECE_BYTES: usize = 1_000;
+
+/// What a compaction is to do.
+struct Cut {
+    kept_from: usize,
+    /// The entries that go, as text.
+    transcript: String,
+    earlier_summary: Text,
+}
+
+impl Worker<'_> {
+    pub(super) async fn compact_if_full(&self) -> Result<(), Exit> {
+        let Some(window) = self.window() else { return Ok(()) };
+        if self.tokens() * 100 < window.saturating_mul(FULL_PERCENT) {
+            return Ok(());
+        }
+        // With nothing to drop, the model is asked anyway: the estimate may be too high.
+        match self.cut(window) {
+            Some(cut) => self.compact(cut, window).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The provider's word beats the estimate, so the window is remembered as smaller than this request.
+    pub(super) async fn compact_after_overflow(&self, window: Option<u64>) -> Result<(), Exit> {
+        let window = window.unwrap_or(u64::MAX).min(self.window().unwrap_or(u64::MAX)).min(self.tokens());
+        let Some(cut) = self.cut(window) else {
+            return Err(self.stuck("The task alone does not fit the model's context window"));
+        };
+        self.compact(cut, window).await?;
+        self.session.0.windows.lock().insert(self.model.name().into(), window);
+        Ok(())
+    }
+
+    fn window(&self) -> Option<u64> {
+        self.session.0.windows.lock().get(self.model.name()).copied()
+    }
+
+    /// The size of the next request: the provider's count of the last one plus what came since, or else an estimate.
+    fn tokens(&self) -> u64 {
+        self.read(|state, agent| {
+            let messages = self.view(state).messages(&agent.entries);
+            let last = agent.entries.iter().rfind(|entry| matches!(entry, Entry::Reply(_) | Entry::Compacted(_)));
+            let counted = if let Some(Entry::Reply(reply)) = last { reply.message.usage.input } else { 0 };
+            let since = messages.iter().rposition(|message| matches!(message, Message::Assistant(_))).unwrap_or(0);
+            (self.profile.bytes as u64 / BYTES_PER_TOKEN + estimate(&messages))
+                .max(counted + estimate(&messages[since..]))
+        })
+    }
+
+    /// An entry is a reply with all its calls and results, so a group of parallel calls stays or goes whole.
+    fn cut(&self, window: u64) -> Option<Cut> {
+        self.read(|state, agent| {
+            let (view, entries) = (self.view(state), &agent.entries);
+            let (earlier_summary, start) = last_compaction(entries)
+                .map(|(_, summary, kept_from)| (summary.clone(), kept_from))
+                .unwrap_or_default();
+            let messages: Vec<Option<Message>> =
+                entries[start..].iter().map(|entry| view.message(entry, true)).collect();
+            let (mut kept, room) = (0, window.saturating_mul(KEPT_PERCENT) / 100);
+            let fits = |message: &&Option<Message>| {
+                kept += estimate(message.as_slice());
+                kept <= room
+            };
+            let dropped = &messages[..messages.len() - messages.iter().rev().take_while(fits).count()];
+            let kept_from = start + dropped.len();
+            let stays = estimate(&view.preface(entries, kept_from, ""))
+                .saturating_sub(estimate(&view.preface(entries, start, "")));
+            let dropped: Vec<Message> = dropped.iter().flatten().cloned().collect();
+            (estimate(&dropped) > stays).then(|| Cut { kept_from, transcript: transcript(&dropped), earlier_summary })
+        })
+    }
+
+    async fn compact(&self, cut: Cut, window: u64) -> Result<(), Exit> {
+        if self.read(|_, agent| refills(&agent.entries[self.began_at..])) >= REFILLS_ALLOWED {
+            return Err(self.stuck("The context window fills again straight after each summary"));
+        }
+        let (mut summary, usage) = self.summarize(&cut, window).await?;
+        if summary.len() >= cut.transcript.len() + cut.earlier_summary.len() {
+            return Err(self.stuck("The summary was no shorter than what it would replace, so the context was kept"));
+        }
+        self.commit(|commit| {
+            let open = commit.todos.iter().filter(|todo| todo.status != TodoStatus::Completed && self.id == MAIN);
+            open.for_each(|todo| summary.extend(["\nStill in the plan: ", &todo.content]));
+            commit
+                .add(self.id, Event::Compacted(Compacted { summary: summary.into(), kept_from: cut.kept_from, usage }));
+        });
+        Ok(())
+    }
+
+    /// Folds the transcript into the summary one piece at a time, since it need not fit the window either.
+    async fn summarize(&self, cut: &Cut, window: u64) -> Result<(String, Usage), Exit> {
+        let instructions =
+            Arc::new(Instructions { system: include_str!("prompts/summary.md").into(), tools: Vec::new() });
+        let (mut summary, mut usage, mut rest) = (cut.earlier_summary.to_string(), Usage::default(), &*cut.transcript);
+        let mut piece_bytes = (window.saturating_mul(BYTES_PER_TOKEN) as usize / 5 * 3).max(SMALLEST_PIECE_BYTES);
+        while !rest.is_empty() {
+            let piece = text::head(rest, piece_bytes);
+            let notes = if summary.is_empty() { String::new() } else { format!("Earlier notes:\n{summary}\n\n") };
+            let messages = vec![plain(format!("{notes}Transcript:\n{piece}\n\nWrite the summary now."))];
+            match self.complete(&Request { instructions: instructions.clone(), messages }, false).await? {
+                Answer::Reply(reply) if reply.message.text.trim().is_empty() => {
+                    return Err(self.stuck("The model gave an empty summary, so the full context was kept"));
+                }
+                Answer::Reply(reply) => {
+                    usage += reply.message.usage;
+                    (summary, rest) = (reply.message.text.trim().to_owned(), &rest[piece.len()..]);
+                }
+                Answer::Overflow { .. } if piece.len() >= 2 * SMALLEST_PIECE_BYTES => piece_bytes = piece.len() / 2,
+                Answer::Overflow { .. } => return Err(self.stuck("The context window is too small even for a summary")),
+            }
+        }
+        Ok((summary, usage))
+    }
+
+    /// The main agent pauses for the user. A sub-agent fails, so that its parent and siblings go on.
+    fn stuck(&self, problem: &str) -> Exit {
+        let message =
+            format!("{problem}. Choose a model with a larger window, or split the work into smaller parts.").into();
+        if self.id == MAIN { Exit::Suspended(message) } else { Exit::Failed(message) }
+    }
+}
+
+/// How many of the latest compactions were each followed by at most one reply.
+fn refills(entries: &[Entry]) -> usize {
+    let mut after_each = entries.rsplit(|entry| matches!(entry, Entry::Compacted(_)));
+    after_each.next_back();
+    after_each.take_while(|after| after.iter().filter(|entry| matches!(entry, Entry::Reply(_))).count() <= 1).count()
+}
+
+fn estimate(messages: &[Message]) -> u64 {
+    let tokens = |bytes: usize, images: usize| bytes as u64 / BYTES_PER_TOKEN + images as u64 * TOKENS_PER_IMAGE + 4;
+    let of_message = |message: &Message| match message {
+        Message::User { text, images } => tokens(text.len(), images.len()),
+        Message::Assistant(turn) => {
+            turn.calls.iter().fold(tokens(turn.text.len() + turn.reasoning.len(), 0), |sum, call| {
+                sum + tokens(json_len(&call.arguments) + call.result.len(), call.images.len())
+            })
+        }
+    };
+    messages.iter().map(of_message).sum()
+}
+
+/// Close enough, and it writes nothing.
+fn json_len(value: &serde_json::Value) -> usize {
+    match value {
+        serde_json::Value::String(text) => text.len() + 2,
+        serde_json::Value::Array(items) => items.iter().map(json_len).sum(),
+        serde_json::Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + 4 + json_len(value)).sum(),
+        _ => 4,
+    }
+}
+
+fn transcript(messages: &[Message]) -> String {
+    let mut lines = String::new();
+    for message in messages {
+        let _ = match message {
+            Message::User { text, .. } => writeln!(lines, "User: {text}"),
+            Message::Assistant(turn) => writeln!(lines, "Agent: {}", turn.text).and_then(|()| {
+                turn.calls.iter().try_for_each(|call| {
+                    writeln!(lines, "Call: {} {}\nResult: {}", call.name, call.arguments, call.result)
+                })
+            }),
+        };
+    }
+    lines
+}

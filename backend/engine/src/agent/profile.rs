@@ -1,0 +1,78 @@
+//! An agent's system prompt and tools. They name no task, time or id, so siblings share one cached prefix.
+
+use super::Run;
+use super::task::{self, Assignment};
+use crate::{AgentConfig, Error, Result, blocking};
+use braid_models::{Instructions, ToolSpec};
+use braid_shared::{Hash, TASK, WRITE_TODOS};
+use braid_tools::Tool;
+use serde_json::json;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub struct Profile {
+    pub instructions: Arc<Instructions>,
+    /// Where the instructions are kept, so that any step's request can be shown later.
+    pub hash: Hash,
+    /// Their length as JSON.
+    pub bytes: usize,
+    pub tools: Vec<Arc<dyn Tool>>,
+    pub max_turns: Option<u32>,
+}
+
+/// A run's profiles, by line of types and folder.
+pub type Profiles = tokio::sync::Mutex<HashMap<(Vec<String>, PathBuf), Arc<Profile>>>;
+
+impl Run {
+    pub(super) async fn profile(
+        &self,
+        config: &AgentConfig,
+        assignment: &Assignment,
+        root: &Path,
+    ) -> Result<Arc<Profile>> {
+        let key = (assignment.types.iter().map(|kind| kind.name.clone()).collect(), root.to_owned());
+        let mut profiles = self.profiles.lock().await;
+        if let Some(profile) = profiles.get(&key) {
+            return Ok(profile.clone());
+        }
+        let own_type = assignment.types.first();
+        let allowed = |name: &str| assignment.types.iter().all(|kind| kind.allows(name));
+        let tools: Vec<Arc<dyn Tool>> = config.tools.iter().filter(|tool| allowed(tool.name())).cloned().collect();
+        let delegates = assignment.types.len() < config.max_depth && allowed(TASK);
+        let specs = (delegates.then(|| task::spec(config, own_type.is_none())).into_iter())
+            .chain(own_type.is_none().then(todos_spec))
+            .chain(tools.iter().map(|tool| spec(&**tool)));
+
+        let role =
+            if own_type.is_some() { include_str!("prompts/sub_agent.md") } else { include_str!("prompts/main.md") };
+        let folder = format!("Your workspace is {}. Give paths relative to it.", root.display());
+        let parts = [role, own_type.map_or("", |kind| &kind.prompt), &folder, &config.instructions];
+        let parts: Vec<&str> = parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect();
+        let instructions = Arc::new(Instructions { system: parts.join("\n\n"), tools: specs.collect() });
+
+        let (json, blobs) = (serde_json::to_vec(&instructions).unwrap_or_default(), self.session.blobs().clone());
+        let bytes = json.len();
+        let unsaved = |error| {
+            Error::Storage(format!("The session's files could not be written: {error}. Check the disk's space."))
+        };
+        let hash = blocking(move || blobs.put(&json).map_err(unsaved)).await?;
+        let profile = Profile { instructions, hash, bytes, tools, max_turns: own_type.and_then(|kind| kind.max_turns) };
+        Ok(profiles.entry(key).or_insert(profile.into()).clone())
+    }
+}
+
+fn spec(tool: &dyn Tool) -> ToolSpec {
+    ToolSpec { name: tool.name().into(), description: tool.description().into(), parameters: tool.parameters() }
+}
+
+fn todos_spec() -> ToolSpec {
+    let status = json!({ "type": "string", "enum": ["pending", "in_progress", "completed"] });
+    let fields = json!({ "content": { "type": "string" }, "status": status });
+    let todo = json!({ "type": "object", "properties": fields, "required": ["content", "status"] });
+    ToolSpec {
+        name: WRITE_TODOS.into(),
+        description: "Replace your plan, which the user sees. Keep one item in_progress.".into(),
+        parameters: json!({ "type": "object", "properties": { "todos": { "type": "array", "items": todo } }, "required": ["todos"] }),
+    }
+}

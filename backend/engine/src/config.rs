@@ -1,0 +1,143 @@
+//! What a host tells the engine: models, tools, sub-agents and limits.
+
+use async_trait::async_trait;
+use braid_models::Model;
+use braid_shared::{Settings, Text};
+use braid_tools::{SubAgent, Tool};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Finds a model by the name that an agent type, a retry or an earlier record gives it, or says why it cannot.
+pub type ModelLookup = Arc<dyn Fn(&str) -> Result<Arc<dyn Model>, String> + Send + Sync>;
+
+/// Everything that one run works with.
+#[derive(Clone)]
+pub struct AgentConfig {
+    /// The main agent's model.
+    pub model: Arc<dyn Model>,
+    /// Finds other models. An agent type whose model is a bare alias that it does not know inherits instead.
+    pub models: ModelLookup,
+    /// The model of sub-agents whose type names none. By default they have their parent's.
+    pub sub_agent_model: Option<String>,
+    /// Added to every agent's system prompt.
+    pub instructions: String,
+    /// The tools beside `task` and `write_todos`. By default, the built-in ones.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// The types of sub-agent beside `general-purpose`.
+    pub sub_agents: Vec<SubAgent>,
+    /// The tools whose calls wait for approval, in every agent.
+    pub interrupt_on: Vec<String>,
+    /// What is allowed from the start: `host:NAME`, `mcp:SERVER`, `network` or `unsandboxed`.
+    pub grants: Vec<Text>,
+    /// Whether someone is there to approve. If not, a call that would ask is refused and the model is told why.
+    pub can_ask: bool,
+    /// How many of a session's sub-agents work at once.
+    pub max_parallel: usize,
+    /// Experimental above 1: how deep sub-agents may nest.
+    pub max_depth: usize,
+    /// Experimental: whether the `task` tool tells the model of its `isolation` argument.
+    pub offer_worktrees: bool,
+    /// What a new session starts with, where this config is itself the [`Configure`].
+    pub defaults: Settings,
+    /// What agents are kept from, where this config is itself the [`Configure`].
+    pub guard: Guard,
+}
+
+/// What agents are kept from.
+#[derive(Debug, Clone, Default)]
+pub struct Guard {
+    /// Paths that no tool or sandboxed command can see. Stored sessions always are.
+    pub hidden: Vec<PathBuf>,
+    /// Paths that cannot be changed without approval, beyond the built-in ones.
+    pub protected: Vec<PathBuf>,
+    /// Keys and tokens, which are kept out of commands' environments, results and messages.
+    pub secrets: Vec<String>,
+}
+
+/// The source of an agent's config. A host whose config depends on the session, or changes, implements this.
+#[async_trait]
+pub trait Configure: Send + Sync + 'static {
+    /// What [`Agent::run`](crate::Agent::run) starts a session with.
+    fn defaults(&self) -> Settings;
+
+    /// What agents are kept from. It is asked often, so it must be quick.
+    fn guard(&self) -> Guard;
+
+    /// The config for a run that is starting. An error fails the run with that message.
+    async fn configure(&self, settings: &Settings) -> Result<AgentConfig, String>;
+}
+
+impl AgentConfig {
+    /// The defaults: the built-in tools, the current folder, the sandbox, and 8 sub-agents at once.
+    pub fn new(model: Arc<dyn Model>) -> Self {
+        Self {
+            defaults: Settings { workspace: ".".into(), model: model.name().into(), ..Settings::default() },
+            model,
+            models: Arc::new(|name| Err(format!("The model {name} is not configured."))),
+            sub_agent_model: None,
+            instructions: String::new(),
+            tools: braid_tools::builtins(Default::default()),
+            sub_agents: Vec::new(),
+            interrupt_on: Vec::new(),
+            grants: Vec::new(),
+            can_ask: true,
+            max_parallel: 8,
+            max_depth: 1,
+            offer_worktrees: false,
+            guard: Guard::default(),
+        }
+    }
+
+    /// Sets the folder that new sessions work in.
+    pub fn workspace(mut self, folder: impl AsRef<Path>) -> Self {
+        self.defaults.workspace = folder.as_ref().to_string_lossy().as_ref().into();
+        self
+    }
+
+    /// Adds a tool, in place of any other of its name.
+    pub fn tool(mut self, tool: Arc<dyn Tool>) -> Self {
+        self.tools.retain(|other| other.name() != tool.name());
+        self.tools.push(tool);
+        self
+    }
+
+    /// Adds a type of sub-agent.
+    pub fn sub_agent(mut self, sub_agent: SubAgent) -> Self {
+        self.sub_agents.push(sub_agent);
+        self
+    }
+
+    pub(crate) fn model_named(&self, name: &str) -> Result<Arc<dyn Model>, String> {
+        if name == self.model.name() { Ok(self.model.clone()) } else { (self.models)(name) }
+    }
+}
+
+#[async_trait]
+impl Configure for AgentConfig {
+    fn defaults(&self) -> Settings {
+        self.defaults.clone()
+    }
+
+    fn guard(&self) -> Guard {
+        self.guard.clone()
+    }
+
+    async fn configure(&self, _: &Settings) -> Result<AgentConfig, String> {
+        Ok(self.clone())
+    }
+}
+
+#[async_trait]
+impl<T: Configure> Configure for Arc<T> {
+    fn defaults(&self) -> Settings {
+        T::defaults(self)
+    }
+
+    fn guard(&self) -> Guard {
+        T::guard(self)
+    }
+
+    async fn configure(&self, settings: &Settings) -> Result<AgentConfig, String> {
+        T::configure(self, settings).await
+    }
+}

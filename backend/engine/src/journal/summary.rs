@@ -1,0 +1,57 @@
+//! What listing and searching need to know of a session without folding its records.
+
+use crate::{Error, Result};
+use braid_shared::api::SessionSummary;
+use braid_shared::{Millis, SessionId, State, Text};
+use regex::bytes::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+const MAX_QUERY_BYTES: usize = 1000;
+
+pub fn summarize(id: &SessionId, state: &State) -> SessionSummary {
+    SessionSummary {
+        id: id.clone(),
+        title: state.title.clone(),
+        updated_at: state.updated_at,
+        status: state.status(),
+        waiting: state.pending_approvals.len(),
+        problem: Text::default(),
+    }
+}
+
+/// Matches JSON in which some message's text holds `query`, in any letter case.
+pub fn search_pattern(query: &str) -> Result<Regex> {
+    if query.len() > MAX_QUERY_BYTES {
+        return Err(Error::TooLarge(format!("A search may have at most {MAX_QUERY_BYTES} bytes.")));
+    }
+    let quoted = serde_json::Value::from(query).to_string();
+    let pattern = format!(r#""text":\s*"(?:[^"\\]|\\.)*?{}"#, regex::escape(&quoted[1..quoted.len() - 1]));
+    RegexBuilder::new(&pattern).case_insensitive(true).build().map_err(|error| Error::Invalid(error.to_string()))
+}
+
+/// Tells one version of a file from another.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    bytes: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self { bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
+    }
+
+    pub fn millis(self) -> Millis {
+        self.modified.0.max(0) as u64 * 1000
+    }
+}
+
+/// A summary, and the version of the file that it describes.
+#[derive(Serialize, Deserialize)]
+pub struct Stamped {
+    pub stamp: Stamp,
+    pub summary: SessionSummary,
+}

@@ -1,0 +1,226 @@
+//! The entry points: a runtime that keeps sessions, and an agent that starts, finds and lists them.
+
+use crate::journal::{search_pattern, summarize};
+use crate::session::{Log, now};
+use crate::{Configure, Error, JournalFactory, Opened, Result, Session, blocking};
+use braid_shared::api::SessionSummary;
+use braid_shared::event::SessionStarted;
+use braid_shared::{Event, FORMAT_VERSION, MAIN, Record, SessionId, Settings};
+use braid_workspace::Blobs;
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+/// A session that nothing has used for one to two of these leaves memory, and other processes can open it.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+/// A runtime in this process that keeps its sessions in `journals`, for as long as it lives.
+pub fn local_runtime(journals: impl JournalFactory) -> Runtime {
+    Runtime { journals: Arc::new(journals) }
+}
+
+/// Where agents run and their sessions are kept. Its journal factory cannot be changed.
+#[derive(Clone)]
+pub struct Runtime {
+    journals: Arc<dyn JournalFactory>,
+}
+
+impl Runtime {
+    /// An agent with this config, usually an [`AgentConfig`](crate::AgentConfig).
+    pub fn agent(&self, config: impl Configure) -> Agent {
+        let (journals, config) = (self.journals.clone(), Arc::new(config));
+        Agent(Arc::new(Registry { journals, config, loaded: Mutex::default(), door: Default::default() }))
+    }
+}
+
+/// A main agent and its sessions. Clones share them.
+#[derive(Clone)]
+pub struct Agent(Arc<Registry>);
+
+struct Registry {
+    journals: Arc<dyn JournalFactory>,
+    config: Arc<dyn Configure>,
+    loaded: Mutex<HashMap<SessionId, Loaded>>,
+    /// Held while a session is loaded or unloaded.
+    door: tokio::sync::Mutex<Door>,
+}
+
+#[derive(Default)]
+struct Door {
+    shut: bool,
+    sweeping: bool,
+}
+
+struct Loaded {
+    session: Session,
+    unused: bool,
+}
+
+impl Agent {
+    /// Starts a new session with `prompt`. It returns once that is saved; [`Session::wait`] gives the answer.
+    pub async fn run(&self, prompt: &str) -> Result<Session> {
+        let session = self.create(self.0.config.defaults()).await?;
+        session.send(prompt).await?;
+        Ok(session)
+    }
+
+    /// Starts an empty session.
+    pub async fn create(&self, settings: Settings) -> Result<Session> {
+        let settings = crate::session::checked(settings)?;
+        let started = SessionStarted { version: FORMAT_VERSION, id: 0.into(), settings, imported_from: None };
+        let first = Record { seq: 1, at: now(), agent: MAIN, more: false, event: Event::SessionStarted(started) };
+        self.store(vec![first], None).await
+    }
+
+    /// Opens a session, which an earlier process may have started. If that died, the session is interrupted.
+    pub async fn session(&self, id: &SessionId) -> Result<Session> {
+        if let Some(session) = self.loaded(id).filter(|session| session.failure().is_none()) {
+            return Ok(session);
+        }
+        let mut door = self.0.door.lock().await;
+        let failure = match self.loaded(id) {
+            Some(session) if session.failure().is_none() => return Ok(session),
+            failed => failed.and_then(|session| session.failure()),
+        };
+        let (journals, wanted) = (self.0.journals.clone(), id.clone());
+        let opened = blocking(move || journals.open(&wanted)).await?;
+        self.admit(&mut door, id.clone(), opened, failure).await
+    }
+
+    /// A session's records, even while another process has it open.
+    pub async fn records(&self, id: &SessionId) -> Result<Vec<Arc<Record>>> {
+        if let Some(session) = self.loaded(id) {
+            return Ok(session.records());
+        }
+        let (journals, id) = (self.0.journals.clone(), id.clone());
+        blocking(move || journals.read(&id)).await
+    }
+
+    /// A session's uploads and file history.
+    pub fn blobs(&self, id: &SessionId) -> Blobs {
+        Blobs::new(self.0.journals.files(id))
+    }
+
+    /// The `limit` most recent sessions whose title or messages hold `query`, in any letter case.
+    pub async fn sessions(&self, query: &str, limit: usize) -> Result<Vec<SessionSummary>> {
+        let summary = |(id, loaded): (&SessionId, &Loaded)| {
+            loaded.session.failure().is_none().then(|| (id.clone(), loaded.session.read(|state| summarize(id, state))))
+        };
+        let loaded: HashMap<SessionId, SessionSummary> = self.0.loaded.lock().iter().filter_map(summary).collect();
+        let (journals, query) = (self.0.journals.clone(), query.trim().to_lowercase());
+        blocking(move || {
+            let mut all = journals.list(&|id| !loaded.contains_key(id))?;
+            all.extend(loaded.into_values());
+            all.sort_unstable_by(|a, b| (b.updated_at, &b.id).cmp(&(a.updated_at, &a.id)));
+            let pattern = (!query.is_empty()).then(|| search_pattern(&query)).transpose()?;
+            let matches = |summary: &SessionSummary| {
+                pattern.as_ref().is_none_or(|pattern| {
+                    summary.title.to_lowercase().contains(&query)
+                        || journals.json(&summary.id).is_ok_and(|json| pattern.is_match(&json))
+                })
+            };
+            Ok(all.into_iter().filter(matches).take(limit).collect())
+        })
+        .await
+    }
+
+    /// Stops a session and removes it with its uploads and file history. The workspace stays as it is.
+    pub async fn delete(&self, id: &SessionId) -> Result<()> {
+        let _door = self.0.door.lock().await;
+        let loaded = self.0.loaded.lock().remove(id);
+        if let Some(loaded) = loaded {
+            loaded.session.close().await;
+        }
+        let (journals, id) = (self.0.journals.clone(), id.clone());
+        blocking(move || journals.delete(&id)).await
+    }
+
+    /// Starts a session with everything that came before one of the user's messages. It shares the workspace.
+    pub async fn fork(&self, id: &SessionId, before_seq: u64) -> Result<Session> {
+        let records = self.records(id).await?;
+        let is_the_message = |record: &Arc<Record>| {
+            record.seq == before_seq && record.agent == MAIN && matches!(record.event, Event::UserMessage(_))
+        };
+        let Some(count) = records.iter().position(is_the_message) else {
+            return Err(Error::NotFound(format!("Record {before_seq} is not a message to the main agent.")));
+        };
+        let kept = records[..count].iter().map(|record| Record::clone(record)).collect();
+        let fork = self.store(kept, Some(self.blobs(id))).await?;
+        let title = fork.read(|state| state.title.clone());
+        if !title.is_empty() {
+            fork.rename(&format!("{} (fork)", braid_shared::text::headline(&title, 100))).await?;
+        }
+        Ok(fork)
+    }
+
+    /// Stores records from elsewhere as a new session. The first must be `session_started`.
+    pub async fn import(&self, records: Vec<Record>) -> Result<Session> {
+        self.store(records, None).await
+    }
+
+    /// Ends all work and commands, leaves unfinished sessions ready to resume, and releases their files.
+    pub async fn shutdown(&self) {
+        let mut door = self.0.door.lock().await;
+        door.shut = true;
+        let loaded = std::mem::take(&mut *self.0.loaded.lock());
+        futures_util::future::join_all(loaded.values().map(|loaded| loaded.session.close())).await;
+    }
+
+    fn loaded(&self, id: &SessionId) -> Option<Session> {
+        let mut all = self.0.loaded.lock();
+        let loaded = all.get_mut(id)?;
+        loaded.unused = false;
+        Some(loaded.session.clone())
+    }
+
+    async fn store(&self, mut records: Vec<Record>, files: Option<Blobs>) -> Result<Session> {
+        let id = SessionId::from(fastrand::u64(..));
+        let Some(Event::SessionStarted(started)) = records.first_mut().map(|first| &mut first.event) else {
+            return Err(Error::Invalid("A session's first record must be session_started.".into()));
+        };
+        started.id = id.clone();
+        let last = records.len() as u64;
+        let number = |(seq, record): (u64, Record)| Arc::new(Record { seq, more: record.more && seq < last, ..record });
+        let records: Vec<Arc<Record>> = (1..).zip(records).map(number).collect();
+        let (journals, new, blobs) = (self.0.journals.clone(), id.clone(), self.blobs(&id));
+        let opened = blocking(move || {
+            files.map(|files| files.copy_to(&blobs)).transpose().map_err(Error::storage(&journals.files(&new)))?;
+            let mut journal = journals.create(&new, &records)?;
+            journal.summarize(&summarize(&new, &braid_shared::State::from_records(&records)));
+            Ok(Opened { journal, records })
+        });
+        let opened = opened.await?;
+        self.admit(&mut *self.0.door.lock().await, id, opened, None).await
+    }
+
+    async fn admit(&self, door: &mut Door, id: SessionId, opened: Opened, failure: Option<Error>) -> Result<Session> {
+        if door.shut {
+            return Err(Error::Closed);
+        }
+        let log = Log::new(id.clone(), opened.journal, opened.records);
+        let session = Session::new(log, self.blobs(&id), self.0.config.clone(), self.0.journals.private_paths());
+        self.0.loaded.lock().insert(id, Loaded { session: session.clone(), unused: false });
+        if !std::mem::replace(&mut door.sweeping, true) {
+            tokio::spawn(sweep(Arc::downgrade(&self.0)));
+        }
+        session.recover(failure).await?;
+        Ok(session)
+    }
+}
+
+async fn sweep(registry: Weak<Registry>) {
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(registry) = registry.upgrade() else { return };
+        let _door = registry.door.lock().await;
+        let is_idle = |_: &SessionId, loaded: &mut Loaded| {
+            let unused = loaded.session.is_only_handle();
+            std::mem::replace(&mut loaded.unused, unused) && unused
+        };
+        let idle: Vec<(SessionId, Loaded)> = registry.loaded.lock().extract_if(is_idle).collect();
+        for (_, loaded) in idle {
+            loaded.session.close().await;
+        }
+    }
+}

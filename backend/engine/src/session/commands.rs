@@ -1,0 +1,237 @@
+//! The everyday commands: send, stop, resume, approve, rename, change settings and upload.
+
+use super::{Session, checked};
+use crate::agent::{Exit, closing};
+use crate::{Error, Result, blocking};
+use braid_shared::api::{MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, SendMessage};
+use braid_shared::event::{ApprovalResolved, Decision, Renamed, RunFinished, UserMessage, Verdict};
+use braid_shared::state::{Agent, AgentStatus, SessionStatus};
+use braid_shared::{AgentId, ApprovalId, Attachment, Event, MAIN, Outcome, Settings, State, Text, text};
+use braid_workspace::image_type;
+use std::io::Read;
+use tokio::io::AsyncRead;
+
+const MAX_ATTACHMENTS: usize = 100;
+const MAX_NAME_BYTES: usize = 255;
+
+impl Session {
+    /// Sends text to the main agent. See [`Session::send_message`].
+    pub async fn send(&self, text: &str) -> Result<()> {
+        self.send_message(SendMessage { text: text.into(), ..SendMessage::default() }).await
+    }
+
+    /// Starts a run, or leaves the message for a working agent to read at its next step.
+    ///
+    /// In an interrupted or paused session, unfinished sub-agents first report what they have, and end.
+    pub async fn send_message(&self, message: SendMessage) -> Result<()> {
+        self.command(move |session| async move {
+            let to = message.sub_agent_task_id;
+            let message = session.checked_message(&message.text, message.attachments).await?;
+            if to == MAIN && session.read(|state| state.suspended.is_some()) {
+                session.wind_up(&Exit::Abandoned).await;
+            }
+            session.commit_and_start(|commit| {
+                if to != MAIN && !find_agent(commit, to)?.is_live() {
+                    return Err(Error::Conflict("That sub-agent has ended. Retry it with your instruction.".into()));
+                }
+                commit.add(to, Event::UserMessage(message));
+                if to == MAIN && (!commit.main.is_live() || commit.suspended.is_some()) {
+                    commit.add(MAIN, Event::RunStarted);
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Stops one sub-agent and its descendants, or with [`MAIN`] every agent. Finished work is kept.
+    pub async fn stop(&self, agent: AgentId) -> Result<()> {
+        self.command(move |session| async move {
+            session.read(|state| find_agent(state, agent).map(drop))?;
+            if let Some(task) = agent {
+                session.cancel(agent).await;
+                closing::end_unattended(&session, task, &Exit::Cancelled).await;
+                return Ok(());
+            }
+            session.wind_up(&Exit::Cancelled).await;
+            session.0.log.commit(|commit| {
+                if commit.main.is_live() || commit.suspended.is_some() {
+                    commit.add(
+                        MAIN,
+                        Event::RunFinished(RunFinished { outcome: Outcome::Cancelled, message: Text::default() }),
+                    );
+                }
+            });
+            Ok(())
+        })
+        .await
+    }
+
+    /// Continues an interrupted, paused, failed or stopped run from each agent's last finished step.
+    /// If the session is running or has its answer, this does nothing.
+    pub async fn resume(&self) -> Result<()> {
+        self.command(move |session| async move {
+            session.commit_and_start(|commit| {
+                let main = &commit.main;
+                let unanswered = !main.inbox.is_empty() || (!main.entries.is_empty() && main.answer().is_none());
+                if commit.suspended.is_some() || (!main.is_live() && unanswered) {
+                    commit.add(MAIN, Event::RunStarted);
+                }
+            });
+            Ok(())
+        })
+        .await
+    }
+
+    /// Answers a request for approval, once. An interrupted session is resumed.
+    pub async fn decide(&self, id: ApprovalId, mut answer: Decision) -> Result<()> {
+        let is_edit = answer.decision == Verdict::Edit;
+        if is_edit && !answer.parameters.as_ref().is_some_and(|parameters| parameters.is_object()) {
+            return Err(Error::Invalid("An edit needs `parameters`: the call's new arguments, as an object.".into()));
+        } else if answer.decision == Verdict::Respond && answer.message.trim().is_empty() {
+            return Err(Error::Invalid("A response needs a `message` for the model.".into()));
+        }
+        answer.message = self.redact(&answer.message);
+        answer.parameters.take_if(|_| !is_edit);
+        self.command(move |session| async move {
+            session.commit_and_start(|commit| {
+                let asked =
+                    commit.approval(id).ok_or_else(|| Error::NotFound(format!("There is no approval {id}.")))?;
+                if asked.settled_at.is_some() {
+                    return Err(Error::Conflict("That request has already been settled.".into()));
+                }
+                let grant = (answer.for_session && answer.decision == Verdict::Approve).then_some(&asked.request.grant);
+                let pending = commit.pending_approvals.iter().filter_map(|id| commit.approval(*id));
+                let settled =
+                    pending.filter(|other| other.request.approval_id == id || Some(&other.request.grant) == grant);
+                for (agent, approval_id) in
+                    settled.map(|asked| (asked.agent, asked.request.approval_id)).collect::<Vec<_>>()
+                {
+                    commit
+                        .add(agent, Event::ApprovalResolved(ApprovalResolved { approval_id, answer: answer.clone() }));
+                }
+                if commit.status() == SessionStatus::Interrupted {
+                    commit.add(MAIN, Event::RunStarted);
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Gives the session a title: the first line of `title`.
+    pub async fn rename(&self, title: &str) -> Result<()> {
+        let title = text::headline(&self.redact(title), MAX_NAME_BYTES);
+        if title.is_empty() {
+            return Err(Error::Invalid("A title cannot be empty.".into()));
+        }
+        self.0.log.add(MAIN, Event::Renamed(Renamed { title: title.into() }));
+        self.0.log.synced().await
+    }
+
+    /// Changes the settings. Mode and budget apply from each agent's next step, and the model from the next run.
+    pub async fn change_settings(&self, settings: Settings) -> Result<()> {
+        self.command(move |session| async move {
+            if session.read(|state| state.main.status == AgentStatus::Idle) {
+                session.0.workspaces.lock().await.clear();
+            }
+            session.0.log.commit(|commit| {
+                let moves = settings.workspace != commit.settings.workspace;
+                let settings = if moves { checked(settings)? } else { settings };
+                if settings.workspace != commit.settings.workspace && commit.main.status != AgentStatus::Idle {
+                    return Err(Error::Conflict(
+                        "A session's workspace is fixed once it has a message. Start a new session.".into(),
+                    ));
+                } else if settings != commit.settings {
+                    commit.add(MAIN, Event::SettingsChanged(settings));
+                }
+                Ok(())
+            })
+        })
+        .await
+    }
+
+    /// Streams a file of at most [`MAX_UPLOAD_BYTES`] to disk, to be attached to a message.
+    pub async fn upload(&self, name: &str, content: impl AsyncRead + Send + Unpin) -> Result<Attachment> {
+        self.writable()?;
+        let (hash, size) =
+            self.blobs().put_stream(content, MAX_UPLOAD_BYTES).await.map_err(|error| match error.kind() {
+                std::io::ErrorKind::FileTooLarge => Error::TooLarge(format!(
+                    "A file may have at most {} MiB. Put a larger one in the workspace instead.",
+                    MAX_UPLOAD_BYTES >> 20
+                )),
+                _ => Error::Storage(format!("The file could not be stored: {error}.")),
+            })?;
+        let mut stored = self.stored(vec![Attachment { name: name.into(), hash, size, image: None }]).await?;
+        Ok(stored.remove(0))
+    }
+
+    /// Runs a command to its end even if the caller gives up, and returns once its records are durable.
+    pub(super) async fn command<T, F>(&self, command: impl FnOnce(Session) -> F + Send + 'static) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send,
+    {
+        let session = self.clone();
+        tokio::spawn(async move {
+            let turn = session.0.turn.lock().await;
+            session.writable()?;
+            let done = command(session.clone()).await?;
+            drop(turn);
+            session.0.log.synced().await.map(|()| done)
+        })
+        .await?
+    }
+
+    fn writable(&self) -> Result<()> {
+        match self.read(|state| state.imported_from.is_some()) {
+            true => Err(Error::Conflict("An imported session is read-only.".into())),
+            false => self.failure().map_or(Ok(()), Err),
+        }
+    }
+
+    /// Ends every agent's unfinished calls, whether anything is running them or not.
+    async fn wind_up(&self, exit: &Exit) {
+        self.cancel(MAIN).await;
+        closing::settle_calls(self, MAIN, exit).await;
+        for task in self.read(|state| state.sub_agents.clone()) {
+            closing::end_unattended(self, task, exit).await;
+        }
+    }
+
+    pub(super) async fn checked_message(&self, text: &str, attachments: Vec<Attachment>) -> Result<UserMessage> {
+        if text.trim().is_empty() && attachments.is_empty() {
+            Err(Error::Invalid("The message is empty.".into()))
+        } else if text.len() > MAX_MESSAGE_BYTES {
+            let limit = MAX_MESSAGE_BYTES >> 20;
+            Err(Error::TooLarge(format!(
+                "A message may have at most {limit} MiB of text. Attach it as a file instead."
+            )))
+        } else if attachments.len() > MAX_ATTACHMENTS {
+            Err(Error::TooLarge(format!("A message may have at most {MAX_ATTACHMENTS} files.")))
+        } else {
+            Ok(UserMessage { text: self.redact(text), attachments: self.stored(attachments).await? })
+        }
+    }
+
+    /// The files as they really are on disk, whatever the caller says of them, made readable to tools.
+    async fn stored(&self, files: Vec<Attachment>) -> Result<Vec<Attachment>> {
+        let blobs = self.blobs().clone();
+        let describe = move |file: Attachment| {
+            let unknown = |_| Error::Invalid(format!("{:?} has not been uploaded to this session.", file.name));
+            let content = std::fs::File::open(blobs.path(&file.hash)).map_err(unknown)?;
+            let (size, mut start) = (content.metadata().map_err(unknown)?.len(), Vec::new());
+            std::io::Read::take(content, 12).read_to_end(&mut start).map_err(unknown)?;
+            let (name, image) = (text::head(&file.name, MAX_NAME_BYTES).into(), image_type(&start).map(Into::into));
+            let stored = Attachment { name, hash: file.hash, size, image };
+            blobs.publish(&stored).map_err(Error::storage(&blobs.readable_path(&stored)))?;
+            Ok(stored)
+        };
+        if files.is_empty() { Ok(files) } else { blocking(move || files.into_iter().map(describe).collect()).await }
+    }
+}
+
+pub(super) fn find_agent(state: &State, id: AgentId) -> Result<&Agent> {
+    let name = || id.map(|id| id.to_string()).unwrap_or_default();
+    state.agent(id).ok_or_else(|| Error::NotFound(format!("There is no sub-agent {} in this session.", name())))
+}
