@@ -136,7 +136,8 @@ impl Worker<'_> {
 
     fn context(&self, call: CallId) -> Context {
         let (name, mode, grants) = self.read(|state, agent| {
-            (agent.name().into(), state.settings.mode, approval::grants(state, self.config).cloned().collect())
+            let name = self.id.map_or("the main agent".into(), |id| format!("the sub-agent \"{}\" ({id})", agent.name()));
+            (name.into(), state.settings.mode, approval::grants(state, self.config).cloned().collect())
         });
         let (log, agent) = (self.session.0.log.clone(), self.id);
         let output = move |text: &str| {
