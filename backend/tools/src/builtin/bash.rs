@@ -1,0 +1,112 @@
+//! `bash`.
+
+use super::{Call, lenient};
+use crate::{Context, Intent, Output, Preview, ToolError};
+use braid_shared::Mode;
+use braid_workspace::{Command, Ending, Finished, Sandbox, sandbox_problem};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use std::time::Duration;
+
+const DEFAULT_SECONDS: u64 = 120;
+const MAX_SECONDS: u64 = 3600;
+/// Room in the result for the lines that follow the output.
+const NOTE_BYTES: usize = 1000;
+
+/// What programs say when the sandbox keeps them from the network.
+const OFFLINE: [&str; 6] = [
+    "Could not resolve",
+    "Network is unreachable",
+    "failure in name resolution",
+    "Name or service not known",
+    "EAI_AGAIN",
+    "ENOTFOUND",
+];
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Bash {
+    command: String,
+    /// Seconds; default 120, max 3600
+    #[serde(default, deserialize_with = "lenient::number")]
+    timeout: Option<u64>,
+    /// Ask the user for network access
+    #[serde(default, deserialize_with = "lenient::flag")]
+    network: bool,
+    /// Ask the user to leave the sandbox
+    #[serde(default, deserialize_with = "lenient::flag")]
+    unsandboxed: bool,
+}
+
+impl Bash {
+    fn sandbox(&self, cx: &Context) -> Option<Sandbox> {
+        let sandboxed = !self.unsandboxed && cx.mode != Mode::Full && sandbox_problem().is_none();
+        sandboxed.then_some(Sandbox { writable: cx.mode != Mode::ReadOnly, network: self.network })
+    }
+
+    fn seconds(&self) -> u64 {
+        match self.timeout {
+            None | Some(0) => DEFAULT_SECONDS,
+            Some(seconds @ ..=MAX_SECONDS) => seconds,
+            // Many models are used to giving milliseconds.
+            Some(millis) if millis >= 5000 && millis.is_multiple_of(1000) => (millis / 1000).min(MAX_SECONDS),
+            Some(_) => MAX_SECONDS,
+        }
+    }
+}
+
+/// How to get past the sandbox, if that looks to be why a command failed.
+fn advice(output: &str, sandbox: Sandbox) -> &'static str {
+    if !sandbox.network && OFFLINE.iter().any(|sign| output.contains(sign)) {
+        " The sandbox has no network; set network to ask for it."
+    } else if !output.contains("Read-only file system") {
+        ""
+    } else if sandbox.writable {
+        " The sandbox can write only to /tmp and the workspace, less its protected files; set unsandboxed to ask for more."
+    } else {
+        " The session is read-only; only /tmp can be written."
+    }
+}
+
+impl Call for Bash {
+    const NAME: &str = "bash";
+    const DESCRIPTION: &str = "Run a command in the workspace, in a new shell with no input. Background processes end \
+        with it. In the sandbox, only the workspace and /tmp are writable and there is no network.";
+
+    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
+        Ok(Intent::Command { network: self.network, unsandboxed: self.sandbox(cx).is_none() })
+    }
+
+    async fn preview(self, _: &Context) -> Result<Option<Preview>, ToolError> {
+        Ok(Some(Preview::text(self.command)))
+    }
+
+    async fn run(self, cx: &Context) -> Result<Output, ToolError> {
+        let (sandbox, seconds) = (self.sandbox(cx), self.seconds());
+        let command = Command {
+            script: self.command,
+            sandbox,
+            timeout: Duration::from_secs(seconds),
+            max_bytes: cx.max_result_bytes.saturating_sub(NOTE_BYTES).max(cx.max_result_bytes / 2),
+            live: cx.output.clone(),
+        };
+        let Finished { output, ending, refused, notes } = cx.workspace.run(&cx.actor, command, &cx.cancel).await?;
+        let verdict = match ending {
+            Ending::Exited(0) if output.is_empty() && notes.is_empty() => "[No output.]".into(),
+            Ending::Exited(0) => String::new(),
+            Ending::Exited(code) => {
+                format!("[Exit code {code}.{}]", sandbox.map_or("", |sandbox| advice(&output, sandbox)))
+            }
+            Ending::TimedOut => format!("[Timed out and killed after {seconds} s. Set timeout if it needs longer.]"),
+            Ending::Cancelled if output.is_empty() && notes.is_empty() => return Err(ToolError::Cancelled),
+            Ending::Cancelled => format!("[{}]", ToolError::Cancelled),
+        };
+        let notes = notes + &verdict;
+        let gap = if output.is_empty() || output.ends_with('\n') || notes.is_empty() { "" } else { "\n" };
+        Ok(Output {
+            text: [&output, gap, notes.trim_end()].concat(),
+            is_error: refused || ending != Ending::Exited(0),
+            exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+            images: Vec::new(),
+        })
+    }
+}

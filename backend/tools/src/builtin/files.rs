@@ -1,0 +1,119 @@
+//! `read_file`, `write_file` and `edit_file`.
+
+use super::{Call, lenient};
+use crate::{Context, Intent, Output, Preview, ToolError};
+use braid_workspace::{Change, Content, Located, Window, Written};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+const DEFAULT_LINES: usize = 2000;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Read {
+    file_path: String,
+    /// First line, from 1
+    #[serde(default, deserialize_with = "lenient::number")]
+    offset: Option<u64>,
+    /// Lines; default 2000
+    #[serde(default, deserialize_with = "lenient::number")]
+    limit: Option<u64>,
+    /// Bytes to skip in a long first line
+    #[serde(default, deserialize_with = "lenient::number")]
+    column: Option<u64>,
+}
+
+impl Call for Read {
+    const NAME: &str = "read_file";
+    const DESCRIPTION: &str =
+        "Read a text file, with line numbers, or view an image. Paths are relative to the workspace.";
+
+    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
+        Ok(Intent::Read { path: Some(cx.workspace.resolve(&self.file_path)?) })
+    }
+
+    async fn run(self, cx: &Context) -> Result<Output, ToolError> {
+        let window = Window {
+            offset: self.offset.unwrap_or(1),
+            column: self.column.unwrap_or(0),
+            limit: self.limit.filter(|&limit| limit > 0).map_or(DEFAULT_LINES, |limit| limit as usize),
+            max_bytes: cx.max_result_bytes,
+        };
+        Ok(match cx.workspace.read(&cx.actor, &self.file_path, window, &cx.cancel).await? {
+            Content::Text(text) => text.into(),
+            Content::Image(image) => {
+                let text = format!("[{} is an image of {} bytes.]", image.name, image.size);
+                Output { images: vec![image], ..text.into() }
+            }
+        })
+    }
+}
+
+fn write_intent(path: &str, cx: &Context) -> Result<Intent, ToolError> {
+    let Located { path, protected } = cx.workspace.announce(&cx.actor, path)?;
+    Ok(Intent::Write { path, protected })
+}
+
+async fn diff(path: &str, change: Change, cx: &Context) -> Result<Option<Preview>, ToolError> {
+    Ok(Some(Preview { detail: cx.workspace.preview(&cx.actor, path, change).await?, is_diff: true }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Write {
+    file_path: String,
+    content: String,
+}
+
+impl Call for Write {
+    const NAME: &str = "write_file";
+    const DESCRIPTION: &str = "Create a file and any missing folders, or replace a file you have read.";
+
+    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
+        write_intent(&self.file_path, cx)
+    }
+
+    async fn preview(self, cx: &Context) -> Result<Option<Preview>, ToolError> {
+        diff(&self.file_path, Change::Write(self.content), cx).await
+    }
+
+    async fn run(self, cx: &Context) -> Result<Output, ToolError> {
+        let Written { path, created, size, .. } =
+            cx.workspace.change(&cx.actor, &self.file_path, Change::Write(self.content)).await?;
+        Ok(format!("{} {} ({size} bytes).", if created { "Created" } else { "Replaced" }, path.display()).into())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Edit {
+    file_path: String,
+    old_string: String,
+    new_string: String,
+    #[serde(default, deserialize_with = "lenient::flag")]
+    replace_all: bool,
+}
+
+impl Edit {
+    fn into_change(self) -> (String, Change) {
+        (self.file_path, Change::Edit { old: self.old_string, new: self.new_string, all: self.replace_all })
+    }
+}
+
+impl Call for Edit {
+    const NAME: &str = "edit_file";
+    const DESCRIPTION: &str =
+        "Replace exact text in a file. old_string has no line numbers, and must occur once unless replace_all is set.";
+
+    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
+        write_intent(&self.file_path, cx)
+    }
+
+    async fn preview(self, cx: &Context) -> Result<Option<Preview>, ToolError> {
+        let (path, change) = self.into_change();
+        diff(&path, change, cx).await
+    }
+
+    async fn run(self, cx: &Context) -> Result<Output, ToolError> {
+        let (path, change) = self.into_change();
+        let Written { path, replaced, .. } = cx.workspace.change(&cx.actor, &path, change).await?;
+        Ok(format!("Edited {} in {replaced} place{}.", path.display(), if replaced == 1 { "" } else { "s" }).into())
+    }
+}
