@@ -148,23 +148,32 @@ impl<'a> Disk<'a> {
 
     /// The file or link at `path`, if there is one.
     pub fn snapshot(&mut self, path: &Path) -> io::Result<Option<Snapshot>> {
-        Ok(self.stamp(path)?.map(|stamp| self.load(path, stamp)))
+        Ok(self.stamp(path)?.and_then(|stamp| self.load(path, stamp)))
     }
 
-    /// Adds the content to a stamp that was taken earlier.
-    pub fn load(&mut self, path: &Path, stamp: Stamp) -> Snapshot {
-        let settled = stamp.is_settled();
-        let mut read = || -> io::Result<Vec<u8>> {
-            if stamp.link {
-                let (folder, name) = self.parent(path, false)?;
-                return Ok(folder.read_link_contents(name)?.into_os_string().into_vec());
+    /// Adds the content to a stamp that was taken earlier, unless the file has gone since.
+    pub fn load(&mut self, path: &Path, mut stamp: Stamp) -> Option<Snapshot> {
+        for _ in 0..4 {
+            let settled = stamp.is_settled();
+            match self.content(path, stamp) {
+                Ok(bytes) => return Some(Snapshot { stamp, settled, bytes }),
+                // A running command may have just put something else there.
+                Err(_) => stamp = self.stamp(path).unwrap_or(Some(stamp))?,
             }
-            let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
-            self.open_unchecked(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-            Ok(bytes)
-        };
-        let bytes = (stamp.size <= MAX_FILE_BYTES).then(|| read().ok()).flatten();
-        Snapshot { stamp, settled, bytes: bytes.filter(|bytes| bytes.len() as u64 <= MAX_FILE_BYTES) }
+        }
+        Some(Snapshot { stamp, settled: true, bytes: None })
+    }
+
+    fn content(&mut self, path: &Path, stamp: Stamp) -> io::Result<Option<Vec<u8>>> {
+        if stamp.link {
+            let (folder, name) = self.parent(path, false)?;
+            return Ok(Some(folder.read_link_contents(name)?.into_os_string().into_vec()));
+        } else if stamp.size > MAX_FILE_BYTES {
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
+        let length = self.open_unchecked(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok((length as u64 <= MAX_FILE_BYTES).then_some(bytes))
     }
 
     /// Writes a file's next content to disk, not yet under its name. It takes the owner of the file that it replaces.

@@ -135,7 +135,7 @@ impl Workspace {
     fn plan(&self, disk: &mut Disk, actor: &Actor, path: &Path, change: &Change) -> Result<Plan, Error> {
         let before = match disk.open(path) {
             Ok((_, stamp)) if stamp.mode & 0o222 == 0 => return Err(Error::ReadOnly(path.into())),
-            Ok((_, stamp)) => Some(disk.load(path, stamp)),
+            Ok((_, stamp)) => disk.load(path, stamp),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(Error::at(path)(error)),
         };

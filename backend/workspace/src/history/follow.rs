@@ -82,7 +82,7 @@ impl History {
 
     fn check(&mut self, disk: &mut Disk, path: &Path, stamp: Option<Stamp>) {
         if !self.files.get(path).is_some_and(|known| known.settled && Some(known.stamp) == stamp) {
-            self.compare(path, stamp.map(|stamp| disk.load(path, stamp)));
+            self.compare(path, stamp.and_then(|stamp| disk.load(path, stamp)));
         }
     }
 
@@ -116,7 +116,7 @@ impl History {
         let sizes = files.iter().map(|(_, stamp)| stamp.size).filter(|&size| size <= MAX_FILE_BYTES);
         let limit = self.baseline.size_limit(sizes.collect());
         for (path, stamp) in files {
-            let now = (stamp.size <= limit).then(|| disk.load(&path, stamp));
+            let now = (stamp.size <= limit).then(|| disk.load(&path, stamp)).flatten();
             let bytes = now.as_ref().and_then(|now| now.bytes.as_ref());
             let span = bytes.and_then(|bytes| self.baseline.add(&self.layout.store, bytes).ok());
             let (content, settled) =

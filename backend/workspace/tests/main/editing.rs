@@ -1,0 +1,190 @@
+//! Writing and editing: exact bytes, stale writes, and staying inside the workspace.
+
+use crate::fixture::*;
+use braid_workspace::{Change, EditProblem, Error};
+use std::fs;
+
+async fn edited(file: &[u8], old: &str, new: &str, all: bool) -> Result<Vec<u8>, EditProblem> {
+    let f = Fixture::new(&[]);
+    f.put("file", file);
+    let result = f.workspace.change(&actor(1), "file", Change::Edit { old: old.into(), new: new.into(), all }).await;
+    let now = fs::read(f.path("file")).unwrap();
+    match result {
+        Ok(_) => Ok(now),
+        Err(Error::Edit { problem, .. }) if now == file => Err(problem),
+        Err(other) => panic!("{other}"),
+    }
+}
+
+#[tokio::test]
+async fn an_edit_follows_the_local_line_endings() {
+    for (file, old, new, wanted) in [
+        ("a\r\nb\r\nc\r\n", "a\nb", "a\nx\ny", "a\r\nx\r\ny\r\nc\r\n"),
+        ("a\nb\r\nc\n", "b", "b\nx", "a\nb\r\nx\r\nc\n"),
+        ("a\nb\r\nc\n", "c", "c\nx", "a\nb\r\nc\nx\n"),
+        ("a\nb\r\nc\nd", "a\nb\nc\nd", "a\nb\nC\nd", "a\nb\r\nC\nd"),
+        ("a\r\nb", "b", "b\nc", "a\r\nb\r\nc"),
+        ("a\r\nb\r\nc\r\n", "\nb", "", "a\r\nc\r\n"),
+        ("a\nb\n", "a\r\nb", "a\r\nx\r\nb", "a\nx\nb\n"),
+        ("a\r\nb\r\n", "a\r\n", "a\n", "a\nb\r\n"),
+        ("\u{feff}你好\r\n", "好", "们\n🎉", "\u{feff}你们\r\n🎉\r\n"),
+        ("cost", "cost", "$1 \\n $&", "$1 \\n $&"),
+    ] {
+        assert_eq!(String::from_utf8(edited(file.as_bytes(), old, new, false).await.unwrap()).unwrap(), wanted);
+    }
+    assert_eq!(edited(b"x\nx\r\n", "x", "1\n2", true).await.unwrap(), b"1\n2\n1\r\n2\r\n");
+}
+
+#[tokio::test]
+async fn an_edit_keeps_the_encoding() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
+        let result = edited(&utf16("\u{feff}一\r\n二\r\n"), "一\n二", "一\n🎉\n二", false).await;
+        assert_eq!(result.unwrap(), utf16("\u{feff}一\r\n🎉\r\n二\r\n"));
+    }
+    let latin = b"caf\xe9 = 1\nna\xefve";
+    assert_eq!(edited(latin, "= 1", "= 2", false).await.unwrap(), b"caf\xe9 = 2\nna\xefve");
+    assert_eq!(edited(latin, "= 1", "= é", false).await, Err(EditProblem::Encoding));
+    assert_eq!(edited(latin, "caf\u{fffd}", "bar", false).await, Err(EditProblem::Encoding));
+}
+
+#[tokio::test]
+async fn an_edit_that_is_unclear_changes_nothing() {
+    assert_eq!(edited(b"a b a", "a", "c", false).await, Err(EditProblem::Ambiguous(2)));
+    assert_eq!(edited(b"aaa", "aa", "c", false).await, Err(EditProblem::Ambiguous(2)));
+    assert_eq!(edited(b"a", "b", "c", true).await, Err(EditProblem::Missing));
+    assert_eq!(edited(b"a", "", "c", true).await, Err(EditProblem::Empty));
+    assert_eq!(edited(b"a", "a", "a", false).await, Err(EditProblem::Same));
+    assert_eq!(edited(b"a\0b", "a", "c", false).await, Err(EditProblem::Binary));
+}
+
+#[tokio::test]
+async fn a_stale_write_is_refused_with_the_writers_name() {
+    let f = Fixture::new(&[("a", "one two")]);
+    let refusal = async |agent| f.write(agent, "a", "mine").await.unwrap_err().to_string();
+    assert_eq!(refusal(2).await, "a exists and you have not read it. Read it first, or use edit_file.");
+    f.read(1, "a").await.unwrap();
+    f.read(2, "./a").await.unwrap();
+    f.edit(1, "a", "one", "1").await.unwrap();
+    assert_eq!(refusal(2).await, "a was changed by agent 1 since you read it. Read it again, then make your change.");
+    assert!(refusal(3).await.contains("last changed by agent 1"));
+
+    // An edit of its own does not show an agent what the other did.
+    f.edit(2, "a", "two", "2").await.unwrap();
+    assert!(refusal(2).await.contains("since you read it"));
+    f.read(2, "a").await.unwrap();
+    f.sh(3, "echo 3 >> a").await;
+    assert!(refusal(2).await.contains("changed by a command of agent 3"));
+    f.put("a", "by hand");
+    assert!(refusal(2).await.contains("changed by the user or another program"));
+
+    f.read(2, "a").await.unwrap();
+    f.write(2, "a", "first").await.unwrap();
+    f.write(2, "a", "second").await.unwrap();
+    let hash = f.workspace.blobs().put(b"second").unwrap();
+    f.workspace.forget(actor(2).agent);
+    assert!(refusal(2).await.contains("have not read"));
+    f.workspace.remember(actor(2).agent, "a", hash);
+    f.write(2, "a", "third").await.unwrap();
+}
+
+#[tokio::test]
+async fn modes_and_links_survive_and_nothing_is_left_behind() {
+    let f = Fixture::new(&[("run.sh", "echo a"), ("locked", "a")]);
+    f.user("chmod 751 run.sh; chmod 444 locked; ln -s run.sh alias");
+    f.edit(1, "alias", " a", " b").await.unwrap();
+    assert!(matches!(f.edit(1, "locked", "a", "b").await, Err(Error::ReadOnly(_))));
+    let wanted = [("alias", "run.sh", 0o777, true), ("locked", "a", 0o444, false), ("run.sh", "echo b", 0o751, false)];
+    assert_eq!(f.tree(), wanted.map(|(path, text, mode, link)| (path.into(), (text.into(), mode, link))).into());
+}
+
+#[tokio::test]
+async fn calls_on_one_file_run_in_order() {
+    let f = Fixture::new(&[]);
+    let (.., read, _) = tokio::join!(
+        f.write(1, "deep/er/a", "1"),
+        f.edit(1, "deep/er/a", "1", "2"),
+        f.edit(1, "./deep/../deep/er/a", "2", "3"),
+        f.read(1, "deep/er/a"),
+        f.edit(1, "deep/er/a", "3", "4"),
+    );
+    assert_eq!((read.unwrap(), f.text("deep/er/a")), ("1\t3".into(), "4".into()));
+}
+
+#[tokio::test]
+async fn links_work_only_while_they_stay_inside() {
+    let f = Fixture::new(&[("src/a", "inside")]);
+    let outside = f.temp.path().join("outside");
+    put(&outside.join("b"), "outside");
+    f.link("relative", "src");
+    f.link("absolute", f.path("src/a"));
+    f.link("out", &outside);
+    f.link("dangling", "../outside/new");
+    f.link("loop", "loop");
+    for path in ["relative/a", "absolute", "../work/src/a", f.path("src/a").to_str().unwrap()] {
+        assert_eq!(f.read(1, path).await.unwrap(), "1\tinside");
+    }
+    for path in ["out/b", "dangling", "../outside/b", "missing/../out/b", outside.join("b").to_str().unwrap()] {
+        assert!(matches!(f.read(1, path).await, Err(Error::Outside { .. })), "{path}");
+        assert!(matches!(f.write(1, path, "x").await, Err(Error::Outside { .. })), "{path}");
+    }
+    assert!(matches!(f.workspace.list("out", 1000).await, Err(Error::Outside { .. })));
+    assert!(matches!(f.glob("../outside/*").await, Err(Error::Outside { .. })));
+    assert_eq!(f.grep("side", "", None).await.unwrap(), "src/a:1:inside");
+    assert!(matches!(f.read(1, "loop").await, Err(Error::Io { .. })));
+    assert_eq!(tree(&outside).into_keys().collect::<Vec<_>>(), ["b"]);
+}
+
+#[tokio::test]
+async fn braids_own_folder_is_hidden_inside_the_workspace() {
+    let f = Fixture::open(tempfile::tempdir().unwrap(), "work/data", &[("data/config", "word"), ("a", "word")]);
+    f.link("alias", "data");
+    for path in ["data/config", "alias/config", "data/new"] {
+        assert!(matches!(f.read(1, path).await, Err(Error::Hidden(_))));
+        assert!(matches!(f.write(1, path, "x").await, Err(Error::Hidden(_))));
+    }
+    assert_eq!(f.workspace.list(".", 1000).await.unwrap(), "a\nalias -> data");
+    assert_eq!(f.glob("*").await.unwrap(), "a\nalias");
+    assert_eq!(f.grep("word", "", None).await.unwrap(), "a:1:word");
+    f.run(1, command("echo more >> data/config", None)).await;
+    assert_eq!(f.story(), [""; 0]);
+}
+
+#[tokio::test]
+async fn protected_paths_are_flagged_in_any_case_and_through_links() {
+    let f = Fixture::new(&[(".git/hooks/README", ""), ("scripts/check", ""), ("scripts/build", "")]);
+    f.link("shortcut", ".git/hooks");
+    f.link(".git/hooks/pre-commit", "../../scripts/check");
+    f.link(".mcp.json", "shared/mcp.json");
+    let protected = ".git/config .GIT/Hooks/post-merge sub/.git/config .Braid/config.toml .claude/agents/a.md \
+        .MCP.json shortcut/pre-push scripts/check shared/mcp.json conf/servers.json a/../.husky/pre-commit";
+    for path in protected.split(' ') {
+        assert!(f.workspace.locate(path).unwrap().protected, "{path}");
+    }
+    for path in [".gitignore", ".github/x", "scripts/build", "conf/other.json", "braid/config.toml"] {
+        assert!(!f.workspace.locate(path).unwrap().protected, "{path}");
+    }
+
+    let (asked, unasked, write) = (actor(1), actor(1), || Change::Write("x".into()));
+    assert!(!f.workspace.announce(&unasked, "later/post-merge").unwrap().protected);
+    f.link("later", ".git/hooks");
+    assert!(matches!(f.workspace.change(&unasked, "later/post-merge", write()).await, Err(Error::Unapproved(_))));
+    f.workspace.announce(&asked, "later/post-merge").unwrap();
+    f.workspace.change(&asked, "later/post-merge", write()).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_redacted_secret_is_not_written_back() {
+    let f = Fixture::new(&[(".env", &format!("KEY={SECRET}\n"))]);
+    f.read(1, ".env").await.unwrap();
+    assert!(matches!(f.write(1, ".env", "KEY=[redacted]\nA=1\n").await, Err(Error::Redacted(_))));
+}
+
+#[tokio::test]
+async fn a_preview_is_a_diff_and_changes_nothing() {
+    let f = Fixture::new(&[("a", "1\n2\n")]);
+    let preview =
+        f.workspace.preview(&actor(1), "a", Change::Edit { old: "2".into(), new: "3".into(), all: false }).await;
+    assert_eq!(preview.unwrap(), "--- a\n+++ a\n@@ -1,2 +1,2 @@\n 1\n-2\n+3\n");
+    assert_eq!(f.text("a"), "1\n2\n");
+}

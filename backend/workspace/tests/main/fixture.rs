@@ -1,0 +1,232 @@
+//! A workspace in a temporary folder, and short ways to act in it.
+
+use braid_shared::event::FilesChanged;
+use braid_shared::{CallId, FileChange, FileVersion};
+use braid_workspace::*;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::os::unix::{ffi::OsStringExt, fs::PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+use std::{env, fs, process};
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+pub const SECRET: &str = "sk-test-0123456789";
+pub const SANDBOX: Option<Sandbox> = Some(Sandbox { writable: true, network: false });
+pub const WINDOW: Window = Window { offset: 1, column: 0, limit: 2000, max_bytes: 10_000 };
+
+/// Each file's content or link target, mode, and whether it is a link.
+pub type Tree = BTreeMap<String, (Vec<u8>, u32, bool)>;
+
+#[derive(Clone)]
+pub struct Fixture {
+    pub temp: Arc<TempDir>,
+    pub workspace: Workspace,
+    pub log: Arc<Mutex<Vec<FilesChanged>>>,
+}
+
+/// A new call by agent number `agent`. Its id ends in that digit.
+pub fn actor(agent: u32) -> Actor {
+    static CALLS: AtomicU32 = AtomicU32::new(1);
+    let call = CallId(CALLS.fetch_add(1, Ordering::Relaxed) * 10 + agent);
+    Actor { agent: Some(CallId(agent)), name: format!("agent {agent}").into(), call }
+}
+
+pub fn command(script: &str, sandbox: Option<Sandbox>) -> Command {
+    Command {
+        script: script.into(),
+        sandbox,
+        timeout: Duration::from_secs(60),
+        max_bytes: 10_000,
+        live: Arc::new(|_| ()),
+    }
+}
+
+/// The ways to run a command on this machine.
+pub fn sandboxes() -> Vec<Option<Sandbox>> {
+    [None].into_iter().chain(sandbox_problem().is_none().then_some(SANDBOX)).collect()
+}
+
+pub fn put(path: &Path, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+pub async fn until(condition: impl Fn() -> bool) {
+    let wait = async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never happened");
+}
+
+/// A folder outside `/tmp`, which the sandbox would hide whatever else it did.
+pub fn visible_folder() -> TempDir {
+    let tries = [env::current_exe().unwrap().parent().map(PathBuf::from), env::home_dir()];
+    tries.into_iter().flatten().find_map(|folder| tempfile::tempdir_in(folder).ok()).unwrap()
+}
+
+/// The calling test again, in a process of its own, where [`child_folder`] gives `folder`.
+pub fn rerun(folder: &Path) -> process::Command {
+    let mut command = process::Command::new(env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap()]).env("CHILD_FOLDER", folder);
+    command
+}
+
+pub fn child_folder() -> Option<PathBuf> {
+    env::var_os("CHILD_FOLDER").map(PathBuf::from)
+}
+
+pub fn assert_passes(command: &mut process::Command) {
+    let output = String::from_utf8(command.output().unwrap().stdout).unwrap();
+    assert!(output.contains("1 passed"), "{output}");
+}
+
+pub fn tree(root: &Path) -> Tree {
+    let entries = ignore::WalkBuilder::new(root).standard_filters(false).build().map(Result::unwrap);
+    let files = entries.filter(|entry| !entry.file_type().unwrap().is_dir()).map(|entry| {
+        let (path, mode) = (entry.path(), entry.metadata().unwrap().permissions().mode() & 0o7777);
+        let file = match path.read_link() {
+            Ok(target) => (target.into_os_string().into_vec(), 0o777, true),
+            Err(_) => (fs::read(path).unwrap(), mode, false),
+        };
+        (path.strip_prefix(root).unwrap().to_string_lossy().into(), file)
+    });
+    files.collect()
+}
+
+impl Fixture {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        Self::open(tempfile::tempdir().unwrap(), "data", files)
+    }
+
+    /// The workspace is `work` in `temp`, and Braid's own folder is `data` there.
+    pub fn open(temp: impl Into<Arc<TempDir>>, data: &str, files: &[(&str, &str)]) -> Self {
+        let (temp, log): (Arc<TempDir>, Arc<Mutex<Vec<FilesChanged>>>) = (temp.into(), Arc::default());
+        let (root, data, sink) = (temp.path().join("work"), temp.path().join(data), log.clone());
+        fs::create_dir_all(&root).unwrap();
+        files.iter().for_each(|(path, content)| put(&root.join(path), content));
+        let options = Options {
+            blobs: Blobs::new(data.join("sessions/mine/session.files")),
+            root,
+            hidden: vec![data],
+            protected: vec!["conf/servers.json".into()],
+            secrets: vec![SECRET.into()],
+            on_change: Arc::new(move |files| sink.lock().push(files)),
+        };
+        Self { workspace: Workspace::open(options).unwrap(), temp, log }
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.workspace.root().join(path)
+    }
+
+    pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
+        put(&self.path(path), content);
+    }
+
+    pub fn link(&self, path: &str, target: impl AsRef<Path>) {
+        std::os::unix::fs::symlink(target, self.path(path)).unwrap();
+    }
+
+    pub fn text(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn tree(&self) -> Tree {
+        tree(self.workspace.root())
+    }
+
+    pub async fn window(&self, agent: u32, path: &str, window: Window) -> Result<String, Error> {
+        match self.workspace.read(&actor(agent), path, window, &CancellationToken::new()).await? {
+            Content::Text(text) => Ok(text),
+            Content::Image(image) => Ok(format!("{} of {} bytes", image.image.unwrap(), image.size)),
+        }
+    }
+
+    pub async fn read(&self, agent: u32, path: &str) -> Result<String, Error> {
+        self.window(agent, path, WINDOW).await
+    }
+
+    pub async fn write(&self, agent: u32, path: &str, content: &str) -> Result<Written, Error> {
+        self.workspace.change(&actor(agent), path, Change::Write(content.into())).await
+    }
+
+    pub async fn edit(&self, agent: u32, path: &str, old: &str, new: &str) -> Result<Written, Error> {
+        self.workspace.change(&actor(agent), path, Change::Edit { old: old.into(), new: new.into(), all: false }).await
+    }
+
+    pub async fn glob(&self, pattern: &str) -> Result<String, Error> {
+        self.workspace.glob(pattern, "", 10_000, &CancellationToken::new()).await
+    }
+
+    pub async fn grep(&self, pattern: &str, path: &str, glob: Option<&str>) -> Result<String, Error> {
+        let grep = Grep { pattern: pattern.into(), path: path.into(), glob: glob.map(Into::into) };
+        self.workspace.grep(grep, 10_000, &CancellationToken::new()).await
+    }
+
+    pub async fn run(&self, agent: u32, command: Command) -> Finished {
+        self.workspace.run(&actor(agent), command, &CancellationToken::new()).await.unwrap()
+    }
+
+    /// The output of a command that must succeed, in the sandbox if there is one.
+    pub async fn sh(&self, agent: u32, script: &str) -> String {
+        let finished = self.run(agent, command(script, sandboxes().pop().unwrap())).await;
+        assert_eq!(finished.ending, Ending::Exited(0), "{script}: {}", finished.output);
+        finished.output
+    }
+
+    /// What the user does in a terminal.
+    pub fn user(&self, script: &str) -> String {
+        let mut shell = process::Command::new("sh");
+        shell
+            .args(["-ec", script])
+            .current_dir(self.workspace.root())
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap());
+        let output = shell.env("HOME", self.temp.path()).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn content(&self, version: &FileVersion) -> Vec<u8> {
+        self.workspace.blobs().get(version.hash.as_ref().unwrap()).unwrap()
+    }
+
+    /// Each change that was reported since the last call, as `agent path: before -> after`.
+    pub fn story(&self) -> Vec<String> {
+        let side = |version: &Option<FileVersion>| match version {
+            None => "none".into(),
+            Some(FileVersion { hash: None, .. }) => "not kept".into(),
+            Some(version) => String::from_utf8(self.content(version)).unwrap().trim().to_owned(),
+        };
+        let mut lines = Vec::new();
+        for files in self.log.lock().drain(..) {
+            let agents: Vec<_> =
+                files.tool_call_id.iter().chain(&files.overlapping).map(|call| (call.0 % 10).to_string()).collect();
+            let who = if agents.is_empty() { "outside".into() } else { agents.join(" or ") };
+            lines.extend(
+                files.changes.iter().map(|c| format!("{who} {}: {} -> {}", c.path, side(&c.before), side(&c.after))),
+            );
+        }
+        lines
+    }
+
+    pub fn changes_of(&self, agent: u32) -> Vec<Vec<FileChange>> {
+        let log = self.log.lock();
+        let own = log.iter().filter(|files| files.tool_call_id.is_some_and(|call| call.0 % 10 == agent));
+        own.map(|files| files.changes.clone()).collect()
+    }
+
+    pub async fn revert(&self, sets: Vec<Vec<FileChange>>) -> braid_shared::api::UndoPlan {
+        let log = self.log.clone();
+        let record = move |changes: &[FileChange]| {
+            log.lock().push(FilesChanged { changes: changes.into(), ..Default::default() })
+        };
+        self.workspace.revert(sets, Some(Box::new(record))).await.unwrap()
+    }
+}

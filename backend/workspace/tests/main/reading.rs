@@ -1,0 +1,98 @@
+//! Reading, listing and searching.
+
+use crate::fixture::*;
+use braid_workspace::{Error, Window};
+
+#[tokio::test]
+async fn a_file_reads_the_same_however_it_was_saved() {
+    let f = Fixture::new(&[("plain", "一\n\ntwo\n"), ("windows", "\u{feff}一\r\n\r\ntwo")]);
+    f.put("utf16", "\u{feff}一\r\n\r\ntwo\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    for path in ["plain", "windows", "utf16"] {
+        assert_eq!(f.read(1, path).await.unwrap(), "1\t一\n2\t\n3\ttwo");
+        assert_eq!(f.window(1, path, Window { offset: 3, ..WINDOW }).await.unwrap(), "3\ttwo");
+        assert!(matches!(
+            f.window(1, path, Window { offset: 4, ..WINDOW }).await,
+            Err(Error::PastEnd { lines: 3, .. })
+        ));
+        assert_eq!(f.grep("^一$", path, None).await.unwrap(), format!("{path}:1:一"));
+    }
+    f.put("latin", b"caf\xe9\nok");
+    assert_eq!(f.read(1, "latin").await.unwrap(), "1\tcaf\u{fffd}\n2\tok");
+}
+
+#[tokio::test]
+async fn what_is_not_text_is_named() {
+    let f = Fixture::new(&[("empty", ""), ("folder/binary", "a\0b")]);
+    f.put("picture", b"\x89PNG\r\n\x1a\n\0\0\0\0");
+    f.user("mkfifo pipe");
+    assert_eq!(f.read(1, "empty").await.unwrap(), "[The file is empty.]");
+    assert_eq!(f.read(1, "picture").await.unwrap(), "image/png of 12 bytes");
+    assert!(matches!(f.read(1, "folder/binary").await, Err(Error::Binary { size: 3, .. })));
+    assert!(matches!(f.read(1, "folder").await, Err(Error::Folder(_))));
+    assert!(matches!(f.read(1, "").await, Err(Error::Folder(_))));
+    assert!(matches!(f.read(1, "pipe").await, Err(Error::Special(_))));
+    assert!(matches!(f.write(1, "pipe", "x").await, Err(Error::Special(_))));
+    assert!(matches!(f.read(1, "missing/a").await, Err(Error::NotFound(_))));
+    assert_eq!(f.grep("a", "", None).await.unwrap(), "[No matches.]");
+}
+
+#[tokio::test]
+async fn following_the_notes_reads_every_byte_within_the_limit() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lines: Vec<String> = (0..300).map(|_| "é🎉x".repeat([0, 1, 9, 40, 700][random.usize(..5)])).collect();
+    let f = Fixture::new(&[("a", &(lines.join("\r\n") + "\r\n"))]);
+    let (mut window, mut read) = (Some(Window { max_bytes: 1000, limit: 7, ..WINDOW }), vec![String::new(); 300]);
+    while let Some(now) = window.take() {
+        let page = f.window(1, "a", now).await.unwrap();
+        assert!(page.len() <= 1000);
+        for line in page.lines() {
+            if let Some((number, text)) = line.split_once('\t') {
+                read[number.parse::<usize>().unwrap() - 1] += text;
+            } else {
+                let mut numbers = line.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+                window = Some(Window { offset: numbers.next().unwrap(), column: numbers.next().unwrap_or(0), ..now });
+            }
+        }
+    }
+    assert_eq!(read, lines);
+}
+
+#[tokio::test]
+async fn a_large_file_is_read_at_any_offset_and_can_then_be_replaced() {
+    let f = Fixture::new(&[("a", &(1..=400_000).map(|n| format!("line {n}\n")).collect::<String>())]);
+    let page = f.window(1, "a", Window { offset: 399_998, limit: 2, ..WINDOW }).await.unwrap();
+    assert_eq!(page, "399998\tline 399998\n399999\tline 399999\n[More lines follow. Continue with offset=400000.]");
+    f.write(1, "a", "short").await.unwrap();
+}
+
+#[tokio::test]
+async fn glob_and_grep_follow_ignore_files_without_a_repository() {
+    let files = [".hidden.rs", "a.rs", "out/d.rs", "src/b.rs", "src/deep/c.rs", "src/e.log", "src/f.md"];
+    let f = Fixture::new(&files.map(|path| (path, "x\nFind me\n")));
+    f.put(".gitignore", "\u{feff}out/\r\n\r\n*.log\r\n");
+    assert_eq!(f.glob("*.rs").await.unwrap(), ".hidden.rs\na.rs\nsrc/b.rs\nsrc/deep/c.rs");
+    assert_eq!(f.glob("src/*").await.unwrap(), "src/b.rs\nsrc/f.md");
+    assert_eq!(f.glob("./src/**/*.{rs,log}").await.unwrap(), "src/b.rs\nsrc/deep/c.rs");
+    assert_eq!(f.glob(f.path("out/*.rs").to_str().unwrap()).await.unwrap(), "out/d.rs");
+    assert_eq!(f.glob("*.py").await.unwrap(), "[No files match.]");
+    assert_eq!(f.grep("(?i)find", "src", Some("*.rs")).await.unwrap(), "src/b.rs:2:Find me\nsrc/deep/c.rs:2:Find me");
+    assert_eq!(f.grep("Find", "", Some("!*.rs")).await.unwrap(), "src/f.md:2:Find me");
+    assert_eq!(f.grep("Find", "src/e.log", None).await.unwrap(), "src/e.log:2:Find me");
+    assert_eq!(f.workspace.list("src", 1000).await.unwrap(), "b.rs\ndeep/\ne.log\nf.md");
+    assert!(matches!(f.grep("(", "", None).await, Err(Error::Pattern(_))));
+    assert!(matches!(f.glob("[").await, Err(Error::Pattern(_))));
+    assert!(matches!(f.grep("x", "missing", None).await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test]
+async fn many_or_long_matches_are_cut_the_same_way_every_time() {
+    let f = Fixture::new(&[("long", &format!("{0}needle {SECRET}{0}", "é".repeat(100_000)))]);
+    let long = f.grep("needle", "", None).await.unwrap();
+    assert_eq!(long, format!("long:1:…{}needle [redacted]{}…", "é".repeat(50), "é".repeat(141)));
+
+    (0..200).for_each(|n| f.put(&format!("{}/{n:03}", n / 20), "hit\n".repeat(10)));
+    let all = (0..200).flat_map(|n| (1..=10).map(move |line| format!("{}/{n:03}:{line}:hit\n", n / 20)));
+    let found = f.grep("hit", "", None).await.unwrap();
+    let first = found.strip_suffix("[There is more. Narrow the pattern or the path.]").unwrap();
+    assert!((9900..=10_000).contains(&found.len()) && all.collect::<String>().starts_with(first));
+}

@@ -1,0 +1,60 @@
+//! The session's store, diffs and redaction.
+
+use crate::fixture::*;
+use braid_shared::Attachment;
+use braid_workspace::{Blobs, Error, diff, redact};
+use std::{fs, io::ErrorKind};
+
+#[tokio::test]
+async fn content_is_private_checked_and_mended() {
+    let temp = tempfile::tempdir().unwrap();
+    let blobs = Blobs::new(temp.path());
+    let (hash, size) = blobs.put_stream(&b"content"[..], 7).await.unwrap();
+    assert_eq!(blobs.put_stream(&b"too long"[..], 7).await.unwrap_err().kind(), ErrorKind::FileTooLarge);
+    assert_eq!((size, tree(temp.path())), (7, [(hash.to_string(), ("content".into(), 0o600, false))].into()));
+
+    fs::write(blobs.path(&hash), "cont").unwrap();
+    assert_eq!(blobs.get(&hash).unwrap_err().kind(), ErrorKind::InvalidData);
+    assert_eq!(Blobs::new(temp.path()).put(b"content").unwrap(), hash);
+    assert_eq!(blobs.get(&hash).unwrap(), b"content");
+}
+
+#[tokio::test]
+async fn uploads_can_be_read_but_not_changed_whatever_their_name() {
+    let f = Fixture::new(&[]);
+    let (blobs, fork) = (f.workspace.blobs(), Blobs::new(f.temp.path().join("fork")));
+    let upload = blobs.attach("", b"a,b").unwrap();
+    for (name, safe) in
+        [("../../销售 1.csv", "销售_1.csv"), ("C:\\x\\$(y).txt", "__y_.txt"), ("..", "file"), ("", "file")]
+    {
+        let path = blobs.publish(&Attachment { name: name.into(), ..upload.clone() }).unwrap();
+        assert!(path.ends_with(safe));
+        let path = path.to_str().unwrap();
+        assert_eq!(f.read(1, path).await.unwrap(), "1\ta,b");
+        assert!(f.grep("b", path, None).await.unwrap().ends_with(&format!("{safe}:1:a,b")));
+        assert_eq!(f.sh(1, &format!("cat {path}")).await, "a,b");
+        assert!(matches!(f.write(1, path, "x").await, Err(Error::ReadOnly(_))));
+    }
+    assert!(f.read(1, blobs.path(&upload.hash).to_str().unwrap()).await.is_err());
+
+    blobs.copy_to(&fork).unwrap();
+    put(&blobs.dir().join("tmp/locked/a"), "");
+    f.user(&format!("chmod 500 {}/tmp/locked", blobs.dir().display()));
+    blobs.delete().unwrap();
+    assert!(!blobs.dir().exists());
+    assert_eq!(fork.get(&upload.hash).unwrap(), fs::read(fork.readable_path(&upload)).unwrap());
+}
+
+#[test]
+fn a_diff_counts_lines_and_knows_binary_files() {
+    let text = diff(b"a\nb\xe9\n", b"a\nc\nd");
+    assert_eq!(text.unified, "@@ -1,2 +1,3 @@\n a\n-b\u{fffd}\n+c\n+d\n\\ No newline at end of file\n");
+    assert_eq!((text.added, text.removed, text.binary), (2, 1, false));
+    assert!(diff(b"a", b"\0").binary);
+}
+
+#[test]
+fn overlapping_secrets_are_hidden_whole_and_short_ones_are_not_secrets() {
+    let secrets = ["12345678", "12345678abc", "abcdefgh\n", "key", ""].map(String::from);
+    assert_eq!(redact("key 12345678abcdefgh, 12345678.", &secrets), "key [redacted], [redacted].");
+}
