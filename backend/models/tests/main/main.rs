@@ -1,0 +1,7 @@
+//! The clients against the strict scripted model, in every protocol.
+
+mod failures;
+mod harness;
+mod requests;
+mod streams;
+mod vendors;
