@@ -1,1 +1,18 @@
-//! Turns a session's records into Markdown and ATIF, and ATIF into records.
+//! Turns a session into Markdown and ATIF, and another agent's ATIF into records.
+//!
+//! ATIF is the Agent Trajectory Interchange Format. Nothing here reads a file or the network.
+#![warn(missing_docs)]
+
+mod atif;
+mod escape;
+mod markdown;
+
+pub use atif::{Error, MAX_IMPORT_BYTES, atif, import_atif};
+pub use markdown::markdown;
+
+use braid_shared::Millis;
+use jiff::Timestamp;
+
+fn timestamp(at: Millis) -> Option<Timestamp> {
+    Timestamp::from_millisecond(at.try_into().ok()?).ok()
+}

@@ -1,1 +1,34 @@
 //! The tools that Braid's agents call, and the trait for adding more.
+//!
+//! [`builtins`] work on the workspace and the web, [`tool()`] wraps a function, [`mcp`] reaches other programs, and
+//! [`discover`] finds agent files, skills and `AGENTS.md`. No tool decides whether it may run: it states an
+//! [`Intent`], and the engine decides.
+#![warn(missing_docs)]
+
+mod arguments;
+mod builtin;
+mod custom;
+mod discovery;
+mod folder;
+pub mod mcp;
+mod net;
+mod sub_agent;
+mod tool;
+mod web;
+
+pub use arguments::{parse, schema};
+pub use custom::tool;
+pub use discovery::{Discovery, Skill, discover, skill_tool};
+pub use net::prepare_tls;
+pub use sub_agent::SubAgent;
+pub use tool::{Context, Intent, Output, Preview, Tool, ToolError};
+pub use web::WebOptions;
+
+use std::sync::Arc;
+
+/// The file tools, `bash` and `web_fetch`. `task` and `write_todos` belong to the engine.
+pub fn builtins(web: WebOptions) -> Vec<Arc<dyn Tool>> {
+    let mut tools = builtin::all();
+    tools.push(Arc::new(web::WebFetch::new(web)));
+    tools
+}

@@ -1,0 +1,189 @@
+//! Writes a session as one trajectory, with each sub-agent's inside its parent's.
+
+use super::format::{self, AgentInfo, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory};
+use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
+use braid_shared::{AgentId, Millis, SessionId, State, Usage};
+use serde_json::{Value, json};
+
+/// The session in ATIF v1.8. What ATIF has no field for, such as whether a call failed, is in `extra`.
+pub fn atif(id: &SessionId, state: &State) -> Value {
+    let mut document = serde_json::to_value(Writer { id, state }.trajectory(&state.main)).unwrap_or_default();
+    drop_nulls(&mut document);
+    document
+}
+
+/// A null among a call's arguments is the model's own, so those stay as they are.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => fields.retain(|name, value| {
+            if !name.ends_with("arguments") {
+                drop_nulls(value);
+            }
+            !value.is_null() && (name != "extra" || *value != json!({}))
+        }),
+        _ => {}
+    }
+}
+
+struct Writer<'a> {
+    id: &'a SessionId,
+    state: &'a State,
+}
+
+impl Writer<'_> {
+    fn trajectory_id(&self, agent: AgentId) -> Option<String> {
+        Some(agent.map_or_else(|| self.id.to_string(), |task| format!("{}-{task}", self.id)))
+    }
+
+    fn trajectory(&self, agent: &Agent) -> Trajectory {
+        let copied = agent.origin.map_or(0, |origin| origin.entries);
+        let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| self.step(entry, index < copied));
+        let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
+        let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
+        let children = agent.steps.iter().filter_map(|call| self.state.agent(Some(*call)));
+        let mut final_metrics = totals(agent.usage);
+        final_metrics["total_steps"] = steps.len().into();
+        let outcome = if let AgentStatus::Ended(outcome) = agent.status { Some(outcome) } else { None };
+        let mut extra = json!({ "outcome": outcome });
+        if agent.id.is_none() {
+            final_metrics["extra"] = json!({ "with_subagents": totals(self.state.usage) });
+            extra["title"] = json!(self.state.title);
+        } else {
+            extra["title"] = json!(agent.description);
+            extra["continues"] = json!(agent.origin.and_then(|origin| self.trajectory_id(Some(origin.task_id))));
+        }
+        let (name, version) = match &self.state.imported_from {
+            Some(other) => (other.to_string(), "unknown"),
+            None => ("braid".to_owned(), env!("CARGO_PKG_VERSION")),
+        };
+        Trajectory {
+            schema_version: Some("ATIF-v1.8".into()),
+            session_id: Some(self.id.to_string()),
+            trajectory_id: self.trajectory_id(agent.id),
+            agent: AgentInfo { name, version: Some(version.into()), model_name: unless_empty(&agent.model) },
+            steps,
+            final_metrics: Some(final_metrics),
+            continued_trajectory_ref: None,
+            extra,
+            subagent_trajectories: some(children.map(|child| self.trajectory(child)).collect()),
+        }
+    }
+
+    fn step(&self, entry: &Entry, copied: bool) -> Option<Step> {
+        let step = match entry {
+            Entry::Input(input) => heard(input, false),
+            Entry::Reply(reply) => self.reply(reply, copied),
+            Entry::Compacted(compacted) => {
+                system(&compacted.summary, json!({ "kind": "compaction", "usage": compacted.usage }))
+            }
+            Entry::Halted(outcome, message) => system(message, json!({ "kind": "halted", "outcome": outcome })),
+            Entry::Retry(call) => {
+                let call = self.state.call(*call)?;
+                let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
+                let step = system("The user retried a sub-agent.", json!({ "kind": "retry" }));
+                Step { timestamp: time(call.called_at), observation: Some(Observation { results }), ..step }
+            }
+        };
+        Some(Step { is_copied_context: copied.then_some(true), ..step })
+    }
+
+    fn reply(&self, reply: &Reply, copied: bool) -> Step {
+        let message = &reply.message;
+        let calls = || reply.calls.iter().filter_map(|call| self.state.call(*call));
+        let answered = calls().filter(|call| call.result.is_some() || call.is_task());
+        let results = some(answered.map(|call| self.observed(call, copied)).collect());
+        let metrics = Metrics {
+            prompt_tokens: Some(message.usage.input),
+            completion_tokens: Some(message.usage.output),
+            cached_tokens: Some(message.usage.cached),
+            cost_usd: dollars(message.usage),
+            extra: json!({ "ttft_ms": message.ttft_ms, "duration_ms": message.duration_ms }),
+        };
+        Step {
+            timestamp: time(reply.at),
+            source: Speaker::Agent,
+            model_name: unless_empty(&reply.model),
+            reasoning_content: unless_empty(&message.reasoning),
+            tool_calls: some(calls().map(tool_call).collect()),
+            observation: results.map(|results| Observation { results }),
+            // A copied step was paid for in the trajectory that it comes from.
+            metrics: (!copied).then_some(metrics),
+            ..system(&message.text, json!({ "incomplete": message.incomplete.then_some(true) }))
+        }
+    }
+
+    fn observed(&self, call: &Call, copied: bool) -> Observed {
+        let result = call.result.as_ref();
+        let reference = Reference { trajectory_id: self.trajectory_id(Some(call.id())), ..Reference::default() };
+        Observed {
+            source_call_id: Some(call.id().to_string()),
+            content: result.map(|result| Content::Text(result.result.to_string())),
+            subagent_trajectory_ref: (call.is_task() && !copied).then(|| vec![reference]),
+            extra: result.map_or(Value::Null, |result| {
+                json!({
+                    "is_error": result.is_error,
+                    "outcome": result.outcome,
+                    "exit_code": result.exit_code,
+                    "ended_at": call.ended_at.and_then(time),
+                    "images": some(result.images.clone()),
+                })
+            }),
+        }
+    }
+}
+
+fn tool_call(call: &Call) -> format::Call {
+    let arguments = &**call.parameters();
+    format::Call {
+        tool_call_id: call.id().to_string(),
+        function_name: call.request.tool_name.to_string(),
+        arguments: if arguments.is_object() { arguments.clone() } else { json!({}) },
+        extra: json!({
+            "invalid_arguments": (!arguments.is_object()).then_some(arguments),
+            "unedited_arguments": call.edited.as_ref().map(|_| &call.request.parameters),
+            "skipped": call.step.is_none().then_some(true),
+        }),
+    }
+}
+
+fn heard(input: &Input, unread: bool) -> Step {
+    let (source, kind) = match input.source {
+        Source::User => (Speaker::User, None),
+        Source::Brief => (Speaker::User, Some("brief")),
+        Source::Notice => (Speaker::System, Some("notice")),
+        Source::Report(_) => (Speaker::System, Some("report")),
+    };
+    let extra =
+        json!({ "kind": kind, "attachments": some(input.attachments.clone()), "unread": unread.then_some(true) });
+    Step { source, ..system(&input.text, extra) }
+}
+
+fn system(message: &str, extra: Value) -> Step {
+    Step { message: Some(Content::Text(message.to_owned())), extra, ..Step::default() }
+}
+
+fn totals(usage: Usage) -> Value {
+    json!({
+        "total_prompt_tokens": usage.input,
+        "total_completion_tokens": usage.output,
+        "total_cached_tokens": usage.cached,
+        "total_cost_usd": dollars(usage),
+    })
+}
+
+fn dollars(usage: Usage) -> Option<f64> {
+    usage.micro_usd.map(|micros| micros as f64 / 1e6)
+}
+
+fn time(at: Millis) -> Option<String> {
+    crate::timestamp(at).map(|time| format!("{time:.3}"))
+}
+
+fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+fn some<T>(items: Vec<T>) -> Option<Vec<T>> {
+    (!items.is_empty()).then_some(items)
+}

@@ -1,0 +1,9 @@
+//! ATIF v1.8, in both directions.
+
+mod export;
+mod format;
+mod import;
+mod pairing;
+
+pub use export::atif;
+pub use import::{Error, MAX_IMPORT_BYTES, import_atif};

@@ -1,0 +1,159 @@
+//! Writes a session as a Markdown document: the conversation, then a section for each sub-agent.
+
+use crate::escape::{fenced, inline, quoted};
+use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
+use braid_shared::{CallId, Outcome, State, Usage};
+use serde_json::Value;
+
+/// The whole session, with every call and result in full.
+pub fn markdown(state: &State) -> String {
+    let mut page = Page { state, blocks: Vec::new() };
+    page.add(format!("# {}", inline(if state.title.is_empty() { "Untitled session" } else { &state.title })));
+    let started = crate::timestamp(state.created_at).map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
+    let imported = state.imported_from.as_ref().map(|agent| format!("imported from {agent}"));
+    page.facts([started, Some(state.main.model.to_string()), Some(spent(state.usage)), imported]);
+    page.agent(&state.main);
+    for agent in state.sub_agents.iter().filter_map(|id| state.agent(Some(*id))) {
+        page.add(format!("## {}", page.label(agent.id)));
+        let origin = agent.origin.map(|origin| {
+            format!("{} {}", if origin.retry { "another attempt of" } else { "continues" }, origin.task_id)
+        });
+        let undone = agent.undone.map(|_| "its changes to files were undone".to_owned());
+        page.facts([
+            Some(status(agent.status).into()),
+            Some(agent.model.to_string()),
+            Some(spent(agent.usage)),
+            origin,
+            undone,
+        ]);
+        page.agent(agent);
+    }
+    page.blocks.join("\n\n") + "\n"
+}
+
+struct Page<'a> {
+    state: &'a State,
+    blocks: Vec<String>,
+}
+
+impl Page<'_> {
+    fn add(&mut self, block: impl Into<String>) {
+        self.blocks.push(block.into());
+    }
+
+    fn facts(&mut self, facts: impl IntoIterator<Item = Option<String>>) {
+        let facts: Vec<_> = facts.into_iter().flatten().filter(|fact| !fact.is_empty()).collect();
+        self.add(inline(&facts.join(" · ")));
+    }
+
+    fn speech(&mut self, speaker: &str, text: &str) {
+        self.add(format!("**{speaker}**"));
+        if !text.trim().is_empty() {
+            self.add(quoted(text));
+        }
+    }
+
+    fn label(&self, id: Option<CallId>) -> String {
+        let named = id.zip(self.state.agent(id));
+        named.map(|(id, agent)| format!("Sub-agent {id}: {}", inline(agent.name()))).unwrap_or_default()
+    }
+
+    fn agent(&mut self, agent: &Agent) {
+        for entry in agent.entries.iter().skip(agent.origin.map_or(0, |origin| origin.entries)) {
+            match entry {
+                Entry::Input(input) => self.input(input, ""),
+                Entry::Reply(reply) => self.reply(reply),
+                Entry::Compacted(compacted) => self.speech("Summary of the context so far", &compacted.summary),
+                Entry::Retry(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
+                Entry::Halted(outcome, why) => {
+                    self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), why)
+                }
+            }
+        }
+        agent.inbox.iter().for_each(|input| self.input(input, " (not read)"));
+        let changes = self.state.net_changes(agent.changes.iter().copied());
+        if !changes.is_empty() {
+            let files: Vec<_> = changes.iter().map(|change| inline(&change.path)).collect();
+            self.add(format!("Files changed: {}", files.join(", ")));
+        }
+    }
+
+    fn input(&mut self, input: &Input, note: &str) {
+        let speaker = match input.source {
+            Source::User => "User".to_owned(),
+            Source::Brief => "Brief".to_owned(),
+            Source::Notice => "Notice".to_owned(),
+            Source::Report(id) => format!("Report of sub-agent {id}"),
+        };
+        self.speech(&(speaker + note), &input.text);
+        for file in &input.attachments {
+            self.add(format!("Attached: {} ({} bytes)", inline(&file.name), file.size));
+        }
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        let message = &reply.message;
+        if !message.reasoning.is_empty() {
+            self.speech("Reasoning", &message.reasoning);
+        }
+        if !message.text.is_empty() {
+            self.speech(if message.incomplete { "Assistant (cut short)" } else { "Assistant" }, &message.text);
+        }
+        let state = self.state;
+        for call in reply.calls.iter().filter_map(|id| state.call(*id)).filter(|call| call.step.is_some()) {
+            match state.agent(Some(call.id())) {
+                Some(agent) => self.task(call, agent),
+                None => self.call(call),
+            }
+        }
+    }
+
+    fn task(&mut self, call: &Call, agent: &Agent) {
+        // The report of one that ran in the background is shown where its parent read it.
+        let report = call.result.as_ref().filter(|_| !call.request.background).map_or("", |result| &result.result);
+        self.speech(&format!("{} ({})", self.label(agent.id), status(agent.status)), report);
+    }
+
+    fn call(&mut self, call: &Call) {
+        let ending = match &call.result {
+            None => " (unfinished)",
+            Some(result) if result.outcome == Some(Outcome::Cancelled) => " (cancelled)",
+            Some(result) if result.is_error => " (failed)",
+            Some(_) => "",
+        };
+        self.add(format!("**Tool: {}{ending}**", inline(&call.request.tool_name)));
+        match &**call.parameters() {
+            Value::Object(arguments) => arguments.iter().for_each(|(name, value)| self.argument(name, value)),
+            other => self.argument("arguments", other),
+        }
+        if let Some(result) = call.result.as_ref().filter(|result| !result.result.is_empty()) {
+            self.add(fenced("text", &result.result));
+        }
+    }
+
+    fn argument(&mut self, name: &str, value: &Value) {
+        let (name, text) = (inline(name), value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned));
+        let separated = if text.contains(['\n', '\r']) {
+            format!("\n\n{}", fenced("", &text))
+        } else {
+            format!(" {}", inline(&text))
+        };
+        self.add(format!("*{name}*:{separated}"));
+    }
+}
+
+fn status(status: AgentStatus) -> &'static str {
+    match status {
+        AgentStatus::Idle | AgentStatus::Queued => "queued",
+        AgentStatus::Running => "unfinished",
+        AgentStatus::Ended(Outcome::Completed) => "completed",
+        AgentStatus::Ended(Outcome::Failed) => "failed",
+        AgentStatus::Ended(Outcome::Cancelled) => "cancelled",
+        AgentStatus::Ended(Outcome::Paused) => "paused",
+    }
+}
+
+fn spent(usage: Usage) -> String {
+    let cost = usage.micro_usd.map(|micros| format!(", USD {:.4}", micros as f64 / 1e6)).unwrap_or_default();
+    format!("{} tokens in, {} out{cost}", usage.input, usage.output)
+}

@@ -1,0 +1,121 @@
+//! Finds the agent files, skills and `AGENTS.md` of a workspace and of the user.
+
+mod agent_file;
+mod front_matter;
+mod skill;
+
+pub use skill::{Skill, skill_tool};
+
+use crate::SubAgent;
+use crate::folder::{self, Folder};
+use braid_shared::api::Found;
+use std::{collections::BTreeMap, error::Error, fmt::Display, path::Path};
+
+/// Of two definitions with one name, the one found first is used.
+const PLACES: [&str; 2] = [".braid", ".claude"];
+const AGENT_FOLDER_DEPTH: usize = 3;
+
+/// What [`discover`] found.
+#[derive(Debug, Clone, Default)]
+pub struct Discovery {
+    /// The usable types of sub-agent, in order of name.
+    pub agents: Vec<SubAgent>,
+    /// The usable skills, in order of name.
+    pub skills: Vec<Skill>,
+    /// The user's and then the workspace's `AGENTS.md`, to add to the system prompt. Empty if there is none.
+    pub instructions: String,
+    /// Every agent file with its error, if any, and each `AGENTS.md` that could not be read.
+    pub found_agents: Vec<Found>,
+    /// Every skill with its error, if any.
+    pub found_skills: Vec<Found>,
+}
+
+/// Looks in `.braid` and `.claude`, in the workspace and then in `home`. A broken file stops nothing else.
+///
+/// This blocks while it reads.
+pub fn discover(workspace: &Path, home: Option<&Path>) -> Discovery {
+    let (workspace, home) = (Folder::new(workspace, true), home.map(|home| Folder::new(home, false)));
+    let (mut agents, mut skills) = (Catalog::default(), Catalog::default());
+    for root in [&workspace].into_iter().chain(home.iter().filter(|home| home.path != workspace.path)) {
+        for place in PLACES {
+            agents.search(root, &Path::new(place).join("agents"), agents_in);
+            skills.search(root, &Path::new(place).join("skills"), skills_in);
+        }
+    }
+    let mut sections = Vec::new();
+    let users = home.iter().map(|home| (home, home.path.join(".braid"), "The user's own AGENTS.md"));
+    for (root, folder, heading) in users.chain([(&workspace, workspace.path.clone(), "The workspace's AGENTS.md")]) {
+        let Some(path) = folder::find(&folder, "AGENTS.md") else { continue };
+        match root.read(&path) {
+            Ok(text) if text.trim().is_empty() => {}
+            Ok(text) => sections.push(format!("# {heading}\n\n{}", text.trim())),
+            Err(error) => agents.found.push(broken("AGENTS.md", &path, error)),
+        }
+    }
+    Discovery {
+        agents: agents.usable.into_values().map(|(agent, _)| agent).collect(),
+        skills: skills.usable.into_values().map(|(skill, _)| skill).collect(),
+        instructions: sections.join("\n\n"),
+        found_agents: agents.found,
+        found_skills: skills.found,
+    }
+}
+
+fn agents_in(root: &Folder, folder: &Path, catalog: &mut Catalog<SubAgent>) {
+    for path in folder::walk(folder, AGENT_FOLDER_DEPTH) {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let read = || Ok(agent_file::parse(&root.read(&path)?, &stem)?);
+            catalog.add(&stem, &path, read(), |agent| (&agent.name, &agent.description));
+        }
+    }
+}
+
+fn skills_in(root: &Folder, folder: &Path, catalog: &mut Catalog<Skill>) {
+    for folder in folder::entries(folder) {
+        if let Some(path) = folder::find(&folder, "SKILL.md") {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            catalog.add(&name, &path, Skill::read(root, &path, &name), |skill| (&skill.name, &skill.description));
+        }
+    }
+}
+
+/// The definitions of one kind by name, each with its file, and a report on every file.
+struct Catalog<T> {
+    usable: BTreeMap<String, (T, String)>,
+    found: Vec<Found>,
+}
+
+impl<T> Default for Catalog<T> {
+    fn default() -> Self {
+        Self { usable: BTreeMap::new(), found: Vec::new() }
+    }
+}
+
+impl<T> Catalog<T> {
+    fn search(&mut self, root: &Folder, place: &Path, search: fn(&Folder, &Path, &mut Self)) {
+        let path = root.path.join(place);
+        match root.resolve(place) {
+            Ok(_) => search(root, &path, self),
+            Err(error) if path.exists() => self.found.push(broken(&place.to_string_lossy(), &path, error)),
+            Err(_) => {}
+        }
+    }
+
+    fn add(&mut self, file: &str, path: &Path, read: Result<T, Box<dyn Error>>, label: fn(&T) -> (&str, &str)) {
+        let item = match read {
+            Ok(item) => item,
+            Err(error) => return self.found.push(broken(file, path, error)),
+        };
+        let ((name, description), source) = (label(&item), path.display().to_string());
+        let error = self.usable.get(name).map(|(_, first)| format!("Not used: {first} has the same name.").into());
+        self.found.push(Found { name: name.into(), description: description.into(), source: (*source).into(), error });
+        self.usable.entry(name.to_owned()).or_insert((item, source));
+    }
+}
+
+/// Reports a file, or a part of one, that cannot be used.
+pub(crate) fn broken(name: &str, path: &Path, why: impl Display) -> Found {
+    let (source, error) = (path.display().to_string().into(), Some(format!("Not used: {why}.").into()));
+    Found { name: name.into(), source, error, ..Found::default() }
+}

@@ -1,0 +1,97 @@
+//! Reads the small text files that configure agents, from the workspace or the user's home.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+const MAX_BYTES: u64 = 256 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("it is a link that leads out of {0}; put the file itself there")]
+    Outside(PathBuf),
+    #[error("it is a link to another kind of file; put the file itself there")]
+    OtherKind,
+    #[error("it is not an ordinary file")]
+    NotAFile,
+    #[error("it is larger than {} KiB; shorten it", MAX_BYTES / 1024)]
+    TooLarge,
+    #[error("it is not UTF-8 text; save it as UTF-8")]
+    NotText,
+    #[error("it cannot be read: {0}")]
+    Io(#[from] io::Error),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Folder {
+    pub(crate) path: PathBuf,
+    /// Whether links must stay inside. A workspace can be a stranger's, while links in a home folder are the user's.
+    pub(crate) confined: bool,
+}
+
+impl Folder {
+    pub(crate) fn new(path: &Path, confined: bool) -> Self {
+        Self { path: path.canonicalize().unwrap_or_else(|_| path.to_owned()), confined }
+    }
+
+    /// Where a path really leads, if it may be followed.
+    pub(crate) fn resolve(&self, path: &Path) -> Result<PathBuf, ReadError> {
+        let real = self.path.join(path).canonicalize()?;
+        if self.confined && !real.starts_with(&self.path) {
+            return Err(ReadError::Outside(self.path.clone()));
+        }
+        Ok(real)
+    }
+
+    /// A file's text, without a byte order mark and with LF line ends.
+    pub(crate) fn read(&self, path: &Path) -> Result<String, ReadError> {
+        let real = self.resolve(path)?;
+        if !real.is_file() {
+            return Err(ReadError::NotAFile);
+        }
+        let file = if self.confined {
+            // A workspace can contain the user's keys, as when it is their home folder.
+            if real.extension() != path.extension() {
+                return Err(ReadError::OtherKind);
+            }
+            // Opening through the folder holds even if a running command swaps a link in at this moment.
+            let folder = cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?;
+            folder.open(real.strip_prefix(&self.path).unwrap_or(&real))?.into_std()
+        } else {
+            std::fs::File::open(&real)?
+        };
+        let mut bytes = Vec::new();
+        if file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+            return Err(ReadError::TooLarge);
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) if !text.contains('\0') => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+            _ => Err(ReadError::NotText),
+        }
+    }
+}
+
+/// What a folder holds, in order of name and without hidden files. A folder that is absent holds nothing.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<_> = shown.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The file of this name in a folder, whatever its letter case.
+pub(crate) fn find(folder: &Path, name: &str) -> Option<PathBuf> {
+    let exact = Some(folder.join(name)).filter(|path| path.symlink_metadata().is_ok());
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    exact.or_else(|| Some(entries.find(|entry| entry.file_name().eq_ignore_ascii_case(name))?.path()))
+}
+
+/// The files below a folder, down to `depth` further folders. The limit also ends a loop of links.
+pub(crate) fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
+    let below = |path: PathBuf| match (path.is_dir(), depth) {
+        (false, _) => vec![path],
+        (true, 0) => Vec::new(),
+        (true, _) => walk(&path, depth - 1),
+    };
+    entries(folder).into_iter().flat_map(below).collect()
+}

@@ -1,0 +1,139 @@
+//! Keeps servers running between runs, and keeps a slow or broken one from holding anything up.
+
+use super::{Server, connection::Connection, tool::McpTool};
+use crate::Tool;
+use braid_shared::api::Found;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
+use parking_lot::Mutex;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
+
+/// A server that has failed is likely to fail again, so a run hardly waits for its next try.
+const WAIT_AFTER_FAILURE: Duration = Duration::from_secs(2);
+/// Servers of a workspace that has not been used for this long are stopped when another is used.
+const IDLE: Duration = Duration::from_secs(30 * 60);
+
+/// How long a server may take.
+#[derive(Debug, Clone, Copy)]
+pub struct Deadlines {
+    /// How long a run waits for a server to start. It then goes on without it, and a later run gets its tools.
+    pub wait: Duration,
+    /// How long a server may take to start, which can include downloading it.
+    pub start: Duration,
+    /// How long one call may take, unless the server's `timeout` says otherwise.
+    pub call: Duration,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        Self { wait: Duration::from_secs(15), start: Duration::from_secs(120), call: Duration::from_secs(300) }
+    }
+}
+
+/// The running servers of every workspace. They end when it and their tools are dropped, or when the process ends.
+#[derive(Default)]
+pub struct Pool {
+    deadlines: Deadlines,
+    slots: Mutex<HashMap<(PathBuf, String), Kept>>,
+}
+
+struct Kept {
+    slot: Arc<Slot>,
+    used: Instant,
+}
+
+/// What [`Pool::connect`] reached.
+#[derive(Default)]
+pub struct Connected {
+    /// The tools of every server that answered, each named `mcp__SERVER__TOOL`.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// Every server, with its error if it did not answer.
+    pub found: Vec<Found>,
+}
+
+impl Pool {
+    /// A pool with other deadlines.
+    pub fn new(deadlines: Deadlines) -> Self {
+        Self { deadlines, ..Self::default() }
+    }
+
+    /// Starts those of a workspace's servers that are not running, all at once, and stops any that are not among them.
+    ///
+    /// Of two with one name, the later is used. No inherited variable that holds one of `secrets` reaches a server.
+    pub async fn connect(&self, servers: &[Server], workspace: &Path, secrets: &[String]) -> Connected {
+        let slots = self.slots(servers, workspace, secrets);
+        let (mut connected, mut names) = (Connected::default(), HashSet::new());
+        for (slot, connection) in slots.iter().zip(join_all(slots.iter().map(|slot| slot.connection())).await) {
+            let tools = connection.iter().flat_map(|connection| connection.tools());
+            connected.tools.extend(tools.map(|tool| Arc::new(McpTool::new(slot.clone(), tool, &mut names)) as _));
+            connected.found.push(slot.server.found(connection.err()));
+        }
+        connected
+    }
+
+    fn slots(&self, servers: &[Server], workspace: &Path, secrets: &[String]) -> Vec<Arc<Slot>> {
+        let wanted: BTreeMap<_, _> = servers.iter().map(|server| (&server.name, server)).collect();
+        let mut slots = self.slots.lock();
+        slots.retain(|(folder, name), kept| {
+            if folder == workspace {
+                wanted.get(name).is_some_and(|server| **server == kept.slot.server)
+            } else {
+                kept.used.elapsed() < IDLE || Arc::strong_count(&kept.slot) > 1
+            }
+        });
+        let slot = |server: &Server| {
+            let kept = slots.entry((workspace.to_owned(), server.name.clone())).or_insert_with(|| {
+                let (server, workspace, secrets) = (server.clone(), workspace.to_owned(), secrets.to_vec());
+                let slot = Slot { server, workspace, secrets, deadlines: self.deadlines, start: Mutex::default() };
+                Kept { slot: slot.into(), used: Instant::now() }
+            });
+            kept.used = Instant::now();
+            kept.slot.clone()
+        };
+        wanted.into_values().map(slot).collect()
+    }
+}
+
+/// One server in one workspace, started again whenever it is needed and not running.
+pub(super) struct Slot {
+    pub(super) server: Server,
+    pub(super) deadlines: Deadlines,
+    workspace: PathBuf,
+    secrets: Vec<String>,
+    start: Mutex<Option<Start>>,
+}
+
+#[derive(Clone)]
+struct Start {
+    result: Shared<BoxFuture<'static, Result<Arc<Connection>, String>>>,
+    wait_until: Instant,
+    /// What to report if it has not started by then.
+    meanwhile: String,
+}
+
+impl Slot {
+    pub(super) async fn connection(&self) -> Result<Arc<Connection>, String> {
+        let Start { result, wait_until, meanwhile } = self.current_start();
+        tokio::time::timeout_at(wait_until, result).await.unwrap_or(Err(meanwhile))
+    }
+
+    fn current_start(&self) -> Start {
+        let mut current = self.start.lock();
+        let failure = match current.as_ref().map(|start| (start, start.result.clone().now_or_never())) {
+            Some((_, Some(Err(failure)))) => Some(failure),
+            Some((_, Some(Ok(connection)))) if connection.peer().is_transport_closed() => None,
+            Some((start, _)) => return start.clone(),
+            None => None,
+        };
+        let Deadlines { wait, start, .. } = self.deadlines;
+        let (server, workspace, secrets) = (self.server.clone(), self.workspace.clone(), self.secrets.clone());
+        let task = tokio::spawn(async move { Connection::open(&server, &workspace, &secrets, start).await });
+        let result = task.map(|joined| joined.map_err(|error| format!("It did not start: {error}."))?.map(Arc::new));
+        let wait = if failure.is_some() { wait.min(WAIT_AFTER_FAILURE) } else { wait };
+        let meanwhile = failure.unwrap_or_else(|| format!("It has not answered in {wait:?}, and is still starting."));
+        current.insert(Start { result: result.boxed().shared(), wait_until: Instant::now() + wait, meanwhile }).clone()
+    }
+}

@@ -1,0 +1,60 @@
+//! A type of sub-agent, and which tools it gets.
+
+use serde::Deserialize;
+
+/// Claude Code's names for tools, and Braid's. Its other names differ from Braid's only in letter case.
+const CLAUDE_NAMES: [(&str, &str); 7] = [
+    ("Read", "read_file"),
+    ("Write", "write_file"),
+    ("Edit", "edit_file"),
+    ("MultiEdit", "edit_file"),
+    ("WebFetch", "web_fetch"),
+    ("TodoWrite", "write_todos"),
+    ("Agent", "task"),
+];
+
+/// A type of sub-agent, which `task` chooses with `subagent_type`.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SubAgent {
+    /// The value of `subagent_type`.
+    pub name: String,
+    /// Tells the parent when to choose it.
+    pub description: String,
+    /// Its system prompt.
+    pub prompt: String,
+    /// The only tools that it gets. Without this it gets its parent's.
+    pub tools: Option<Vec<String>>,
+    /// Tools that it never gets.
+    pub disallowed_tools: Vec<String>,
+    /// Its model: `provider/name`, a name at the parent's provider, or an alias such as `haiku`.
+    pub model: Option<String>,
+    /// The most model calls that it may make.
+    pub max_turns: Option<u32>,
+    /// Whether it works in a git worktree of its own. Experimental.
+    pub worktree: bool,
+}
+
+impl SubAgent {
+    /// A type with its parent's tools and model.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, prompt: impl Into<String>) -> Self {
+        Self { name: name.into(), description: description.into(), prompt: prompt.into(), ..Self::default() }
+    }
+
+    /// Whether it gets this tool. Its lists may use Claude Code's names, `mcp__SERVER` and a final `*`.
+    pub fn allows(&self, tool_name: &str) -> bool {
+        // A rule such as `Bash(git log:*)` cannot be enforced, so it never grants its tool and always denies it.
+        let denied = self.disallowed_tools.iter().any(|rule| names(rule.split('(').next().unwrap_or(rule), tool_name));
+        !denied && self.tools.as_ref().is_none_or(|rules| rules.iter().any(|rule| names(rule, tool_name)))
+    }
+}
+
+fn names(rule: &str, tool_name: &str) -> bool {
+    let (rule, tool_name) = (rule.trim().to_ascii_lowercase(), tool_name.to_ascii_lowercase());
+    if let Some(prefix) = rule.strip_suffix('*') {
+        return tool_name.starts_with(prefix);
+    }
+    rule == tool_name
+        || (rule.starts_with("mcp__") && tool_name.starts_with(&format!("{rule}__")))
+        || CLAUDE_NAMES.iter().any(|(theirs, ours)| theirs.eq_ignore_ascii_case(&rule) && *ours == tool_name)
+}

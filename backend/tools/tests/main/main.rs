@@ -1,0 +1,8 @@
+//! The tools, against real files, loopback servers and real MCP servers.
+
+mod arguments;
+mod discovery;
+mod mcp;
+mod mcp_config;
+mod support;
+mod web;

@@ -1,0 +1,113 @@
+//! `web_fetch` against a site on loopback.
+
+use crate::support::{Bench, assert_has, named};
+use axum::{Router, body::Body, http::StatusCode, response::Html, response::Redirect, routing::get};
+use braid_tools::{Intent, Tool, ToolError, WebOptions, builtins};
+use futures_util::stream;
+use serde_json::json;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{convert::Infallible, time::Duration};
+
+const ARTICLE: &str =
+    "<style>p{}</style><script>steal()</script><h1>茶</h1><p>See <a href='/more'>more</a>.<ul><li>One";
+
+struct Site {
+    bench: Bench,
+    tools: Vec<Arc<dyn Tool>>,
+    port: u16,
+    visits: Arc<AtomicUsize>,
+}
+
+impl Site {
+    async fn new(options: WebOptions) -> Self {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (port, visits) = (listener.local_addr().unwrap().port(), Arc::new(AtomicUsize::new(0)));
+        let counter = visits.clone();
+        let article = move || {
+            counter.fetch_add(1, Ordering::Relaxed);
+            async { Html(ARTICLE) }
+        };
+        let site = Router::new()
+            .route("/article", get(article))
+            .route("/moved", get(|| async { Redirect::permanent("article") }))
+            .route("/away", get(move || async move { Redirect::to(&format!("http://localhost:{port}/article")) }))
+            .route("/loop", get(|| async { Redirect::to("/loop") }))
+            .route("/gbk", get(|| async { ([("content-type", "text/plain; charset=GBK")], b"\xb2\xe8 <b>") }))
+            .route("/pdf", get(|| async { ([("content-type", "application/pdf")], "%PDF") }))
+            .route("/gone", get(|| async { (StatusCode::GONE, "No more.") }))
+            .route("/deep", get(|| async { Html("<div>".repeat(1_000_000)) }))
+            .route("/endless", get(|| async { Body::from_stream(stream::repeat(Ok::<_, Infallible>("abcde"))) }))
+            .route("/silent", get(std::future::pending::<()>));
+        tokio::spawn(async { axum::serve(listener, site).await });
+        Self { bench: Bench::new(), tools: builtins(options), port, visits }
+    }
+
+    fn tool(&self) -> &dyn Tool {
+        named(&self.tools, "web_fetch")
+    }
+
+    async fn get(&self, path: &str) -> String {
+        let origin = format!("http://127.0.0.1:{}", self.port);
+        self.bench.told(self.tool(), json!({"url": format!("{origin}{path}")})).await.replace(&origin, "")
+    }
+}
+
+fn open() -> WebOptions {
+    WebOptions { allow_private: true, ..WebOptions::default() }
+}
+
+#[tokio::test]
+async fn a_page_becomes_markdown_and_other_text_stays_as_it_is() {
+    let site = Site::new(open()).await;
+    assert_eq!(site.get("/moved").await, "/article (200 OK)\n\n# 茶\n\nSee [more](/more).\n\n* One");
+    assert_eq!(site.get("/gbk").await, "/gbk (200 OK)\n\n茶 <b>");
+    assert_has(&site.get("/pdf").await, "application/pdf, which is not text");
+    let gone = site.bench.call(site.tool(), json!({"url": format!("http://127.0.0.1:{}/gone", site.port)})).await;
+    assert!(gone.is_ok_and(|output| output.is_error && output.text.ends_with("(410 Gone)\n\nNo more.")));
+}
+
+#[tokio::test]
+async fn private_addresses_are_refused_however_they_are_written() {
+    let site = Site::new(WebOptions::default()).await;
+    for host in ["127.0.0.1", "localhost", "LOCALHOST", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {
+        let told = site.bench.told(site.tool(), json!({"url": format!("http://{host}:{}/article", site.port)})).await;
+        assert_has(&told, "is a private address");
+    }
+    assert_eq!(site.visits.load(Ordering::Relaxed), 0);
+}
+
+#[tokio::test]
+async fn the_intent_names_the_host_that_would_be_reached() {
+    let site = Site::new(open()).await;
+    let intent = |url: &str| site.tool().intent(&json!({"url": url}), &site.bench.cx);
+    assert_eq!(intent("https://docs.test@LocalHost:8/a"), Ok(Intent::Fetch { host: "localhost".into() }));
+    assert_eq!(intent("file:///notes.txt"), Err(ToolError::failed("Only http and https can be fetched, not file.")));
+    assert!(matches!(intent("notes"), Err(ToolError::Arguments(_))));
+}
+
+#[tokio::test]
+async fn a_redirect_to_another_host_is_followed_only_if_that_is_granted() {
+    let mut site = Site::new(open()).await;
+    let target = format!("http://localhost:{}/article", site.port);
+    assert_eq!(
+        site.get("/away").await,
+        format!("The page redirects to another host. To follow, call web_fetch with {target}")
+    );
+    assert_eq!(site.visits.load(Ordering::Relaxed), 0);
+    site.bench.cx.grants.push("host:localhost".into());
+    assert_has(&site.get("/away").await, "# 茶");
+}
+
+#[tokio::test]
+async fn every_fetch_is_bounded() {
+    let site = Site::new(WebOptions { max_bytes: 12, ..open() }).await;
+    assert_eq!(site.get("/endless").await, "/endless (200 OK, first 12 bytes only)\n\nabcdeabcdeab");
+    assert_eq!(site.get("/loop").await, "/loop redirects more than 10 times.");
+    site.bench.cx.cancel.cancel();
+    assert_eq!(site.get("/silent").await, "Stopped by the user.");
+
+    let site = Site::new(WebOptions { timeout: Duration::from_millis(50), ..open() }).await;
+    assert_has(&site.get("/silent").await, "did not arrive within 50ms");
+    assert_has(&Site::new(open()).await.get("/deep").await, "nested too deeply");
+}
