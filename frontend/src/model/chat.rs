@@ -1,0 +1,126 @@
+//! The chat's rows: the main agent's messages, grouped under its todos. Rows are only ever appended.
+
+use super::Topic;
+use braid_shared::event::{Todo, TodoStatus};
+use braid_shared::state::{Call, Entry};
+use braid_shared::{CallId, Event, Outcome, Record, State};
+
+/// A todo that was in progress, and how much was done under it.
+#[derive(Clone, PartialEq, Debug)]
+pub struct TaskGroup {
+    /// The todo, with its latest status.
+    pub todo: Todo,
+    /// How many plain calls it holds.
+    pub steps: usize,
+    /// How many sub-agents it holds.
+    pub sub_agents: usize,
+}
+
+/// What a row shows.
+#[derive(Clone, PartialEq, Debug)]
+pub enum Content {
+    /// The heading of a group.
+    Heading(TaskGroup),
+    /// One of the main agent's entries.
+    Entry(usize),
+    /// Plain calls, one after another.
+    Calls(Vec<CallId>),
+    /// `task` calls, one after another.
+    Tasks(Vec<CallId>),
+}
+
+/// One row of the chat.
+#[derive(Clone, PartialEq, Debug)]
+pub struct Row {
+    /// The row of the heading that it stands under. Without one it belongs to the user's turn.
+    pub group: Option<usize>,
+    /// What it shows.
+    pub content: Content,
+}
+
+/// The chat so far.
+#[derive(Default, PartialEq, Debug)]
+pub struct Chat {
+    /// Its rows, oldest first.
+    pub rows: Vec<Row>,
+    /// The heading that new rows go under.
+    pub current: Option<usize>,
+    unfinished: Vec<usize>,
+    entries: usize,
+}
+
+impl Chat {
+    /// Drops a message that has a `sub_agent_task_id`, and puts any other under the todo that is in progress.
+    /// `state` already includes the message.
+    pub fn group_messages_into_tasks(&mut self, message: &Record, state: &State, changed: &mut Vec<Topic>) {
+        if message.agent.is_some() {
+            return;
+        }
+        changed.push(Topic::Chat);
+        for (index, entry) in state.main.entries.iter().enumerate().skip(self.entries) {
+            let hidden = match entry {
+                Entry::Reply(reply) => reply.message.text.trim().is_empty() && reply.message.reasoning.is_empty(),
+                Entry::Retry(_) => true,
+                Entry::Input(_) | Entry::Compacted(_) | Entry::Halted(..) => false,
+            };
+            if !hidden {
+                self.push(Content::Entry(index));
+            }
+        }
+        self.entries = state.main.entries.len();
+        match &message.event {
+            Event::ToolCall(request) if request.todos().is_some() => self.replan(&state.todos, changed),
+            Event::ToolCall(request) => {
+                state.call(request.tool_call_id).into_iter().for_each(|call| self.add_call(call, changed));
+            }
+            Event::RunFinished(finished) if matches!(finished.outcome, Outcome::Completed | Outcome::Cancelled) => {
+                changed.extend(self.current.take().map(Topic::Row));
+            }
+            _ => {}
+        }
+    }
+
+    /// The group whose heading is in that row.
+    pub fn group(&self, row: usize) -> Option<&TaskGroup> {
+        if let Content::Heading(group) = &self.rows.get(row)?.content { Some(group) } else { None }
+    }
+
+    fn push(&mut self, content: Content) {
+        self.rows.push(Row { group: self.current, content });
+    }
+
+    fn replan(&mut self, todos: &[Todo], changed: &mut Vec<Topic>) {
+        changed.extend(self.unfinished.iter().copied().map(Topic::Row));
+        self.unfinished.retain(|&row| {
+            let Content::Heading(group) = &mut self.rows[row].content else { return false };
+            let Some(todo) = todos.iter().find(|todo| todo.content == group.todo.content) else { return false };
+            group.todo.status = todo.status;
+            todo.status != TodoStatus::Completed
+        });
+        let active = todos.iter().find(|todo| todo.status == TodoStatus::InProgress);
+        if active != self.current.and_then(|row| self.group(row)).map(|group| &group.todo) {
+            self.current = None;
+            if let Some(todo) = active {
+                self.push(Content::Heading(TaskGroup { todo: todo.clone(), steps: 0, sub_agents: 0 }));
+                self.current = Some(self.rows.len() - 1);
+                self.unfinished.extend(self.current);
+            }
+        }
+    }
+
+    fn add_call(&mut self, call: &Call, changed: &mut Vec<Topic>) {
+        let (id, is_task) = (call.id(), call.is_task());
+        match self.rows.last_mut().filter(|row| row.group == self.current).map(|row| &mut row.content) {
+            Some(Content::Tasks(ids)) if is_task => ids.push(id),
+            Some(Content::Calls(ids)) if !is_task => ids.push(id),
+            _ => self.push(if is_task { Content::Tasks(vec![id]) } else { Content::Calls(vec![id]) }),
+        }
+        changed.push(Topic::Row(self.rows.len() - 1));
+        if let Some(row) = self.current
+            && let Content::Heading(group) = &mut self.rows[row].content
+        {
+            *(if is_task { &mut group.sub_agents } else { &mut group.steps }) += 1;
+            changed.push(Topic::Row(row));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Code and diffs as numbered lines, and those lines as HTML.
+
+use super::escape;
+use braid_shared::{api::TOKEN_KINDS, text};
+
+const PAGE_LINES: usize = 200;
+const PAGE_BYTES: usize = 48 * 1024;
+
+/// A diff shows the unchanged lines around its hunks when there are at most this many in a row.
+const SHORT_GAP: usize = 12;
+
+/// What a line is, in a diff.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Mark {
+    /// Unchanged, or not in a diff.
+    Same,
+    /// Added.
+    Added,
+    /// Removed.
+    Removed,
+    /// It stands for lines that are left out.
+    Gap,
+}
+
+/// One line to show.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Line<'a> {
+    /// Its number in the file, or 0 if it has none.
+    pub number: usize,
+    /// What it is.
+    pub mark: Mark,
+    /// Its text.
+    pub text: &'a str,
+}
+
+/// The lines of a text, numbered from `first`.
+pub fn numbered(text: &str, first: usize) -> impl Iterator<Item = Line<'_>> {
+    text.lines().zip(first..).map(|(text, number)| Line { number, mark: Mark::Same, text })
+}
+
+/// An edit that was not applied, or not yet, in the form of a unified diff.
+pub fn replacement(old: &str, new: &str) -> String {
+    let signed = old.lines().map(|line| ["-", line, "\n"]).chain(new.lines().map(|line| ["+", line, "\n"]));
+    std::iter::once("@@\n").chain(signed.flatten()).collect()
+}
+
+/// The lines of a unified diff. Short gaps between hunks are filled from `after`, the new file, if that is known.
+pub fn diff<'a>(unified: &'a str, after: &'a str) -> Vec<Line<'a>> {
+    let (mut lines, mut next, file) = (Vec::new(), 1, after.lines().collect::<Vec<_>>());
+    let fill = |lines: &mut Vec<Line<'a>>, from: usize, to: usize| match file.get(from - 1..to - 1) {
+        Some(gap) if gap.len() <= SHORT_GAP => {
+            lines.extend(gap.iter().zip(from..).map(|(text, number)| Line { number, mark: Mark::Same, text }));
+        }
+        _ => lines.extend((from < to).then_some(Line { number: 0, mark: Mark::Gap, text: "" })),
+    };
+    for line in unified.lines().skip_while(|line| !line.starts_with("@@")) {
+        let (mark, text) = match line.split_at_checked(1).unwrap_or((" ", "")) {
+            ("+", text) => (Mark::Added, text),
+            ("-", text) => (Mark::Removed, text),
+            (" ", text) => (Mark::Same, text),
+            ("@", header) => {
+                let start = header.split('+').nth(1).and_then(|range| range.split([',', ' ']).next()?.parse().ok());
+                let start: usize = start.unwrap_or(0);
+                if start > 0 && next > 0 {
+                    fill(&mut lines, next, start);
+                }
+                next = start;
+                continue;
+            }
+            _ => continue,
+        };
+        let number = if mark == Mark::Removed { 0 } else { next };
+        lines.push(Line { number, mark, text });
+        next += usize::from(number > 0);
+    }
+    if next > 0 {
+        fill(&mut lines, next, file.len() + 1);
+    }
+    lines
+}
+
+/// The file in a result of `read_file`, without its line numbers: the first number, the text and any closing note.
+pub fn read_result(result: &str) -> (usize, String, &str) {
+    let (mut first, mut content, mut rest) = (None, String::new(), result);
+    while let Some(line) = rest.split_inclusive('\n').next()
+        && let Some((number, text)) = line.split_once('\t')
+        && let Ok(number) = number.trim_start().parse()
+    {
+        first.get_or_insert(number);
+        content.push_str(text);
+        rest = &rest[line.len()..];
+    }
+    (first.unwrap_or(1), content, rest.trim())
+}
+
+/// The lines that fit in some pages, and whether there is more.
+pub fn paginate<'a>(lines: &mut dyn Iterator<Item = Line<'a>>, pages: usize) -> (Vec<Line<'a>>, bool) {
+    let (mut shown, mut room) = (Vec::new(), PAGE_BYTES.saturating_mul(pages));
+    for line in lines {
+        if shown.len() >= PAGE_LINES.saturating_mul(pages) {
+            return (shown, true);
+        }
+        let text = text::head(line.text, room);
+        shown.push(Line { text, ..line });
+        room -= text.len();
+        if text.len() < line.text.len() {
+            return (shown, true);
+        }
+    }
+    (shown, false)
+}
+
+/// Appends a line with its tokens: pairs of a length and a kind, as the server highlights them.
+pub fn push_tokens(html: &mut String, mut line: &str, tokens: Option<&Vec<u32>>) {
+    for pair in tokens.into_iter().flat_map(|tokens| tokens.chunks_exact(2)) {
+        let token = text::head(line, pair[0] as usize);
+        match TOKEN_KINDS.get(pair[1] as usize).filter(|_| pair[1] > 0) {
+            Some(kind) => {
+                html.extend(["<span class=\"t-", kind, "\">"]);
+                escape(html, token);
+                html.push_str("</span>");
+            }
+            None => escape(html, token),
+        }
+        line = &line[token.len()..];
+    }
+    escape(html, line);
+}
+
+/// Lines as HTML. Numbers and signs are drawn by the style sheet, so that a selection copies only code.
+pub fn html(lines: &[Line], tokens: &[Vec<u32>]) -> String {
+    let mut html = String::new();
+    for (at, line) in lines.iter().enumerate() {
+        let (tag, class) = match line.mark {
+            Mark::Same => ("div", "line"),
+            Mark::Added => ("ins", "line"),
+            Mark::Removed => ("del", "line"),
+            Mark::Gap => ("div", "line gap"),
+        };
+        let number = if line.number > 0 { line.number.to_string() } else { String::new() };
+        html.extend(["<", tag, " class=\"", class, "\" data-n=\"", &number, "\">"]);
+        push_tokens(&mut html, line.text, tokens.get(at));
+        html.extend(["</", tag, ">"]);
+    }
+    html
+}
+
+/// The output of `grep` as HTML, with its hits under their files.
+pub fn hits(lines: &[Line]) -> String {
+    let (mut out, mut file) = (String::new(), "");
+    for line in lines {
+        let hit = line.text.match_indices(':').find_map(|(at, _)| {
+            let (number, text) = line.text[at + 1..].split_once(':')?;
+            Some((&line.text[..at], number.parse().ok()?, text))
+        });
+        let (path, number, text) = hit.unwrap_or((file, 0, line.text));
+        if path != file {
+            file = path;
+            out.push_str("<div class=\"hit-file\">");
+            escape(&mut out, path);
+            out.push_str("</div>");
+        }
+        out.push_str(&html(&[Line { number, mark: Mark::Same, text }], &[]));
+    }
+    out
+}

@@ -1,0 +1,97 @@
+//! Questions about the history of files.
+
+use braid_shared::state::{Agent, ChangeSet};
+use braid_shared::{FileChange, FileVersion, State, Text};
+use std::collections::HashMap;
+
+/// Every file that the session ever changed, as `agent` would have found it after the record `seq`.
+pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
+    let (mut files, mut places) = (Vec::<FileChange>::new(), HashMap::<&str, usize>::new());
+    for (at, set) in state.history.iter().enumerate() {
+        if set.files.isolated && (agent.id.is_none() || agent.changes.binary_search(&at).is_err()) {
+            continue;
+        }
+        for change in &set.files.changes {
+            let place = *places.entry(&change.path).or_insert(files.len());
+            if place == files.len() {
+                files.push(FileChange { after: change.before.clone(), ..change.clone() });
+            }
+            if set.seq <= seq {
+                files[place].after.clone_from(&change.after);
+            }
+        }
+    }
+    files.retain(|file| file.after.is_some());
+    files
+}
+
+/// The files that agents created or changed and that still exist, in their latest versions.
+pub fn produced(state: &State) -> Vec<FileChange> {
+    let by_agents = paths(state, &state.main, |_| true);
+    let mut files = state.net_changes(0..state.history.len());
+    files.retain(|file| file.after.is_some() && by_agents.contains_key(&*file.path));
+    files
+}
+
+/// The files among an agent's changes that another command, running at the same time, may have written.
+pub fn uncertain<'a>(state: &'a State, agent: &Agent) -> HashMap<&'a str, usize> {
+    paths(state, agent, |set| !set.files.overlapping.is_empty())
+}
+
+/// How many of an agent's change sets of some kind touched each file.
+fn paths<'a>(state: &'a State, agent: &Agent, kind: fn(&ChangeSet) -> bool) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for set in agent.changes.iter().filter_map(|at| state.history.get(*at)).filter(|set| kind(set)) {
+        set.files.changes.iter().for_each(|change| *counts.entry(&*change.path).or_insert(0) += 1);
+    }
+    counts
+}
+
+/// The latest version of the file that a link in the document `from` points to.
+pub fn linked(state: &State, from: &str, link: &str) -> Option<(Text, FileVersion)> {
+    let in_workspace = |path| str::strip_prefix(path, &*state.settings.workspace)?.strip_prefix('/');
+    let mut parts: Vec<&str> = Vec::new();
+    let folder = in_workspace(from).unwrap_or(from).rsplit_once('/').filter(|_| in_workspace(link).is_none());
+    for part in folder.unwrap_or_default().0.split('/').chain(in_workspace(link).unwrap_or(link).split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            _ => parts.push(part),
+        }
+    }
+    let path = parts.join("/");
+    let change = state.history.iter().rev().flat_map(|set| &set.files.changes).find(|it| *it.path == *path)?;
+    Some((change.path.clone(), change.after.clone()?))
+}
+
+/// What a change does to its file, in a word.
+pub fn verb(change: &FileChange) -> &'static str {
+    match (&change.before, &change.after) {
+        (None, _) => "created",
+        (_, None) => "deleted",
+        (before, after) if before == after && after.as_ref().is_some_and(|it| it.hash.is_some()) => "unchanged",
+        _ => "changed",
+    }
+}
+
+/// The last part of a path.
+pub fn name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A file's extension in lower case, or its name if it has none, such as `makefile`.
+pub fn extension(path: &str) -> String {
+    name(path).rsplit('.').next().unwrap_or_default().to_ascii_lowercase()
+}
+
+/// The media type of an image with that path.
+pub fn image_type(path: &str) -> Option<&'static str> {
+    Some(match &*extension(path) {
+        "png" => "image/png",
+        "jpg" | "jpeg" => "image/jpeg",
+        "gif" => "image/gif",
+        "webp" => "image/webp",
+        "svg" => "image/svg+xml",
+        _ => return None,
+    })
+}

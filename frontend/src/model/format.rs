@@ -1,0 +1,78 @@
+//! Numbers as people read them. All arithmetic is in integers, which keeps float formatting out of the download.
+
+use braid_shared::Usage;
+
+/// `tenths` with one decimal, unless that is zero or the number is large.
+fn decimal(tenths: u64) -> String {
+    match (tenths / 10, tenths % 10) {
+        (whole, fraction) if fraction == 0 || whole >= 100 => whole.to_string(),
+        (whole, fraction) => format!("{whole}.{fraction}"),
+    }
+}
+
+fn scaled(number: u64, units: [&str; 4]) -> String {
+    let power = (number.max(1).ilog10() / 3).min(3);
+    decimal(number.saturating_mul(10) / 1000u64.pow(power)) + units[power as usize]
+}
+
+/// Such as "48.2k tokens".
+pub fn tokens(count: u64) -> String {
+    scaled(count, ["", "k", "M", "B"]) + " tokens"
+}
+
+/// Such as "412 kB".
+pub fn bytes(count: u64) -> String {
+    scaled(count, [" B", " kB", " MB", " GB"])
+}
+
+/// Such as "3 ms", "1.4 s" or "2 min 5 s".
+pub fn duration(millis: u64) -> String {
+    match millis / 1000 {
+        0 => format!("{millis} ms"),
+        1..10 => decimal(millis / 100) + " s",
+        seconds @ 10..60 => format!("{seconds} s"),
+        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+/// Such as "$0.09", with four decimals below a cent.
+pub fn dollars(micro_usd: u64) -> String {
+    match micro_usd {
+        1..10_000 => format!("$0.{:04}", micro_usd.div_ceil(100)),
+        _ => {
+            let cents = micro_usd.saturating_add(5000) / 10_000;
+            format!("${}.{:02}", cents / 100, cents % 100)
+        }
+    }
+}
+
+/// Millionths of a dollar as the exact number of dollars, which [`parse_dollars`] reads back.
+pub fn exact_dollars(micro_usd: u64) -> String {
+    let number = format!("{}.{:06}", micro_usd / 1_000_000, micro_usd % 1_000_000);
+    number.trim_end_matches('0').trim_end_matches('.').into()
+}
+
+/// Reads an amount such as "2.50" as millionths of a dollar.
+pub fn parse_dollars(amount: &str) -> Option<u64> {
+    let (whole, fraction) = amount.split_once('.').unwrap_or((amount, ""));
+    format!("{whole}{fraction:0<6}").parse().ok().filter(|_| fraction.len() <= 6)
+}
+
+/// Such as "1 step" or "2 steps".
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The parts that are not empty, with a dot between them.
+pub fn join(parts: &[String]) -> String {
+    parts.iter().filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join(" · ")
+}
+
+/// Tokens, cache hits and cost. What the provider did not report is left out.
+pub fn usage(usage: &Usage) -> String {
+    let used = (usage.tokens() > 0).then(|| tokens(usage.tokens()));
+    let share = usage.cached.saturating_mul(100).checked_div(usage.input).filter(|_| usage.cached > 0);
+    let cached = share.map(|share| format!("{share}% cached"));
+    join(&[used, cached, usage.micro_usd.map(dollars)].map(Option::unwrap_or_default))
+}

@@ -1,0 +1,27 @@
+//! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
+
+pub mod chat;
+pub mod code;
+pub mod files;
+pub mod format;
+pub mod markdown;
+pub mod partial;
+pub mod search;
+mod session;
+mod status;
+pub mod table;
+pub mod terminal;
+pub mod timeline;
+pub mod trajectory;
+
+#[cfg(test)]
+mod tests;
+
+pub use session::{Session, Topic};
+pub use status::Status;
+
+/// Appends text to HTML so that it stays text, in an element or in a quoted attribute.
+pub fn escape(html: &mut String, text: &str) {
+    // Writing to a string cannot fail.
+    let _ = pulldown_cmark_escape::escape_html(pulldown_cmark_escape::FmtWriter(html), text);
+}

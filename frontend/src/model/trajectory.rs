@@ -1,0 +1,162 @@
+//! The trajectory store: which agent each step belongs to, and which tab and step are on show.
+
+use braid_shared::{AgentId, CallId, Event, MAIN, Outcome, Record, State};
+use std::collections::HashMap;
+
+/// A live sub-agent on the stack.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct StackFrame {
+    /// Its `task` call.
+    pub id: CallId,
+    /// Whether it has left the queue.
+    pub started: bool,
+}
+
+/// One agent's steps.
+#[derive(Default, PartialEq, Debug)]
+pub struct Trajectory {
+    /// Its calls, in order.
+    pub executions: Vec<CallId>,
+    /// The positions of those that failed.
+    pub failed: Vec<usize>,
+    /// Whether the agent has ended.
+    pub completed: bool,
+    picked_step: Option<usize>,
+}
+
+/// What the trajectory pane shows.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct Selection {
+    /// The agent.
+    pub tab: AgentId,
+    /// The position among its steps, if it has any.
+    pub step: Option<usize>,
+    /// Whether the user chose the tab. Otherwise it follows the stack.
+    pub tab_picked: bool,
+    /// Whether the user chose the step. Otherwise it follows the latest.
+    pub step_picked: bool,
+}
+
+/// Every agent's trajectory, and the user's place in them.
+#[derive(PartialEq, Debug)]
+pub struct TrajectoryStore {
+    /// The live sub-agents, in the order of their `task` calls.
+    pub sub_agent_stack: Vec<StackFrame>,
+    trajectories: HashMap<AgentId, Trajectory>,
+    followed: AgentId,
+    picked_tab: Option<AgentId>,
+}
+
+impl Default for TrajectoryStore {
+    fn default() -> Self {
+        let trajectories = HashMap::from([(MAIN, Trajectory::default())]);
+        Self { sub_agent_stack: Vec::new(), trajectories, followed: MAIN, picked_tab: None }
+    }
+}
+
+impl TrajectoryStore {
+    /// Turns a record, which `state` already includes, into the store's actions.
+    pub fn route(&mut self, record: &Record, state: &State) -> Option<()> {
+        match &record.event {
+            Event::ToolCall(request) => {
+                let call = state.call(request.tool_call_id)?;
+                self.add_tool_execution_to_agent(record.agent, call.id());
+                if call.is_task() {
+                    self.create_agent_trajectory(call.id());
+                    self.enter_sub_agent(call.id());
+                }
+            }
+            Event::AgentStarted(_) => {
+                self.sub_agent_stack.iter_mut().find(|frame| Some(frame.id) == record.agent)?.started = true;
+                self.follow();
+            }
+            Event::ToolCallResult(result) => {
+                let call = state.call(result.tool_call_id)?;
+                if call.is_task() {
+                    self.exit_sub_agent(call.id());
+                    self.complete_agent_trajectory(call.id());
+                }
+                if has_failed(result) {
+                    self.trajectories.get_mut(&call.agent)?.failed.push(call.step?);
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Gives a sub-agent a trajectory, and so a tab.
+    pub fn create_agent_trajectory(&mut self, id: CallId) {
+        self.trajectories.entry(Some(id)).or_default();
+    }
+
+    /// Puts a sub-agent on top of the stack.
+    pub fn enter_sub_agent(&mut self, id: CallId) {
+        self.sub_agent_stack.push(StackFrame { id, started: false });
+        self.follow();
+    }
+
+    /// Adds a step to the agent of that id. Its frame may be at any depth, since parallel sub-agents interleave.
+    pub fn add_tool_execution_to_agent(&mut self, id: AgentId, execution: CallId) {
+        let routed = id == MAIN || self.sub_agent_stack.iter().any(|frame| Some(frame.id) == id);
+        if let Some(trajectory) = self.trajectories.get_mut(&id).filter(|_| routed) {
+            trajectory.executions.push(execution);
+        }
+    }
+
+    /// Takes a sub-agent off the stack, at any depth.
+    pub fn exit_sub_agent(&mut self, id: CallId) {
+        self.sub_agent_stack.retain(|frame| frame.id != id);
+        self.follow();
+    }
+
+    /// Marks a sub-agent's trajectory as ended.
+    pub fn complete_agent_trajectory(&mut self, id: CallId) {
+        if let Some(trajectory) = self.trajectories.get_mut(&Some(id)) {
+            trajectory.completed = true;
+        }
+    }
+
+    /// Follows the top of the stack, passing over queued sub-agents, which have nothing to show yet.
+    fn follow(&mut self) {
+        let top = self.sub_agent_stack.iter().rfind(|frame| frame.started).or(self.sub_agent_stack.last());
+        self.followed = top.map(|frame| frame.id);
+    }
+
+    /// An agent's trajectory.
+    pub fn of(&self, id: AgentId) -> Option<&Trajectory> {
+        self.trajectories.get(&id)
+    }
+
+    /// The main agent and every sub-agent that has not ended.
+    pub fn live_agents(&self) -> impl Iterator<Item = AgentId> {
+        std::iter::once(MAIN).chain(self.sub_agent_stack.iter().map(|frame| Some(frame.id)))
+    }
+
+    /// The tab and step on show.
+    pub fn selection(&self) -> Selection {
+        let tab = self.picked_tab.unwrap_or(self.followed);
+        let (steps, picked) = self.of(tab).map_or((0, None), |it| (it.executions.len(), it.picked_step));
+        let step = steps.checked_sub(1).map(|last| picked.map_or(last, |step| step.min(last)));
+        Selection { tab, step, tab_picked: self.picked_tab.is_some(), step_picked: picked.is_some() }
+    }
+
+    /// Shows a tab, and one of its steps if given, until [`Self::jump_to_live`]. An unknown tab changes nothing.
+    pub fn pick(&mut self, tab: AgentId, step: Option<usize>) {
+        if let Some(trajectory) = self.trajectories.get_mut(&tab) {
+            trajectory.picked_step = step.or(trajectory.picked_step);
+            self.picked_tab = Some(tab);
+        }
+    }
+
+    /// Forgets what the user picked.
+    pub fn jump_to_live(&mut self) {
+        self.picked_tab = None;
+        self.trajectories.values_mut().for_each(|trajectory| trajectory.picked_step = None);
+    }
+}
+
+/// Whether a call went wrong. One that the user stopped did not.
+pub fn has_failed(result: &braid_shared::event::ToolCallResult) -> bool {
+    result.outcome != Some(Outcome::Cancelled) && (result.is_error || result.exit_code.is_some_and(|code| code != 0))
+}

@@ -1,0 +1,165 @@
+//! Requests to the API, and what each way of failing means for the user.
+
+use super::browser::{self, property};
+use braid_shared::api::{API_VERSION, Health, Problem};
+use gloo_net::http::{Method, Request, RequestBuilder};
+use serde::{Serialize, de::DeserializeOwned};
+use std::fmt;
+use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{AbortSignal, RequestMode, Response};
+
+/// Why a request failed.
+#[derive(Clone, PartialEq)]
+pub enum Failure {
+    /// No answer came.
+    Unreachable,
+    /// Something answered that is not Braid's API.
+    NotBraid,
+    /// The server does not accept requests from this page's origin.
+    BlockedOrigin,
+    /// The server has another API version, and this release.
+    Version(String),
+    /// No token is known for this API.
+    NoToken,
+    /// The server refused the token.
+    WrongToken,
+    /// The server refused with this status and reason.
+    Refused(u16, String),
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreachable => f.write_str("Cannot reach the server. Check that Braid is running at this address."),
+            Self::NotBraid => {
+                f.write_str("No Braid API answers at this address. Enter the one that braid serve prints.")
+            }
+            Self::BlockedOrigin => {
+                let origin = browser::window().location().origin().unwrap_or_default();
+                write!(f, "The server blocks this page's origin. Start it with --allow-origin {origin}")
+            }
+            Self::Version(server) => write!(
+                f,
+                "The versions of this page ({}) and of the server ({server}) do not work together. \
+                 Reload the page, or deploy both from one release.",
+                env!("CARGO_PKG_VERSION")
+            ),
+            Self::NoToken => f.write_str("Open the link that braid serve prints, or paste its token here."),
+            Self::WrongToken => {
+                f.write_str("The server refused this token. Use the one that braid serve last printed.")
+            }
+            Self::Refused(_, reason) => f.write_str(reason),
+        }
+    }
+}
+
+/// Where requests go.
+#[derive(Clone, Default)]
+pub struct Api {
+    /// The server's address, without a closing slash.
+    pub base: String,
+    /// Its token.
+    pub token: String,
+    /// In an exported page: the answers that came with it, in Base64, by their paths below the session.
+    pub exported: Option<JsValue>,
+}
+
+/// A value as a request's body.
+pub fn json(value: &impl Serialize) -> JsValue {
+    serde_json::to_string(value).unwrap_or_default().into()
+}
+
+/// Reads an answer.
+pub fn parse<T: DeserializeOwned>(answer: &str) -> Result<T, Failure> {
+    serde_json::from_str(answer).map_err(|_| Failure::NotBraid)
+}
+
+/// Waits for a response's body, in the form that was asked for.
+pub async fn body(promise: Result<js_sys::Promise, JsValue>) -> Result<JsValue, Failure> {
+    JsFuture::from(promise.map_err(|_| Failure::Unreachable)?).await.map_err(|_| Failure::Unreachable)
+}
+
+/// A response's body as text.
+pub async fn text(response: Response) -> Result<String, Failure> {
+    Ok(body(response.text()).await?.as_string().unwrap_or_default())
+}
+
+async fn fetch(request: RequestBuilder, content: &JsValue) -> Result<Response, Failure> {
+    let request = request.body(content).map_err(|_| Failure::Unreachable)?;
+    let response: Response = request.send().await.map_err(|_| Failure::Unreachable)?.into();
+    match response.status() {
+        0 | 200..300 => Ok(response),
+        401 => Err(Failure::WrongToken),
+        status => Err(match parse::<Problem>(&text(response).await?) {
+            Ok(problem) => Failure::Refused(status, problem.detail.to_string()),
+            Err(_) if status == 413 => Failure::Refused(status, "A proxy refused this as too large.".into()),
+            Err(_) if status >= 500 => Failure::Unreachable,
+            Err(failure) => failure,
+        }),
+    }
+}
+
+/// The API's address according to the `config.json` beside the page, if it names one.
+pub async fn configured() -> Option<String> {
+    let config = body(fetch(Request::get("config.json"), &JsValue::NULL).await.ok()?.json()).await.ok()?;
+    property(&config, "api").as_string().filter(|address| !address.is_empty())
+}
+
+impl Api {
+    /// Checks, without the token, that a server of this version answers this page.
+    pub async fn check(&self) -> Result<(), Failure> {
+        let request = || Request::get(&[&self.base, "/api/health"].concat());
+        let health: Health = match fetch(request(), &JsValue::NULL).await {
+            Ok(response) => parse(&text(response).await?)?,
+            // A browser reports a refusal by CORS just as it does a dead address, unless the answer need not be read.
+            Err(Failure::Unreachable) => {
+                fetch(request().mode(RequestMode::NoCors), &JsValue::NULL).await?;
+                return Err(Failure::BlockedOrigin);
+            }
+            Err(failure) => return Err(failure),
+        };
+        if health.api_version == API_VERSION { Ok(()) } else { Err(Failure::Version(health.version.to_string())) }
+    }
+
+    /// Makes a request to `/api/` and `path`. A POST whose answer is lost is sent once more, and applies once.
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        content: &JsValue,
+        abort: Option<&AbortSignal>,
+    ) -> Result<Response, Failure> {
+        if let Some(exported) = &self.exported {
+            let answer = property(exported, path.splitn(3, '/').nth(2).unwrap_or_default()).as_string();
+            let answer = answer.ok_or_else(|| Failure::Refused(404, "This is not part of the export.".into()))?;
+            return fetch(Request::get(&["data:;base64,", &answer].concat()), &JsValue::NULL).await;
+        }
+        if !self.token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(Failure::WrongToken);
+        }
+        let key = (method == Method::POST).then(browser::unique_name);
+        let request = || {
+            let request = RequestBuilder::new(&[&self.base, "/api/", path].concat()).method(method.clone());
+            let mut request = request.abort_signal(abort).header("Authorization", &["Bearer ", &self.token].concat());
+            if !content.is_null() {
+                let is_file = content.is_instance_of::<web_sys::Blob>();
+                request = request
+                    .header("Content-Type", if is_file { "application/octet-stream" } else { "application/json" });
+            }
+            key.iter().fold(request, |request, key| request.header("Idempotency-Key", key))
+        };
+        match fetch(request(), content).await {
+            Err(Failure::Unreachable) if key.is_some() => {
+                browser::sleep(500).await;
+                fetch(request(), content).await
+            }
+            answer => answer,
+        }
+    }
+
+    /// Makes a request and reads its answer as text.
+    pub async fn call(&self, method: Method, path: &str, content: &JsValue) -> Result<String, Failure> {
+        text(self.send(method, path, content, None).await?).await
+    }
+}

@@ -1,0 +1,7 @@
+//! The server and the browser: requests, the event stream, the address bar and storage. Nothing here knows of views.
+
+pub mod address;
+pub mod api;
+pub mod browser;
+pub mod slots;
+pub mod stream;

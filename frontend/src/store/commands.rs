@@ -1,0 +1,222 @@
+//! What the user asks of the server. A command's effect comes back on the stream, so few of them read their answer.
+
+use super::{Dialog, Topic, composer, edit, navigation, page, report, session, sessions, settings, show_dialog};
+use crate::net::api::{self, Failure, json, parse};
+use crate::net::{browser, slots};
+use braid_shared::api::{Created, Fork, ProviderChoice, Retry, SendMessage, SessionOptions, Stop, Trust, Undo};
+use braid_shared::event::Decision;
+use braid_shared::{AgentId, ApprovalId, CallId, Text};
+use gloo_net::http::Method;
+use wasm_bindgen::JsValue;
+
+type Then = Box<dyn FnOnce(&str) -> Result<(), Failure>>;
+
+/// A path below the open session.
+pub(super) fn path(rest: &str) -> String {
+    ["sessions/", page(&[]).open.as_ref().map_or("", |id| id.as_str()), rest].concat()
+}
+
+/// Sends a request and shows its failure. `then` reads the answer, unless the user has moved on meanwhile.
+fn request(method: Method, path: String, body: JsValue, then: Then) {
+    let place = || (page(&[]).visit, page(&[]).dialogs);
+    let (api, asked_at) = (page(&[]).api.clone(), place());
+    let mut page = edit(&[Topic::Feedback]);
+    (page.busy, page.feedback) = (page.dialog.is_some(), None);
+    drop(page);
+    slots::claim();
+    browser::spawn(async move {
+        let answer = api.call(method, &path, &body).await;
+        let still_there = place() == asked_at;
+        edit(&[Topic::Feedback]).busy &= !still_there;
+        if let Err(failure) = answer.and_then(|answer| if still_there { then(&answer) } else { Ok(()) }) {
+            report(Some(Err(failure.to_string())));
+        }
+        sessions::refresh();
+    });
+}
+
+fn close_dialog(_answer: &str) -> Result<(), Failure> {
+    show_dialog(None);
+    Ok(())
+}
+
+fn post(rest: &str, body: JsValue) {
+    request(Method::POST, path(rest), body, Box::new(close_dialog));
+}
+
+/// Stops one sub-agent, or every agent.
+pub fn stop(sub_agent_task_id: AgentId) {
+    post("/stop", json(&Stop { sub_agent_task_id }));
+}
+
+/// Continues a run that was interrupted, paused or failed.
+pub fn resume() {
+    post("/resume", "{}".into());
+}
+
+/// Sends a sub-agent a message, which it reads at its next step.
+pub fn message(id: CallId, text: &str) {
+    post("/messages", json(&SendMessage { text: text.into(), sub_agent_task_id: Some(id), attachments: Vec::new() }));
+}
+
+/// Answers a request for approval.
+pub fn decide(id: ApprovalId, decision: Decision) {
+    post(&format!("/approvals/{id}"), json(&decision));
+}
+
+/// Starts another attempt of a sub-agent, and shows it.
+pub fn retry(retry: Retry) {
+    let show = |answer: &str| {
+        navigation::jump_to_live();
+        close_dialog(answer)
+    };
+    request(Method::POST, path("/retry"), json(&retry), Box::new(show));
+}
+
+/// Undoes a sub-agent's changes, or redoes them if they are undone. A preview only fills the dialog.
+pub fn undo(id: CallId, include: Vec<Text>, preview: bool) {
+    let undone = session(&[]).state.agent(Some(id)).is_some_and(|agent| agent.undone.is_some());
+    let then = move |answer: &str| {
+        if !preview {
+            return close_dialog(answer);
+        }
+        edit(&[Topic::Dialog]).undo_plan = Some(parse(answer)?);
+        Ok(())
+    };
+    let body = json(&Undo { sub_agent_task_id: id, preview, include });
+    request(Method::POST, path(if undone { "/redo" } else { "/undo" }), body, Box::new(then));
+}
+
+/// Opens the dialog that previews an undo or a redo.
+pub fn ask_undo(id: CallId) {
+    show_dialog(Some(Dialog::Undo(id)));
+    undo(id, Vec::new(), true);
+}
+
+/// Opens a copy of the session up to one of the user's messages, with that message ready to be changed.
+pub fn fork(before_seq: u64, text: Text) {
+    let open = move |answer: &str| {
+        navigation::go(&navigation::session_link(Some(parse::<Created>(answer)?.id)));
+        composer::prepend(&text);
+        Ok(())
+    };
+    request(Method::POST, path("/fork"), json(&Fork { before_seq }), Box::new(open));
+}
+
+/// Changes the open session's title or settings, or what a new session will start with.
+pub fn configure(options: SessionOptions) {
+    if page(&[]).open.is_some() {
+        return request(Method::PATCH, path(""), json(&options), Box::new(close_dialog));
+    }
+    let mut page = edit(&[Topic::Page]);
+    let earlier = std::mem::take(&mut page.options);
+    page.options = SessionOptions {
+        title: None,
+        model: options.model.or(earlier.model),
+        mode: options.mode.or(earlier.mode),
+        budget: options.budget.or(earlier.budget),
+        workspace: options.workspace.or(earlier.workspace),
+    };
+    drop(page);
+    show_dialog(None);
+    load_setup(false);
+}
+
+/// Deletes the open session with its files.
+pub fn delete() {
+    let (path, back) = (path(""), navigation::session_link(page(&[]).open.clone()));
+    let api = page(&[]).api.clone();
+    // Leaving first closes the stream, which would otherwise end and look like a lost connection.
+    navigation::go(&navigation::session_link(None));
+    browser::spawn(async move {
+        if let Err(failure) = api.call(Method::DELETE, &path, &JsValue::NULL).await {
+            navigation::go(&back);
+            report(Some(Err(failure.to_string())));
+        }
+        sessions::refresh();
+    });
+}
+
+/// Saves what a path below the session answers with as a file.
+pub fn download(rest: &str, name: String) {
+    let (api, path) = (page(&[]).api.clone(), path(&["/", rest].concat()));
+    browser::spawn(async move {
+        let content = async { api::body(api.send(Method::GET, &path, &JsValue::NULL, None).await?.blob()).await };
+        match content.await {
+            Ok(content) => _ = browser::save(&name, content.into()).await,
+            Err(failure) => report(Some(Err(failure.to_string()))),
+        }
+    });
+}
+
+/// Fetches what the server offers in the current workspace, if that is another one or `changed` says so.
+pub fn load_setup(changed: bool) {
+    let wanted = || {
+        let chosen = page(&[]).options.workspace.clone().unwrap_or_default();
+        if page(&[]).open.is_some() { settings().workspace } else { chosen }
+    };
+    let (api, workspace) = (page(&[]).api.clone(), wanted());
+    let known = page(&[]).setup.as_ref().is_some_and(|setup| setup.defaults.workspace == workspace);
+    if super::read_only() || (known && !changed) {
+        return;
+    }
+    browser::spawn(async move {
+        let query =
+            if workspace.is_empty() { String::new() } else { ["?workspace=", &browser::encode(&workspace)].concat() };
+        match api.call(Method::GET, &["setup", &query].concat(), &JsValue::NULL).await.and_then(|it| parse(&it)) {
+            _ if workspace != wanted() => {}
+            Ok(setup) => edit(&[Topic::Page]).setup = Some(setup),
+            Err(failure) => report(Some(Err(failure.to_string()))),
+        }
+    });
+}
+
+/// Lets the current workspace's own config take effect.
+pub fn trust() {
+    let reload = |_: &str| {
+        load_setup(true);
+        Ok(())
+    };
+    request(Method::POST, "trust".into(), json(&Trust { workspace: settings().workspace }), Box::new(reload));
+}
+
+/// Lists a provider's models in the dialog.
+pub fn list_models(choice: &ProviderChoice) {
+    let list = |answer: &str| {
+        let models: Vec<String> = parse(answer)?;
+        report(Some(Ok(["Found ", &crate::model::format::plural(models.len(), "model"), "."].concat())));
+        edit(&[Topic::Dialog]).models = models;
+        Ok(())
+    };
+    request(Method::POST, "provider/models".into(), json(choice), Box::new(list));
+}
+
+/// Empties that list, when another provider is chosen.
+pub fn forget_models() {
+    edit(&[Topic::Dialog]).models.clear();
+}
+
+/// Makes one small call to a model.
+pub fn test_provider(choice: &ProviderChoice) {
+    let tell = |_: &str| {
+        report(Some(Ok("The model answered.".into())));
+        Ok(())
+    };
+    request(Method::POST, "provider/test".into(), json(choice), Box::new(tell));
+}
+
+/// Saves a provider and a model as the default, and uses them in an open session that has no working model.
+pub fn save_provider(choice: &ProviderChoice) {
+    let model = format!("{}/{}", choice.provider, choice.model);
+    let adopt = move |answer: &str| {
+        edit(&[]).options.model = None;
+        close_dialog(answer)?;
+        load_setup(true);
+        let failed = session(&[]).state.status() == braid_shared::state::SessionStatus::Failed;
+        if page(&[]).open.is_some() && (failed || settings().model.is_empty()) {
+            configure(SessionOptions { model: Some(model.into()), ..SessionOptions::default() });
+        }
+        Ok(())
+    };
+    request(Method::PUT, "provider".into(), json(choice), Box::new(adopt));
+}

@@ -1,0 +1,169 @@
+//! The message being written: its draft, its attachments, and sending it. What fails to go comes back to the box.
+
+use super::{Dialog, Topic, edit, navigation, page, report, sessions, settings, show_dialog};
+use crate::model::format;
+use crate::net::api::{Failure, json, parse};
+use crate::net::{browser, slots};
+use braid_shared::SessionId;
+use braid_shared::api::{Created, DEMO_MODEL, MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, SendMessage, SessionOptions};
+use gloo_net::http::Method;
+use std::collections::VecDeque;
+use web_sys::{File, FileList};
+
+/// The message being written, and those on their way.
+#[derive(Default)]
+pub struct Composer {
+    /// Its text.
+    pub text: String,
+    /// Its files, which are uploaded when it is sent.
+    pub files: Vec<File>,
+    /// The name of the file being uploaded.
+    pub uploading: Option<String>,
+    outbox: VecDeque<Outgoing>,
+}
+
+#[derive(Clone)]
+struct Outgoing {
+    session: Option<SessionId>,
+    options: SessionOptions,
+    text: String,
+    files: Vec<File>,
+}
+
+fn draft_key(session: Option<&SessionId>) -> String {
+    ["draft ", session.map_or("", SessionId::as_str)].concat()
+}
+
+/// Takes up the draft of the session that was just opened.
+pub(super) fn restore() {
+    let mut page = edit(&[Topic::Composer]);
+    (page.composer.text, page.composer.files) = (browser::stored(&draft_key(page.open.as_ref())), Vec::new());
+}
+
+/// Keeps what the user typed. The box has it already, so nothing is redrawn.
+pub fn typed(text: String) {
+    browser::store(&draft_key(page(&[]).open.as_ref()), &text);
+    edit(&[]).composer.text = text;
+}
+
+/// Puts text into the box, before whatever is there.
+pub(super) fn prepend(text: &str) {
+    let rest = std::mem::take(&mut edit(&[Topic::Composer]).composer.text);
+    typed([text, if rest.is_empty() { "" } else { "\n" }, &rest].concat());
+}
+
+/// Attaches files, and refuses any that is too large.
+pub fn attach(files: &FileList) {
+    for file in (0..files.length()).filter_map(|at| files.get(at)) {
+        if file.size() as u64 > MAX_UPLOAD_BYTES {
+            let limit = MAX_UPLOAD_BYTES >> 20;
+            report(Some(Err(format!(
+                "{} is over the limit of {limit} MiB. Put it in the workspace instead.",
+                file.name()
+            ))));
+        } else {
+            edit(&[Topic::Composer]).composer.files.push(file);
+        }
+    }
+}
+
+/// Removes an attachment.
+pub fn detach(file: &File) {
+    edit(&[Topic::Composer]).composer.files.retain(|attached| attached != file);
+}
+
+/// Sends the message, creating its session if need be.
+pub fn send() {
+    let (length, blank) = {
+        let composer = &page(&[]).composer;
+        (composer.text.len(), composer.text.trim().is_empty() && composer.files.is_empty())
+    };
+    if length > MAX_MESSAGE_BYTES {
+        let size = format::bytes(MAX_MESSAGE_BYTES as u64);
+        report(Some(Err(format!("A message can have {size} of text. Attach this one as a file."))));
+    } else if !blank && page(&[]).open.is_none() && settings().model.is_empty() {
+        show_dialog(Some(Dialog::Provider));
+    } else if !blank {
+        let mut page = edit(&[Topic::Composer]);
+        let (text, files) = (std::mem::take(&mut page.composer.text), std::mem::take(&mut page.composer.files));
+        let message = Outgoing { session: page.open.clone(), options: page.options.clone(), text, files };
+        drop(page);
+        typed(String::new());
+        post(message);
+    }
+}
+
+/// Starts the scripted demo in a session of its own.
+pub fn run_demo() {
+    let text = page(&[]).setup.as_ref().map(|setup| setup.demo_prompt.to_string()).unwrap_or_default();
+    let options = SessionOptions { model: Some(DEMO_MODEL.into()), ..SessionOptions::default() };
+    if page(&[]).composer.outbox.is_empty() {
+        post(Outgoing { session: None, options, text, files: Vec::new() });
+    }
+}
+
+/// Messages go one at a time, so that they arrive in the order in which they were written.
+fn post(message: Outgoing) {
+    slots::claim();
+    edit(&[]).composer.outbox.push_back(message);
+    if page(&[]).composer.outbox.len() > 1 {
+        return;
+    }
+    browser::spawn(async {
+        let first = || page(&[]).composer.outbox.front().cloned();
+        while let Some(mut message) = first() {
+            let sent = deliver(&mut message).await;
+            edit(&[Topic::Composer]).composer.uploading = None;
+            edit(&[]).composer.outbox.pop_front();
+            if let Err(failure) = sent {
+                give_back(message);
+                report(Some(Err(["The message was not sent. ", &failure.to_string()].concat())));
+            }
+            sessions::refresh();
+        }
+    });
+}
+
+fn give_back(message: Outgoing) {
+    if message.session == page(&[]).open {
+        prepend(&message.text);
+        edit(&[]).composer.files.extend(message.files);
+    } else {
+        let key = draft_key(message.session.as_ref());
+        browser::store(&key, [message.text, browser::stored(&key)].join("\n").trim_end());
+    }
+}
+
+async fn deliver(message: &mut Outgoing) -> Result<(), Failure> {
+    let api = page(&[]).api.clone();
+    let id = match &message.session {
+        Some(id) => id.clone(),
+        None => parse::<Created>(&api.call(Method::POST, "sessions", &json(&message.options)).await?)?.id,
+    };
+    if message.session.replace(id.clone()).is_none() {
+        enter(&id);
+    }
+    let mut attachments = Vec::new();
+    for file in &message.files {
+        edit(&[Topic::Composer]).composer.uploading = Some(file.name());
+        let path = format!("sessions/{id}/uploads?name={}", browser::encode(&file.name()));
+        attachments.push(parse(&api.call(Method::POST, &path, file).await?)?);
+    }
+    let body = json(&SendMessage { text: message.text.as_str().into(), sub_agent_task_id: None, attachments });
+    api.call(Method::POST, &format!("sessions/{id}/messages"), &body).await.map(drop)
+}
+
+/// Moves into a session that was just created, along with whatever the user has written since.
+fn enter(id: &SessionId) {
+    let mut page = edit(&[]);
+    page.composer.outbox.iter_mut().for_each(|message| _ = message.session.get_or_insert(id.clone()));
+    page.options = SessionOptions::default();
+    if page.open.is_none() {
+        let files = std::mem::take(&mut page.composer.files);
+        browser::store(&draft_key(Some(id)), &page.composer.text);
+        browser::store(&draft_key(None), "");
+        drop(page);
+        navigation::go(&navigation::session_link(Some(id.clone())));
+        edit(&[]).composer.files = files;
+    }
+}

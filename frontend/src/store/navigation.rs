@@ -1,0 +1,119 @@
+//! Moving among sessions, tabs and steps, with the address bar kept in step.
+
+use super::{Aspect, Link, Pane, Topic, announce, announce_everything, composer, edit, follow, page, session, store};
+use crate::model::{Session, trajectory::TrajectoryStore};
+use crate::net::address::{self, Route};
+use crate::net::browser;
+use braid_shared::{AgentId, SessionId};
+
+/// The link to a session, or to a new one.
+pub fn session_link(session: Option<SessionId>) -> String {
+    Route { session, ..Route::default() }.link(&page(&[]).named_api)
+}
+
+/// The link to a tab of the open session, or to one of its steps.
+pub fn link(tab: AgentId, step: Option<usize>) -> String {
+    Route { session: page(&[]).open.clone(), tab: Some(tab), step }.link(&page(&[]).named_api)
+}
+
+/// Goes where a link leads.
+pub fn go(link: &str) {
+    let route = Route::parse(link);
+    let switching = page(&[]).api.exported.is_none() && route.session != page(&[]).open;
+    address::show(link, switching);
+    if page(&[]).dialog.is_some() {
+        super::show_dialog(None);
+    }
+    show_pane(if route.tab.is_some() { Pane::Trajectory } else { Pane::Chat });
+    if switching {
+        restart();
+    } else if let Some(tab) = route.tab {
+        pick(tab, route.step);
+    }
+}
+
+/// Opens the session that the address names, from nothing.
+pub(super) fn restart() {
+    follow::stop();
+    let id = Route::parse(&address::fragment()).session;
+    store().session.replace(Session::default());
+    store().resources.borrow_mut().clear();
+    let mut page = edit(&[]);
+    let listed = page.sessions.iter().flatten().find(|summary| Some(&summary.id) == id.as_ref());
+    page.link = match listed.filter(|summary| !summary.problem.is_empty()) {
+        Some(damaged) => Link::Failed(damaged.problem.to_string()),
+        None if id.is_some() => Link::Loading,
+        None => Link::Live,
+    };
+    (page.open, page.visit, page.aspect, page.feedback) = (id, page.visit + 1, Aspect::Preview, None);
+    let (visit, loading) = (page.visit, page.link == Link::Loading);
+    drop(page);
+    composer::restore();
+    announce_everything();
+    if loading {
+        browser::spawn(async move { _ = follow::follow(visit).await });
+    } else {
+        super::commands::load_setup(false);
+    }
+}
+
+/// Once a session has loaded, shows the tab and step that the address names.
+pub(super) fn arrive() {
+    if let Route { tab: Some(tab), step, .. } = Route::parse(&address::fragment()) {
+        pick(tab, step);
+    }
+    super::commands::load_setup(false);
+}
+
+fn select(change: &dyn Fn(&mut TrajectoryStore)) {
+    let mut changed = Vec::new();
+    store().session.borrow_mut().select(&mut changed, |session, _| change(&mut session.trajectories));
+    announce(&changed);
+    if matches!(page(&[]).aspect, Aspect::Brief | Aspect::Report) {
+        show_aspect(Aspect::Preview);
+    }
+    let shown = session(&[]).trajectories.selection();
+    let (tab, step) = (shown.tab_picked.then_some(shown.tab), shown.step.filter(|_| shown.step_picked));
+    address::show(&Route { session: page(&[]).open.clone(), tab, step }.link(&page(&[]).named_api), false);
+}
+
+/// Shows a tab, and one of its steps if given, until the user jumps to live.
+pub fn pick(tab: AgentId, step: Option<usize>) {
+    select(&|trajectories| trajectories.pick(tab, step));
+}
+
+/// Follows the live agent and its latest step again.
+pub fn jump_to_live() {
+    select(&TrajectoryStore::jump_to_live);
+}
+
+/// Shows an earlier or a later step.
+pub fn move_step(by: isize) {
+    let shown = session(&[]).trajectories.selection();
+    pick(shown.tab, shown.step.map(|step| step.saturating_add_signed(by)).map(|step| step.min(last_step(shown.tab))));
+}
+
+fn last_step(tab: AgentId) -> usize {
+    session(&[]).trajectories.of(tab).map_or(0, |trajectory| trajectory.executions.len().saturating_sub(1))
+}
+
+/// Shows a tab further left or right, as far as there are any.
+pub fn move_tab(by: isize) {
+    let tab = {
+        let session = session(&[]);
+        session.agent_at(session.place_of(session.trajectories.selection().tab).saturating_add_signed(by))
+    };
+    pick(tab, None);
+}
+
+/// Chooses what the trajectory pane shows of its tab and step.
+pub fn show_aspect(aspect: Aspect) {
+    edit(&[Topic::Selection]).aspect = aspect;
+}
+
+/// Chooses the pane that a narrow screen shows.
+pub fn show_pane(pane: Pane) {
+    if page(&[]).pane != pane {
+        edit(&[Topic::Page]).pane = pane;
+    }
+}

@@ -1,0 +1,126 @@
+//! What views fetch on demand: files, diffs, contexts and highlighting.
+//!
+//! Two requests run at once, newest first, so that dragging a slider neither delays the step that it stops on nor
+//! takes the connection that Stop needs.
+
+use super::{Topic, announce, commands, fingerprint, page, store, watch};
+use crate::net::api::{self, Failure};
+use crate::net::browser;
+use braid_shared::api::{Diff, Highlight, Highlighted, blob_path, diff_path};
+use braid_shared::{FileChange, Hash};
+use gloo_net::http::Method;
+use std::collections::{HashMap, VecDeque};
+use std::rc::Rc;
+use wasm_bindgen::JsValue;
+
+const AT_ONCE: usize = 2;
+const KEPT_BYTES: usize = 32 * 1024 * 1024;
+const KEPT_AT_LEAST: usize = 32;
+const HIGHLIGHT_BYTES: usize = 128 * 1024;
+
+/// Something that has not arrived yet, has, or cannot.
+pub type Loaded<T> = Option<Result<T, Failure>>;
+
+#[derive(Default)]
+pub(super) struct Cache {
+    entries: HashMap<u64, Loaded<Rc<[u8]>>>,
+    sizes: VecDeque<(u64, usize)>,
+    bytes: usize,
+    queue: Vec<(u64, String, JsValue)>,
+    workers: usize,
+}
+
+impl Cache {
+    pub(super) fn clear(&mut self) {
+        *self = Self { workers: self.workers, ..Self::default() };
+    }
+
+    fn keep(&mut self, key: u64, answer: Result<Rc<[u8]>, Failure>) {
+        let size = answer.as_ref().map_or(0, |bytes| bytes.len()) + 1024;
+        self.entries.insert(key, Some(answer));
+        self.sizes.push_back((key, size));
+        self.bytes += size;
+        while self.bytes > KEPT_BYTES
+            && self.sizes.len() > KEPT_AT_LEAST
+            && let Some((oldest, size)) = self.sizes.pop_front()
+        {
+            self.entries.remove(&oldest);
+            self.bytes -= size;
+        }
+    }
+}
+
+fn load(key: u64, request: &dyn Fn() -> (String, JsValue)) -> Loaded<Rc<[u8]>> {
+    watch(&[Topic::Resource(key)]);
+    let mut cache = store().resources.borrow_mut();
+    if let Some(loaded) = cache.entries.get(&key) {
+        return loaded.clone();
+    }
+    let (path, body) = request();
+    cache.entries.insert(key, None);
+    cache.queue.push((key, path, body));
+    if cache.workers < AT_ONCE {
+        cache.workers += 1;
+        browser::spawn(work());
+    }
+    None
+}
+
+async fn work() {
+    let next = || store().resources.borrow_mut().queue.pop();
+    while let Some((key, path, body)) = next() {
+        let (api, method) = (page(&[]).api.clone(), if body.is_null() { Method::GET } else { Method::POST });
+        let answer = match api.send(method, &path, &body, None).await {
+            Ok(response) => api::body(response.array_buffer()).await,
+            Err(failure) => Err(failure),
+        };
+        store().resources.borrow_mut().keep(key, answer.map(|buffer| js_sys::Uint8Array::new(&buffer).to_vec().into()));
+        announce(&[Topic::Resource(key)]);
+    }
+    store().resources.borrow_mut().workers -= 1;
+}
+
+/// Has the views ask again for what could not be fetched.
+pub(super) fn forget_failures() {
+    store().resources.borrow_mut().entries.retain(|key, loaded| {
+        let failed = matches!(loaded, Some(Err(_)));
+        announce(failed.then_some(Topic::Resource(*key)).as_slice());
+        !failed
+    });
+}
+
+fn of_session(path: &str) -> Loaded<Rc<[u8]>> {
+    let path = commands::path(&["/", path].concat());
+    load(fingerprint(&path), &|| (path.clone(), JsValue::NULL))
+}
+
+/// Some stored content.
+pub fn blob(hash: &Hash) -> Loaded<Rc<[u8]>> {
+    of_session(&blob_path(hash))
+}
+
+/// The diff of a change.
+pub fn diff(change: &FileChange) -> Loaded<Diff> {
+    let Some(path) = diff_path(change) else {
+        return Some(Err(Failure::Refused(404, "This file's content was not kept, so there is no diff.".into())));
+    };
+    Some(of_session(&path)?.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
+}
+
+/// The request that gave the reply in some record, as indented JSON.
+pub fn context(seq: u64) -> Loaded<String> {
+    let answer = of_session(&format!("context?seq={seq}"))?;
+    Some(answer.map(|answer| browser::pretty(&String::from_utf8_lossy(&answer), Some("request"))))
+}
+
+/// The tokens of some code. There are none until they arrive, nor for plain text.
+pub fn tokens(language: &str, code: &str) -> Vec<Vec<u32>> {
+    let plain = matches!(language, "" | "txt" | "text" | "csv" | "tsv" | "log") || code.is_empty();
+    if plain || code.len() > HIGHLIGHT_BYTES || page(&[]).api.exported.is_some() {
+        return Vec::new();
+    }
+    let request = || ("highlight".into(), api::json(&Highlight { language: language.into(), code: code.into() }));
+    let answer = load(fingerprint(&(language, code)), &request).and_then(Result::ok);
+    let highlighted = answer.and_then(|answer| api::parse::<Highlighted>(&String::from_utf8_lossy(&answer)).ok());
+    highlighted.map(|highlighted| highlighted.lines).unwrap_or_default()
+}

@@ -1,0 +1,91 @@
+//! Requests for approval: in the inbox, which shows whatever tab is open, and on the card of the sub-agent that asks.
+
+use crate::model::{Status, format};
+use crate::store::{self, Dialog, Topic, commands};
+use crate::view::preview::listing;
+use crate::view::reactive::{each, when};
+use crate::view::widgets::{agent_name, button, group, icon, live_span, nothing, opener, span, swatch};
+use braid_shared::event::{Decision, Verdict};
+use braid_shared::{ApprovalId, CallId, text};
+use leptos::prelude::*;
+
+const SHOWN: usize = 12;
+
+fn pending(of: Option<CallId>) -> Vec<u64> {
+    let session = store::session(&[Topic::Approvals]);
+    let own = session.pending().filter(|it| of.is_none_or(|id| it.agent == of || it.request.tool_call_id == id));
+    own.take(SHOWN).map(|it| it.request.approval_id.0.into()).collect()
+}
+
+/// Every request that waits, oldest first.
+pub fn inbox() -> AnyView {
+    let count = || store::session(&[Topic::Approvals]).state.pending_approvals.len();
+    when(
+        move || count() > 0,
+        move || {
+            let title = live_span("name", move || format::plural(count(), "request") + " waiting for you");
+            let head = view! { <div class="label" role="status">{icon(Status::Waiting)} {title}</div> }.into_any();
+            let requests = group("requests", vec![each(|| pending(None), |id| in_full(ApprovalId(id as u32)))]);
+            view! { <section class="inbox" aria-label="Approvals">{head} {requests}</section> }.into_any()
+        },
+    )
+}
+
+fn in_full(id: ApprovalId) -> Option<AnyView> {
+    let session = store::session(&[]);
+    let approval = session.state.approval(id)?;
+    let (request, call) = (&approval.request, session.state.call(approval.request.tool_call_id)?);
+    let path = call.argument("file_path").unwrap_or_default();
+    let who = vec![
+        swatch(approval.agent),
+        span("name", &agent_name(approval.agent)),
+        span("", &request.reason),
+        span("mono", path),
+    ];
+    let detail = request.detail.clone();
+    let detail = if request.is_diff { listing::diff(path, detail, None) } else { listing::code("", detail, 1) };
+    let detail = view! { <div class="detail" tabindex="0">{detail}</div> }.into_any();
+    let for_session = Decision { for_session: true, ..Verdict::Approve.into() };
+    let further = vec![
+        view! {
+            <button type="button" title=["Allows ", &request.grant].concat()
+                on:click=move |_| commands::decide(id, for_session.clone())>"Allow for this session"</button>
+        }
+        .into_any(),
+        opener("", "Respond", Dialog::Respond(id)),
+    ];
+    Some(group("request", vec![group("label", who), detail, answers(id, further)]))
+}
+
+/// The requests of one sub-agent, in brief.
+pub fn on_card(task: CallId) -> AnyView {
+    each(
+        move || pending(Some(task)),
+        |id| {
+            let session = store::session(&[]);
+            let request = &session.state.approval(ApprovalId(id as u32))?.request;
+            let mut subject = session.state.call(request.tool_call_id)?.subject();
+            if !request.is_diff {
+                // An excerpt must say that it is one, since it stands beside a button that runs the whole.
+                subject = text::head(&request.detail, 240).into();
+                subject += if subject.len() < request.detail.len() { " … (in full under Approvals)" } else { "" };
+            }
+            let asks = group("asks", vec![span("", &[&request.reason, ": "].concat()), span("mono plain", &subject)]);
+            Some(group("request", vec![asks, answers(request.approval_id, Vec::new())]))
+        },
+    )
+}
+
+fn answers(id: ApprovalId, further: Vec<AnyView>) -> AnyView {
+    if store::read_only() {
+        return nothing();
+    }
+    let answer = |class, label, verdict: Verdict| button(class, label, move || commands::decide(id, verdict.into()));
+    let mut buttons = vec![
+        answer("primary", "Allow once", Verdict::Approve),
+        opener("", "Edit", Dialog::Edit(id)),
+        answer("", "Deny", Verdict::Reject),
+    ];
+    buttons.extend(further);
+    group("actions", buttons)
+}

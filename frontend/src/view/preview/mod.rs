@@ -1,0 +1,6 @@
+//! Previews: one made for each tool, and one for each kind of file.
+
+pub mod file;
+pub mod listing;
+pub mod prose;
+pub mod tool;

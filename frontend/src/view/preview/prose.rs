@@ -1,0 +1,54 @@
+//! Markdown, whole or while it streams.
+
+use super::file;
+use crate::model::files;
+use crate::model::markdown::{self, Assets, Stream};
+use crate::store::{self, Topic, resources};
+use crate::view::reactive::{html, painted};
+use crate::view::widgets::group;
+use braid_shared::{AgentId, Text};
+use leptos::prelude::*;
+
+/// A document is rendered again as each of its assets arrives, so a longer one goes without them.
+const ENRICHED_BYTES: usize = 64 * 1024;
+
+/// The assets of the document at some path.
+struct Workspace(Text);
+
+impl Assets for Workspace {
+    fn tokens(&self, language: &str, code: &str) -> Vec<Vec<u32>> {
+        resources::tokens(language, code)
+    }
+
+    fn image(&self, path: &str) -> Option<String> {
+        let path = js_sys::decode_uri_component(path).map_or_else(|_| path.into(), String::from);
+        let (path, version) = files::linked(&store::session(&[Topic::Files]).state, &self.0, &path)?;
+        file::image_address(files::image_type(&path)?, &version)
+    }
+}
+
+/// A document. Its images are looked for beside `path`, among the files that the session has kept.
+pub fn markdown(text: Text, path: Text) -> AnyView {
+    let (long, workspace) = (text.len() > ENRICHED_BYTES, Workspace(path));
+    html(if long { "markdown long" } else { "markdown" }, move || {
+        markdown::html(&text, if long { &() } else { &workspace })
+    })
+}
+
+/// The reply that an agent is streaming. Only its open block is parsed again.
+pub fn streaming(agent: AgentId) -> AnyView {
+    let (mut stream, mut seen) = (Stream::default(), 0);
+    let id = store::session(&[]).draft_id(agent);
+    let settled = painted("markdown long", move |settled| {
+        let session = store::session(&[Topic::Draft(agent)]);
+        // A draft is empty for a moment after a reconnection, and then comes again from its start.
+        let draft = session.drafts.of(agent).filter(|draft| draft.text.len() > seen && session.draft_id(agent) == id);
+        if let (Some(draft), Some(open)) = (draft, settled.next_element_sibling()) {
+            seen = draft.text.len();
+            let (done, rest) = stream.advance(&draft.text);
+            let _ = settled.insert_adjacent_html("beforeend", &done);
+            open.set_inner_html(&rest);
+        }
+    });
+    group("streaming", vec![settled, group("markdown", Vec::new())])
+}
