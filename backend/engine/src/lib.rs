@@ -4,7 +4,7 @@
 //! [`Agent::run`]. A later process continues the session with [`Agent::session`].
 //!
 //! ```no_run
-#![doc = include_str!("../examples/quickstart/main.rs")]
+#![doc = include_str!("../examples/quickstart.rs")]
 //! ```
 #![warn(missing_docs)]
 

@@ -8,7 +8,9 @@ use braid_models::{AnsweredCall, Image, Message, Turn};
 use braid_shared::state::{Call, Entry, Input, Reply, Source};
 use braid_shared::{Attachment, CallId, Hash, Outcome, State, Text, text};
 use braid_workspace::Blobs;
+use std::collections::HashMap;
 use std::fmt::Write;
+use std::sync::Arc;
 
 /// Larger images are only named, because providers refuse them.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
@@ -21,11 +23,15 @@ pub struct View<'a> {
     pub blobs: &'a Blobs,
     /// The instructions that the request has.
     pub instructions: &'a Hash,
+    pub images: &'a LoadedImages,
 }
+
+/// The images that an agent has read from disk, since each is sent again with every request.
+pub type LoadedImages = parking_lot::Mutex<HashMap<Hash, Option<Arc<[u8]>>>>;
 
 impl Worker<'_> {
     pub(super) fn view<'a>(&'a self, state: &'a State) -> View<'a> {
-        View { state, blobs: self.session.blobs(), instructions: &self.profile.hash }
+        View { state, blobs: self.session.blobs(), instructions: &self.profile.hash, images: &self.images }
     }
 }
 
@@ -149,7 +155,8 @@ impl View<'_> {
     fn images(&self, files: &[Attachment]) -> Vec<Image> {
         let shown = files.iter().filter(|file| file.size <= MAX_IMAGE_BYTES);
         let image = |file: &Attachment| {
-            Some(Image { media_type: file.image.clone()?, data: self.blobs.get(&file.hash).ok()?.into() })
+            let (media_type, load) = (file.image.clone()?, || self.blobs.get(&file.hash).ok().map(Into::into));
+            Some(Image { media_type, data: self.images.lock().entry(file.hash.clone()).or_insert_with(load).clone()? })
         };
         shown.filter_map(image).collect()
     }

@@ -151,7 +151,8 @@ async fn attempt(run: &Arc<Run>, id: AgentId, cancel: &CancellationToken, place:
         session.0.windows.lock().entry(model.name().into()).or_insert(window);
     }
     let began_at = session.read(|state| state.agent(id).map_or(0, |agent| agent.entries.len()));
-    let worker = Worker { run, session, config, id, cancel, place, model, profile, workspace, began_at };
+    let images = Default::default();
+    let worker = Worker { run, session, config, id, cancel, place, model, profile, workspace, images, began_at };
     worker.announce(assignment.isolated);
     worker.recall_writes();
     let ended = worker.work().await;

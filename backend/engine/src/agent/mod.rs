@@ -66,6 +66,7 @@ struct Worker<'a> {
     model: Arc<dyn Model>,
     profile: Arc<profile::Profile>,
     workspace: Workspace,
+    images: context::LoadedImages,
     /// How many entries it had when it began, so that a resumed agent gets a fresh start against each limit.
     began_at: usize,
 }

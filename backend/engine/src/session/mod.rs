@@ -102,7 +102,12 @@ impl Session {
             let agent = state.agent(record?.agent)?;
             agent.entries.iter().enumerate().find_map(|(index, entry)| match entry {
                 Entry::Reply(reply) if reply.seq == seq => {
-                    let view = context::View { state, blobs: self.blobs(), instructions: reply.instructions.as_ref()? };
+                    let view = context::View {
+                        state,
+                        blobs: self.blobs(),
+                        instructions: reply.instructions.as_ref()?,
+                        images: &Default::default(),
+                    };
                     Some((reply.clone(), view.messages(&agent.entries[..index]), view.instructions.clone()))
                 }
                 _ => None,

@@ -1,0 +1,147 @@
+//! Modes, and asking the user.
+
+use crate::rig::*;
+use braid_engine::Error;
+use braid_engine::shared::event::{Decision, Verdict};
+use braid_engine::shared::{Mode, Settings};
+use braid_testkit::{Script, bash, call, json, say, task, write};
+
+#[tokio::test]
+async fn an_approval_blocks_only_its_call_and_is_answered_once() {
+    let mut rig = Rig::new(
+        Script::new()
+            .agent("Go", [task("A", "Asks").task("B", "Reads"), say("Done.")])
+            .agent("Asks", [bash("echo 1 >> one").and(bash("echo 2 >> two")), say("Ok.")])
+            .agent("Reads", [call("ls", json!({})), say("Ok.")]),
+    );
+    rig.config.interrupt_on = vec!["bash".into()];
+    let session = rig.run("Go").await;
+    let asked = pending(&session, 2).await;
+    until(&session, |state| statuses(state)[1] == DONE).await;
+    session.read(|state| {
+        let approval = state.approval(asked[1]).unwrap();
+        assert_eq!((approval.agent, &*approval.request.detail), (Some(state.sub_agents[0]), "echo 2 >> two"));
+    });
+
+    session.decide(asked[1], Verdict::Approve.into()).await.unwrap();
+    until(&session, |state| !state.history.is_empty()).await;
+    assert!(matches!(session.decide(asked[1], Verdict::Approve.into()).await, Err(Error::Conflict(_))));
+    session.decide(asked[0], Decision { message: "Not that.".into(), ..Verdict::Reject.into() }).await.unwrap();
+    rig.answer(&session).await;
+    assert_eq!((rig.file("one"), rig.file("two")), (None, Some("2\n".into())));
+    assert_eq!(rig.results("Asks", 1)[0], "The user rejected this call. Not that.");
+}
+
+#[tokio::test]
+async fn edit_respond_and_allow_for_the_session() {
+    let steps = ["a", "b", "c", "d"].map(|name| write(name, "model\n"));
+    let mut rig = Rig::new(Script::new().agent("Go", steps.into_iter().chain([say("Done.")])));
+    rig.config.defaults.mode = Mode::Ask;
+    let session = rig.run("Go").await;
+    let parameters = Some(json!({ "file_path": "a", "content": "user\n" }).into());
+    let answers = [
+        Decision { parameters, ..Verdict::Edit.into() },
+        Decision { message: "It exists elsewhere.".into(), ..Verdict::Respond.into() },
+        Decision { for_session: true, ..Verdict::Approve.into() },
+    ];
+    for answer in answers {
+        let asked = pending(&session, 1).await[0];
+        assert_has(&session.read(|state| state.approval(asked).unwrap().request.detail.clone()), &["+model"]);
+        assert!(matches!(session.decide(asked, Verdict::Edit.into()).await, Err(Error::Invalid(_))));
+        session.decide(asked, answer).await.unwrap();
+    }
+    rig.answer(&session).await;
+    assert_eq!(
+        ["a", "b", "c", "d"].map(|name| rig.file(name).unwrap_or_default()),
+        ["user\n", "", "model\n", "model\n"]
+    );
+    assert_has(&rig.results("Go", 1)[0], &["The user changed the arguments"]);
+    assert_has(&rig.results("Go", 2)[0], &["It exists elsewhere."]);
+}
+
+#[tokio::test]
+async fn a_task_can_be_edited_or_rejected_before_it_starts() {
+    let mut rig = Rig::new(
+        Script::new()
+            .agent("Go", [task("A", "Vague").task("B", "Needless"), say("Done.")])
+            .agent("Exact", [say("Ok.")]),
+    );
+    rig.config.interrupt_on = vec!["task".into()];
+    let session = rig.run("Go").await;
+    for asked in pending(&session, 2).await {
+        let parameters = Some(json!({ "description": "A", "prompt": "Exact" }).into());
+        let vague = session.read(|state| state.approval(asked).unwrap().request.detail == "Vague");
+        let answer = if vague { Decision { parameters, ..Verdict::Edit.into() } } else { Verdict::Reject.into() };
+        session.decide(asked, answer).await.unwrap();
+    }
+    rig.answer(&session).await;
+    assert_eq!(session.read(statuses), [DONE, CANCELLED]);
+}
+
+#[tokio::test]
+async fn a_pending_approval_outlasts_the_process() {
+    let rig = Rig::new(
+        Script::new()
+            .agent("Go", [task("A", "Hook"), say("Done.")])
+            .agent("Hook", [write(".git/hooks/pre-commit", "x"), say("Ok.")]),
+    );
+    let agent = rig.agent();
+    let first = agent.run("Go").await.unwrap();
+    let asked = pending(&first, 1).await;
+    agent.shutdown().await;
+
+    let agent = rig.agent();
+    assert_eq!(agent.sessions("", 9).await.unwrap()[0].waiting, 1);
+    let session = agent.session(first.id()).await.unwrap();
+    session.decide(asked[0], Verdict::Approve.into()).await.unwrap();
+    rig.answer(&session).await;
+    assert_eq!(
+        (rig.file(".git/hooks/pre-commit").as_deref(), session.read(|state| state.approvals.len())),
+        (Some("x"), 1)
+    );
+}
+
+#[tokio::test]
+async fn read_only_is_a_ceiling_for_every_agent_even_after_an_approval() {
+    let mut rig = Rig::new(
+        Script::new()
+            .agent("Go", [task("A", "Write"), say("Done.")])
+            .agent("Write", [write("a", "x"), bash("touch b"), say("Ok.")]),
+    );
+    rig.config.defaults.mode = Mode::Ask;
+    let session = rig.run("Go").await;
+    let asked = pending(&session, 1).await[0];
+    session
+        .change_settings(Settings { mode: Mode::ReadOnly, ..session.read(|state| state.settings.clone()) })
+        .await
+        .unwrap();
+    session.decide(asked, Verdict::Approve.into()).await.unwrap();
+    rig.answer(&session).await;
+    assert_has(&rig.results("Write", 1)[0], &["read-only"]);
+    assert_eq!((rig.file("a"), rig.file("b")), (None, None));
+}
+
+#[tokio::test]
+async fn with_nobody_to_ask_the_model_is_told_why() {
+    let mut rig = Rig::new(Script::new().agent("Go", [write(".mcp.json", "{}"), say("Done.")]));
+    rig.config.can_ask = false;
+    rig.answer(&rig.run("Go").await).await;
+    assert_has(&rig.results("Go", 1)[0], &["needs the user's approval", "nobody is there"]);
+    assert_eq!(rig.file(".mcp.json"), None);
+}
+
+#[tokio::test]
+async fn secrets_and_stored_sessions_stay_out_of_reach() {
+    const KEY: &str = "sk-test-0123456789";
+    let mut rig = Rig::new(Script::new());
+    let sessions = rig.sessions().display().to_string();
+    let pry =
+        call("read_file", json!({ "file_path": "notes" })).and(bash(&format!("cat notes {sessions}/*/session.json")));
+    rig.model.set_script(Script::new().agent("Go", [pry, say("Done.")]));
+    rig.config.guard.secrets = vec![KEY.into()];
+    std::fs::write(rig.path("notes"), format!("key={KEY}\n")).unwrap();
+    let session = rig.run(&format!("Go with {KEY}")).await;
+    rig.answer(&session).await;
+    assert!(!std::fs::read_to_string(rig.journal(session.id())).unwrap().contains(KEY));
+    assert!(rig.results("Go", 1).iter().all(|result| result.contains("key=") && !result.contains("session_started")));
+}

@@ -1,0 +1,170 @@
+//! What the model is sent: caps, compaction, uploads, and replay after a restart.
+
+use crate::rig::*;
+use braid_engine::models::{ModelConfig, Protocol};
+use braid_engine::shared::api::SendMessage;
+use braid_engine::shared::state::Entry;
+use braid_engine::shared::{Attachment, Outcome, Settings};
+use braid_engine::{Error, Session, tool};
+use braid_testkit::{Script, Seen, Step, bash, call, json, say, task};
+
+const PROTOCOLS: [Protocol; 3] = [Protocol::ChatCompletions, Protocol::Messages, Protocol::Responses];
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Fill {
+    bytes: usize,
+}
+
+fn rig(script: Script, protocol: Protocol, context_window: Option<u64>) -> Rig {
+    let model = ModelConfig { protocol: Some(protocol), context_window, ..ModelConfig::new("openai-compatible/main") };
+    let mut rig = Rig::with_model(script, model);
+    rig.config = rig.config.tool(tool("fill", "", |Fill { bytes }| async move {
+        Ok::<_, String>(format!("<{}>", "é".repeat(bytes / 2)))
+    }));
+    rig
+}
+
+/// Replies that each make `calls` parallel calls with results of about `bytes`.
+fn filling(replies: usize, calls: usize, bytes: usize) -> Vec<Step> {
+    let reply =
+        |n| (0..calls).fold(say("").thinking("Hmm."), |step, _| step.call("fill", json!({ "bytes": bytes + n })));
+    (0..replies).map(reply).chain([say("Done.")]).collect()
+}
+
+fn compactions(session: &Session) -> usize {
+    session.read(|state| state.main.entries.iter().filter(|entry| matches!(entry, Entry::Compacted(_))).count())
+}
+
+#[tokio::test]
+async fn a_16k_window_is_summarised_whether_it_is_known_or_not() {
+    for (protocol, known) in PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, true), (protocol, false)]) {
+        let script = Script::new().window(16_000).agent("Go", [task("A", "The long task"), say("Done.")]);
+        let rig = rig(script.agent("The long task", filling(20, 3, 3_000)), protocol, known.then_some(16_000));
+        let session = rig.run("Go").await;
+        rig.answer(&session).await;
+
+        let requests = rig.model.requests_of("The long task");
+        assert_eq!(session.read(statuses), [DONE], "{protocol:?} {known}");
+        assert_eq!(requests.iter().filter(|seen| seen.refused.is_some()).count(), usize::from(!known));
+        assert!(requests.iter().all(|seen| seen.first_text().starts_with("The long task")));
+        assert!(requests.iter().flat_map(|seen| &seen.messages).all(|message| matches!(message.calls.len(), 0 | 3)));
+        assert_eq!(session.read(|state| state.agent(Some(state.sub_agents[0])).unwrap().steps.len()), 60);
+    }
+}
+
+#[tokio::test]
+async fn one_group_of_calls_larger_than_the_window_is_summarised_in_pieces() {
+    let rig = rig(
+        Script::new()
+            .window(16_000)
+            .agent("Go", filling(1, 40, 6_000))
+            .summary(say("Forty fills."))
+            .answer(|seen: &Seen| (!seen.is_summary() && seen.contains("Forty fills.")).then(|| say("Done."))),
+        Protocol::ChatCompletions,
+        Some(16_000),
+    );
+    let session = rig.run("Go").await;
+    assert_eq!((rig.answer(&session).await, compactions(&session)), ("Done.".into(), 1));
+}
+
+#[tokio::test]
+async fn a_useless_summary_pauses_the_run_and_says_why() {
+    let cases = [
+        (Script::new().summary(say(" ")).agent("Go", filling(20, 3, 3_000)), "empty summary", 0),
+        (Script::new().summary(say("long ".repeat(30_000))).agent("Go", filling(20, 3, 3_000)), "window", 0),
+        (
+            Script::new()
+                .answer(|seen: &Seen| (!seen.is_summary()).then(|| filling(1, 9, 7_000).remove(0)))
+                .agent("Go", []),
+            "fills again",
+            3,
+        ),
+    ];
+    for (script, why, expected) in cases {
+        let rig = rig(script.window(16_000), Protocol::ChatCompletions, Some(16_000));
+        let session = rig.run("Go").await;
+        let (outcome, text) = ending(&session).await;
+        assert_eq!((outcome, compactions(&session)), (Outcome::Paused, expected), "{text}");
+        assert_has(&text, &[why]);
+    }
+}
+
+#[tokio::test]
+async fn a_message_larger_than_the_window_pauses_and_the_next_one_goes_on() {
+    let rig = rig(Script::new().window(16_000).forever("Go", say("Done.")), Protocol::ChatCompletions, None);
+    let session = rig.run(&"Go on. ".repeat(20_000)).await;
+    assert_has(&ending(&session).await.1, &["does not fit"]);
+    session.send("Just the gist").await.unwrap();
+    assert_eq!(rig.answer(&session).await, "Done.");
+}
+
+#[tokio::test]
+async fn an_oversized_result_is_capped_and_the_rest_can_be_read() {
+    let read_the_rest = |seen: &Seen| {
+        let path = seen.last_text().split_once("are in ")?.1.split_once(']')?.0;
+        Some(bash(&format!("wc -c < {path}")))
+    };
+    let script = Script::new().agent("Go", [call("fill", json!({ "bytes": 1_000_000 })), say(""), say("Done.")]);
+    let rig = rig(script.answer(read_the_rest), Protocol::ChatCompletions, None);
+    rig.answer(&rig.run("Go").await).await;
+    let capped = &rig.results("Go", 1)[0];
+    assert!(capped.len() <= 32_000 && capped.starts_with("<é") && capped.ends_with("é>"));
+    assert_eq!(rig.results("Go", 2)[0].trim(), "1000002");
+}
+
+#[tokio::test]
+async fn reasoning_is_replayed_after_a_restart_and_a_change_of_model_and_any_request_can_be_shown() {
+    for protocol in PROTOCOLS {
+        let turn = || [call("ls", json!({})).thinking("Look first."), say("Seen.").thinking("Enough.")];
+        let mut rig = rig(Script::new().agent("Go", [turn(), turn(), turn()].concat()), protocol, None);
+        let agent = rig.agent();
+        let id = agent.create(rig.config.defaults.clone()).await.unwrap().id().clone();
+        agent.shutdown().await;
+        for model in ["openai-compatible/main", "openai-compatible/main", "openai-compatible/other"] {
+            rig.config.model = (rig.config.models)(model).unwrap();
+            let agent = rig.agent();
+            let session = agent.session(&id).await.unwrap();
+            session
+                .change_settings(Settings { model: model.into(), ..session.read(|state| state.settings.clone()) })
+                .await
+                .unwrap();
+            session.send("Go").await.unwrap();
+            rig.answer(&session).await;
+            agent.shutdown().await;
+        }
+        let (session, requests) = (rig.agent().session(&id).await.unwrap(), rig.model.requests());
+        assert_eq!(requests[2].messages[1].reasoning.as_deref(), Some("Look first."), "{protocol:?}");
+        let replies: Vec<u64> = session.read(|state| state.main.replies().map(|reply| reply.seq).collect());
+        for (seq, sent) in replies.into_iter().zip(requests) {
+            assert_eq!(session.context(seq).await.unwrap().request, sent.body);
+        }
+    }
+}
+
+#[tokio::test]
+async fn uploads_reach_sub_agents_whatever_their_names_and_images_reach_the_model() {
+    let delegate = |seen: &Seen| {
+        let paths: Vec<&str> =
+            seen.first_text().lines().filter_map(|line| line.strip_prefix("- ")?.split(" (").next()).collect();
+        match (seen.turn, seen.first_text().strip_prefix("Show ")) {
+            (0, Some(paths)) => bash(&format!("cat {paths}")),
+            (0, None) => task("Show", &format!("Show {}", paths[..3].join(" "))),
+            _ => say(seen.results().concat()),
+        }
+    };
+    let rig = Rig::new(Script::new().answer(delegate));
+    let session = rig.agent().create(rig.config.defaults.clone()).await.unwrap();
+    let files: [(&str, &[u8]); 4] =
+        [("销售.csv", b"1"), ("销售.csv", b"2"), ("../../x y", b"3"), ("a.png", b"\x89PNG\r\n\x1a\n....")];
+    let mut attachments = Vec::new();
+    for (name, content) in files {
+        attachments.push(session.upload(name, content).await.unwrap());
+    }
+    let unknown = Attachment { hash: 7.into(), ..attachments[0].clone() };
+    let refused = session.send_message(SendMessage { attachments: vec![unknown], ..Default::default() }).await;
+    assert!(matches!(refused, Err(Error::Invalid(_))));
+
+    session.send_message(SendMessage { text: "Go".into(), attachments, ..Default::default() }).await.unwrap();
+    assert!(rig.answer(&session).await.starts_with("123"));
+    assert_eq!(rig.model.requests()[0].messages[0].images, 1);
+}

@@ -1,0 +1,12 @@
+//! The engine through its public API, with real tools and files and a scripted model.
+
+mod approvals;
+mod context;
+mod delegation;
+mod experimental;
+mod recovery;
+mod rewind;
+mod rig;
+mod steering;
+mod storage;
+mod stream;
