@@ -35,7 +35,7 @@ pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Opens a file for writing without emptying it. If it is new, it and its folders are for their owner alone.
-pub(crate) fn private_file(path: &Path) -> io::Result<File> {
+fn private_file(path: &Path) -> io::Result<File> {
     let open = || File::options().write(true).create(true).truncate(false).mode(0o600).open(path);
     match (open(), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
@@ -43,6 +43,12 @@ pub(crate) fn private_file(path: &Path) -> io::Result<File> {
         }
         (result, _) => result,
     }
+}
+
+/// Makes a new private file. An old one is unlinked rather than emptied, since a fork shares it with its source.
+pub(crate) fn fresh_file(path: &Path) -> io::Result<File> {
+    fs::remove_file(path).ok();
+    private_file(path)
 }
 
 impl Blobs {

@@ -232,11 +232,13 @@ impl<'a> Disk<'a> {
         self.last = None;
     }
 
-    /// Deletes a file or link, and the folders that this leaves empty.
-    pub fn remove(&mut self, path: &Path) -> io::Result<()> {
+    /// Deletes a file or link, and the folders that this leaves empty unless they were made before `since`.
+    pub fn remove(&mut self, path: &Path, since: Option<SystemTime>) -> io::Result<()> {
         self.parent(path, false).and_then(|(folder, name)| folder.remove_file(name))?;
         for above in path.ancestors().skip(1) {
-            if self.parent(above, false).and_then(|(folder, name)| folder.remove_dir(name)).is_err() {
+            let made = self.root.join(above).symlink_metadata().and_then(|meta| meta.created()).ok();
+            let older = made.zip(since).is_some_and(|(made, since)| made < since);
+            if older || self.parent(above, false).and_then(|(folder, name)| folder.remove_dir(name)).is_err() {
                 break;
             }
         }

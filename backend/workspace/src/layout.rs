@@ -29,6 +29,9 @@ pub(crate) struct Layout {
     /// The session's own folder.
     pub store: PathBuf,
     pub readable: PathBuf,
+    /// Braid's data and config.
+    pub own: Vec<PathBuf>,
+    /// Those, the store and the user's credentials.
     pub hidden: Vec<PathBuf>,
     pub protected: Vec<PathBuf>,
     /// For a worktree, the workspaces that it was copied from.
@@ -87,15 +90,14 @@ impl Layout {
         let credentials = home.iter().flat_map(|home| {
             CREDENTIALS.split(' ').filter_map(|name| resolve(home, name.as_ref(), &mut Vec::new()).ok())
         });
-        let credentials = credentials.filter(|path| path.exists());
-        let hidden = options.hidden.iter().filter_map(|path| real(path)).chain(credentials).chain([store.clone()]);
-        let hidden: Vec<PathBuf> = hidden.collect();
+        let own: Vec<PathBuf> = options.hidden.iter().filter_map(|path| real(path)).collect();
+        let hidden: Vec<PathBuf> = credentials.chain(own.clone()).chain([store.clone()]).collect();
         if hidden.contains(&root) {
             return Err(refuse("it holds Braid's own data or credentials".into()));
         }
         let (readable, protected) = (store.join("readable"), options.protected.clone());
         let (origins, hidden_inside) = Default::default();
-        Ok(Self { root, store, readable, hidden, protected, origins, hidden_inside }.with_hidden_inside())
+        Ok(Self { root, store, readable, own, hidden, protected, origins, hidden_inside }.with_hidden_inside())
     }
 
     /// The layout of a copy of this workspace.
@@ -109,6 +111,11 @@ impl Layout {
         let inside = self.hidden.iter().filter_map(|path| path.strip_prefix(&self.root).ok());
         self.hidden_inside = inside.map(PathBuf::from).collect();
         self
+    }
+
+    /// What a sandboxed command sees as `/tmp`.
+    pub fn scratch(&self) -> PathBuf {
+        self.store.join("tmp")
     }
 
     /// Whether a path relative to the root is closed to agents.

@@ -22,12 +22,28 @@ pub(crate) struct Protected {
     pub links: Vec<PathBuf>,
 }
 
+/// The folder of hooks and the further config files that the repository's config points to.
+fn named_by_git(root: &Path) -> Vec<PathBuf> {
+    let config = fs::read(root.join(".git/config")).unwrap_or_default();
+    let named = |line: &str| {
+        let (key, value) = line.split_once('=')?;
+        let value = value.trim().trim_matches('"');
+        match &*key.trim().to_lowercase() {
+            _ if value.starts_with('~') => None,
+            "hookspath" => Some(value.into()),
+            "path" => Some(Path::new(".git").join(value)),
+            _ => None,
+        }
+    };
+    String::from_utf8_lossy(&config).lines().filter_map(named).collect()
+}
+
 impl Protected {
-    /// The settings at the top of the workspace, the extra paths that it was given, and `more`.
+    /// The settings at the top of the workspace, the extra paths that it was given, what git is told to use, and `more`.
     pub fn find(layout: &Layout, more: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut found = Self::default();
         let named = SETTINGS.iter().chain(&HOOK_FOLDERS).map(PathBuf::from);
-        for path in named.chain(layout.protected.iter().cloned()).chain(more) {
+        for path in named.chain(layout.protected.iter().cloned()).chain(named_by_git(&layout.root)).chain(more) {
             found.add(&layout.root, &path, 2);
         }
         found

@@ -53,6 +53,10 @@ pub fn safe_environment(secrets: &[String]) -> Vec<(OsString, OsString)> {
 
 fn names_secret(name: &str) -> bool {
     let secret = |word: &str| SECRET_WORDS.contains(&word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end));
+    // This only names a socket, which `git push` outside the sandbox needs.
+    if name == "SSH_AUTH_SOCK" {
+        return false;
+    }
     // Git fails if only part of the config that it is given through the environment is there.
     name == "GIT_CONFIG_COUNT"
         || name.starts_with("GIT_CONFIG_VALUE_")

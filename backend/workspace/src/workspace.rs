@@ -8,9 +8,11 @@ use crate::{Blobs, Error};
 use braid_shared::event::FilesChanged;
 use braid_shared::{AgentId, CallId, Text};
 use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 use tokio::sync::OwnedMutexGuard;
 
 /// Paths share this many queues, which also bounds the threads that file tools occupy.
@@ -25,6 +27,7 @@ pub struct Options {
     /// The session's store.
     pub blobs: Blobs,
     /// Braid's data and config, which no agent may see. The store and common credential files are always hidden.
+    /// One inside the workspace that does not exist is made, as a folder, unless it is also in `protected`.
     pub hidden: Vec<PathBuf>,
     /// Paths that need approval to change, beyond the built-in list. They may be relative to the root.
     pub protected: Vec<PathBuf>,
@@ -63,6 +66,8 @@ pub(crate) struct Shared {
     pub on_change: OnChange,
     pub secrets: Arc<Mutex<Arc<[String]>>>,
     pub agents: Mutex<Agents>,
+    /// When a sweep last found something at each protected path.
+    pub swept: Mutex<HashMap<PathBuf, SystemTime>>,
     /// Held across disk work, so only ever taken on a blocking thread.
     pub history: Mutex<History>,
     queues: [Arc<tokio::sync::Mutex<()>>; QUEUES],
@@ -79,8 +84,8 @@ impl Workspace {
     pub(crate) fn with(layout: Layout, blobs: Blobs, on_change: OnChange, secrets: Arc<Mutex<Arc<[String]>>>) -> Self {
         let layout = Arc::new(layout);
         let history = Mutex::new(History::new(layout.clone(), blobs.clone(), on_change.clone()));
-        let (agents, queues, hasher) = Default::default();
-        Self(Arc::new(Shared { layout, blobs, on_change, secrets, agents, history, queues, hasher }))
+        let (agents, swept, queues, hasher) = Default::default();
+        Self(Arc::new(Shared { layout, blobs, on_change, secrets, agents, swept, history, queues, hasher }))
     }
 
     /// The folder, with its links resolved.

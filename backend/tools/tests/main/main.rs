@@ -1,6 +1,7 @@
 //! The tools, against real files, loopback servers and real MCP servers.
 
 mod arguments;
+mod builtin;
 mod discovery;
 mod mcp;
 mod mcp_config;

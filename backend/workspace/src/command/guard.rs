@@ -5,7 +5,7 @@
 
 use super::sandbox::Fixed;
 use crate::Workspace;
-use crate::blobs::{hash, private_file};
+use crate::blobs::{fresh_file, hash};
 use crate::disk::Disk;
 use crate::layout::relative;
 use crate::protected::{GIT_PARTS, Protected};
@@ -14,6 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// What `git init`, `git clone` and setting an author write. None of it names a program.
 const HARMLESS_SECTIONS: [&str; 6] = ["core", "user", "remote", "branch", "init", "extensions"];
@@ -24,7 +25,9 @@ pub(super) struct Guard {
     workspace: Workspace,
     /// Where to keep what is moved out, since the user may have been the one who made it.
     refuge: PathBuf,
+    started: SystemTime,
     absent: Vec<PathBuf>,
+    read_only: Vec<PathBuf>,
     /// Links that lead to protected paths, and their targets. Nothing can be mounted on a link either.
     links: Vec<(PathBuf, PathBuf)>,
     /// The parts that each `.git` lacked at the start. It is known by its inode, as it may move with its folder.
@@ -47,8 +50,9 @@ impl Guard {
     /// Takes stock before a command, given each `.git` in the workspace.
     pub fn new(workspace: &Workspace, refuge: PathBuf, repositories: &BTreeSet<PathBuf>) -> (Self, Fixed) {
         let layout = &workspace.0.layout;
-        let (absent, links, known, moved) = Default::default();
-        let mut guard = Self { workspace: workspace.clone(), refuge, absent, links, repositories: known, moved };
+        let (absent, links, read_only, known, moved) = Default::default();
+        let (workspace, started) = (workspace.clone(), SystemTime::now());
+        let mut guard = Self { workspace, refuge, started, absent, links, read_only, repositories: known, moved };
         let (mut disk, mut fixed) = (Disk::new(&layout.root), Fixed::default());
         let mut paths = Vec::new();
         for git in repositories.iter().map(PathBuf::as_path).chain([".git".as_ref()]) {
@@ -70,10 +74,11 @@ impl Guard {
                 let above = path.ancestors().skip(1).filter(|above| git.is_none_or(|git| above.starts_with(git)));
                 fixed.pinned.extend(above.filter(|above| !layout.is_hidden(above)).map(PathBuf::from));
                 fixed.read_only.extend((!layout.is_hidden(path)).then(|| path.into()));
-            } else {
+            } else if targets.iter().any(|target| target == path) {
                 guard.absent.push(path.into());
             }
         }
+        guard.read_only.clone_from(&fixed.read_only);
         guard.links.extend(
             links.into_iter().filter_map(|link| Some((link.clone(), layout.root.join(link).read_link().ok()?))),
         );
@@ -84,22 +89,32 @@ impl Guard {
     pub fn sweep(&mut self, repositories: &BTreeSet<PathBuf>) {
         let workspace = self.workspace.clone();
         let disk = &mut Disk::new(workspace.root());
-        let mut suspects = self.absent.clone();
+        let mut suspects: BTreeSet<PathBuf> = self.absent.iter().cloned().collect();
+        // What an overlapping command made may have been mounted here, and lost its mount when it was moved out.
+        let swept = workspace.0.swept.lock().clone();
+        suspects.extend(swept.into_iter().filter(|(_, at)| *at >= self.started).map(|(path, _)| path));
         for git in repositories.iter().map(PathBuf::as_path).chain([".git".as_ref()]) {
             match disk.metadata(git) {
                 Ok(Some(meta)) if self.repositories.contains_key(&meta.ino()) => {
                     let lacked = self.repositories[&meta.ino()].iter();
                     suspects.extend(lacked.map(|part| git.join(part)));
                 }
+                // An old repository that was ignored until now, or one where the command could not write.
+                Ok(Some(meta)) if UNIX_EPOCH + Duration::from_secs(meta.ctime().unsigned_abs() + 2) < self.started => {}
+                _ if self.read_only.iter().any(|path| git.starts_with(path)) => {}
                 Ok(Some(meta)) if meta.is_dir() => suspects.extend(GIT_PARTS.map(|part| git.join(part))),
-                Ok(Some(_)) => suspects.push(git.into()),
+                Ok(Some(_)) => _ = suspects.insert(git.into()),
                 _ => {}
             }
         }
         // A new entry among `worktrees` only matters to a new `.git` file, and that is moved out.
         for path in suspects.into_iter().filter(|path| !path.ends_with(".git/worktrees")) {
             let link = disk.obstacle(&path).filter(|above| disk.stamp(above).is_ok_and(|s| s.is_some_and(|s| s.link)));
-            self.move_out(disk, link.unwrap_or(&path));
+            let found = link.unwrap_or(&path);
+            if disk.metadata(found).is_ok_and(|meta| meta.is_some()) {
+                self.move_out(disk, found);
+                workspace.0.swept.lock().insert(path, SystemTime::now());
+            }
         }
         for (link, target) in self.links.clone() {
             if workspace.root().join(&link).read_link().ok().as_ref() != Some(&target) {
@@ -134,11 +149,13 @@ impl Guard {
     }
 
     fn move_file_out(&mut self, disk: &mut Disk, path: &Path) -> io::Result<()> {
+        // The lock keeps an approved write from landing between the check and the removal.
+        let agents = self.workspace.0.agents.lock();
         let file = disk.snapshot(path)?;
         let is_config = path.ends_with(".git/config") && file.as_ref().is_some_and(|file| !file.stamp.link);
         let bytes = file.and_then(|file| file.bytes);
         let config = bytes.as_deref().filter(|_| is_config).map(String::from_utf8_lossy);
-        let approved = self.workspace.0.agents.lock().approved.get(path).cloned();
+        let approved = agents.approved.get(path).cloned();
         if config.as_ref().is_some_and(|config| config.lines().all(is_harmless))
             || approved.is_some() && approved == bytes.as_deref().map(hash)
         {
@@ -146,8 +163,7 @@ impl Guard {
         }
         self.moved.insert(path.into());
         let bytes = bytes.as_deref().unwrap_or_default();
-        let kept =
-            private_file(&self.refuge.join(path)).and_then(|mut copy| copy.set_len(0).and(copy.write_all(bytes)));
+        let kept = fresh_file(&self.refuge.join(path)).and_then(|mut copy| copy.write_all(bytes));
         match config {
             Some(config) => {
                 let mut section = true;

@@ -195,6 +195,7 @@ impl Workspace {
         writes: bool,
         refuge: PathBuf,
     ) -> (std::io::Result<Vec<OsString>>, Option<Guard>) {
+        let folders = command.sandbox.map(|_| sandbox::make_folders(&self.0.layout));
         let mut guarded = None;
         if writes {
             let mut history = self.0.history.lock();
@@ -202,8 +203,9 @@ impl Workspace {
             guarded = command.sandbox.map(|_| Guard::new(self, refuge, &history.repositories));
         }
         let (guard, fixed) = guarded.unzip();
-        let prefix =
-            command.sandbox.map(|sandbox| sandbox::arguments(&self.0.layout, sandbox, &fixed.unwrap_or_default()));
+        let prefix = command.sandbox.zip(folders).map(|(sandbox, made)| {
+            made.and_then(|()| sandbox::arguments(&self.0.layout, sandbox, &fixed.unwrap_or_default()))
+        });
         let shell = program("bash", self.root()).unwrap_or_else(|| "/bin/sh".into());
         let shell = [shell.into(), "-c".into(), command.script.clone().into()];
         (prefix.transpose().map(|prefix| prefix.into_iter().flatten().chain(shell).collect()), guard)

@@ -1,6 +1,6 @@
 //! Collecting a command's output as redacted text, in bounded memory.
 
-use crate::blobs::private_file;
+use crate::blobs::fresh_file;
 use crate::secrets::{redact, unfinished};
 use braid_shared::text;
 use encoding_rs::{Decoder, UTF_8};
@@ -76,7 +76,7 @@ impl Capture {
             Some(overflow) => overflow.save(text),
             None if self.recent.len() > self.room => {
                 let head = text::head(&self.recent, self.room / 2).into();
-                self.overflow.insert(Overflow { head, file: private_file(&self.path), saved: 0 }).save(&self.recent);
+                self.overflow.insert(Overflow { head, file: fresh_file(&self.path), saved: 0 }).save(&self.recent);
             }
             None => {}
         }

@@ -16,8 +16,8 @@ const ISOLATION: &str = "--unshare-all --new-session --cap-drop ALL --ro-bind / 
 /// Where a system keeps its sockets and other programs' scratch files.
 const HOST_FOLDERS: [&str; 3] = ["/run", "/var/run", "/var/tmp"];
 
-/// What programs need that may lie in those folders.
-const NEEDED: [&str; 3] = ["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver"];
+/// Where NixOS keeps its programs, inside one of those.
+const NIXOS: [&str; 2] = ["/run/current-system", "/run/opengl-driver"];
 
 /// Why commands cannot be sandboxed on this machine, if they cannot. The first call tries it, in a few milliseconds.
 pub fn sandbox_problem() -> Option<&'static str> {
@@ -45,13 +45,14 @@ fn bwrap(root: &Path) -> io::Result<PathBuf> {
         .ok_or_else(|| io::Error::other("Bubblewrap is not installed. Install it, then restart Braid."))
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mount {
     Writable,
     ReadOnly,
     /// An empty folder or an unreadable file in its place.
     Hidden,
-    Scratch(PathBuf),
+    /// The session's own `/tmp`.
+    Scratch,
 }
 
 /// Paths sort after the folders that hold them, which is the order to mount them in.
@@ -59,8 +60,8 @@ struct Mounts(BTreeMap<PathBuf, Mount>);
 
 impl Mounts {
     /// The mount that `path` would otherwise be seen through.
-    fn above<'a>(&'a self, path: &Path) -> &'a Mount {
-        path.ancestors().skip(1).find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)
+    fn above(&self, path: &Path) -> Mount {
+        path.ancestors().skip(1).find_map(|above| self.0.get(above)).copied().unwrap_or(Mount::ReadOnly)
     }
 
     fn shows(&self, path: &Path) -> bool {
@@ -86,35 +87,50 @@ fn host_sockets() -> Vec<PathBuf> {
     real.filter(|path| path.metadata().is_ok_and(|meta| meta.file_type().is_socket())).collect()
 }
 
-/// The start of a command line that runs what follows it in the sandbox.
-pub(super) fn arguments(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> io::Result<Vec<OsString>> {
-    let (root, scratch) = (&layout.root, layout.store.join("tmp"));
-    private_folder(&scratch)?;
-    private_folder(&layout.readable)?;
-    let real = |paths: [&str; 3]| paths.map(fs::canonicalize).into_iter().flatten();
+/// Makes the folders that are mounted, and any of Braid's own that would otherwise appear in the workspace unhidden.
+pub(super) fn make_folders(layout: &Layout) -> io::Result<()> {
+    let missing = layout.own.iter().filter(|path| path.starts_with(&layout.root) && !path.exists());
+    let missing = missing.filter(|path| !layout.protected.contains(path));
+    [&layout.scratch(), &layout.readable].into_iter().chain(missing).try_for_each(|path| private_folder(path))
+}
 
-    let mut mounts = Mounts(BTreeMap::from([("/tmp".into(), Mount::Scratch(scratch))]));
-    mounts.0.extend(real(HOST_FOLDERS).filter(|path| path != Path::new("/tmp")).map(|path| (path, Mount::Hidden)));
+fn existing(paths: &[&str]) -> impl Iterator<Item = PathBuf> {
+    paths.iter().filter_map(|path| fs::canonicalize(path).ok())
+}
+
+fn mounts(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> Mounts {
+    let root = &layout.root;
+    let mut mounts = Mounts(existing(&HOST_FOLDERS).map(|path| (path, Mount::Hidden)).collect());
+    mounts.0.insert("/tmp".into(), Mount::Scratch);
     mounts.0.extend(layout.origins.iter().chain([&layout.readable]).map(|path| (path.clone(), Mount::ReadOnly)));
     mounts.0.insert(root.clone(), if sandbox.writable { Mount::Writable } else { Mount::ReadOnly });
-    for path in &fixed.pinned {
-        mounts.0.entry(root.join(path)).or_insert(Mount::Writable);
-    }
-    mounts.0.extend(fixed.read_only.iter().map(|path| (root.join(path), Mount::ReadOnly)));
-    let mut hidden: Vec<PathBuf> =
-        layout.hidden.iter().filter(|path| path.exists()).cloned().chain(host_sockets()).collect();
-    hidden.sort_unstable();
-    for path in hidden {
-        if mounts.shows(&path) && !path.starts_with("/dev") {
-            mounts.0.insert(path, Mount::Hidden);
+
+    // Each of these only narrows what the mount above it allows. Where a path is listed twice, the later one wins.
+    let pinned = fixed.pinned.iter().map(|path| (root.join(path), Mount::Writable));
+    let read_only = fixed.read_only.iter().map(|path| (root.join(path), Mount::ReadOnly));
+    let hidden = layout.hidden.iter().filter(|path| path.exists()).cloned().chain(host_sockets());
+    let hidden = hidden.filter(|path| !path.starts_with("/dev")).map(|path| (path, Mount::Hidden));
+    for (path, mount) in pinned.chain(read_only).chain(hidden).collect::<BTreeMap<_, _>>() {
+        if mounts.above(&path) == Mount::Writable || mount == Mount::Hidden && mounts.shows(&path) {
+            mounts.0.insert(path, mount);
         }
     }
+    let system = NIXOS.iter().map(PathBuf::from).filter(|path| path.exists());
+    let needed: Vec<PathBuf> =
+        existing(&["/etc/resolv.conf"]).chain(system).filter(|path| !mounts.shows(path)).collect();
+    mounts.0.extend(needed.into_iter().map(|path| (path, Mount::ReadOnly)));
+
     // A command could swap a folder of its own /tmp for a link, so nothing is mounted below one.
-    let in_scratch = mounts.0.keys().filter(|path| matches!(mounts.above(path), Mount::Scratch(_)));
+    let in_scratch = mounts.0.keys().filter(|path| mounts.above(path) == Mount::Scratch);
     for top in in_scratch.map(|path| path.iter().take(3).collect()).collect::<Vec<PathBuf>>() {
         mounts.0.entry(top).or_insert(Mount::Hidden);
     }
+    mounts
+}
 
+/// The start of a command line that runs what follows it in the sandbox.
+pub(super) fn arguments(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> io::Result<Vec<OsString>> {
+    let (root, mounts) = (&layout.root, mounts(layout, sandbox, fixed));
     let mut line: Vec<OsString> = vec![bwrap(root)?.into()];
     line.extend(ISOLATION.split(' ').chain(sandbox.network.then_some("--share-net")).map(OsString::from));
     let mut add =
@@ -122,24 +138,14 @@ pub(super) fn arguments(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> io:
     let mut emptied = Vec::new();
     for (path, mount) in &mounts.0 {
         match mount {
-            // Making a folder immovable must not make it writable or visible.
-            Mount::Writable if path != root && *mounts.above(path) != Mount::Writable => {}
             Mount::Writable => add("--bind", &[path, path]),
-            Mount::ReadOnly
-                if path.starts_with(root) && path != root && *path != layout.readable && !mounts.shows(path) => {}
             Mount::ReadOnly => add("--ro-bind", &[path, path]),
-            Mount::Scratch(source) => add("--bind", &[source, path]),
+            Mount::Scratch => add("--bind", &[&layout.scratch(), path]),
             Mount::Hidden if path.is_dir() => {
                 add("--tmpfs", &[path]);
                 emptied.push(path);
             }
             Mount::Hidden => add("--ro-bind", &["/dev/null".as_ref(), path]),
-        }
-    }
-    for needed in NEEDED.map(Path::new) {
-        let path = if needed.starts_with("/run") { Some(needed.into()) } else { needed.canonicalize().ok() };
-        if let Some(path) = path.filter(|path| path.exists() && !mounts.shows(path)) {
-            add("--ro-bind", &[&path, &path]);
         }
     }
     emptied.into_iter().for_each(|path| add("--remount-ro", &[path]));

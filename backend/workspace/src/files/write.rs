@@ -119,10 +119,11 @@ impl Workspace {
                 return Ok(None);
             }
             let before = history.observe(path, now);
-            if protected {
-                self.0.agents.lock().approved.insert(path.into(), hash.clone());
-            }
+            let agents = protected.then(|| self.0.agents.lock());
             let stamp = staged.commit().map_err(Error::at(path))?;
+            if let Some(mut agents) = agents {
+                agents.approved.insert(path.into(), hash.clone());
+            }
             let change = history.wrote(path, before, Some((stamp, hash.clone())), &actor.name);
             history.report(Some(actor.call), Vec::new(), vec![change]);
         }

@@ -200,7 +200,8 @@ impl History {
                 }
                 Some(staged.commit()?)
             }
-            None => disk.remove(path).map(|()| None)?,
+            // History has no folders, but one that is older than the session was not made by its agents.
+            None => disk.remove(path, self.layout.store.metadata()?.created().ok()).map(|()| None)?,
         };
         Ok(self.wrote(path, now, stamp.zip(to.as_ref().and_then(|to| to.hash.clone())), writer))
     }

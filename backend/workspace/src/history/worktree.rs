@@ -13,13 +13,23 @@ use crate::protected::is_protected;
 use crate::{Error, Workspace, blocking, safe_environment};
 use braid_shared::api::Conflict;
 use braid_shared::{CallId, FileChange};
-use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// A worktree with more files than this is deleted in the background.
+const MAX_AWAITED_REMOVALS: usize = 1000;
+
+/// How a worktree differs from its start.
+struct Work {
+    moves: Moves,
+    /// What cannot be merged: ignored files, and names that are not UTF-8.
+    unmerged: Vec<PathBuf>,
+    files: usize,
+}
 
 /// What merging a worktree did.
 #[derive(Debug, Default, PartialEq)]
@@ -104,7 +114,8 @@ impl Workspace {
             if !folder.exists() {
                 return Ok(Merged::default());
             }
-            let (paths, mut moves) = isolated.changes_since(&folder.join("base")).map_err(Error::at(&folder))?;
+            let Work { mut moves, mut unmerged, files } =
+                isolated.changes_since(&folder.join("base")).map_err(Error::at(&folder))?;
             let mut conflicts = Vec::new();
             moves.retain(|name, steps| {
                 let path = Path::new(&**name);
@@ -127,19 +138,30 @@ impl Workspace {
             }
             drop(history);
             conflicts.extend(plan.conflicts);
-            let unmerged = this.dismantle(task, paths, &conflicts).map_err(Error::Storage)?;
+            unmerged.extend(conflicts.iter().map(|conflict| PathBuf::from(&*conflict.path)));
+            unmerged.sort();
+            let unmerged = this.dismantle(task, unmerged, files).map_err(Error::Storage)?;
             Ok(Merged { changes, conflicts, unmerged })
         })
         .await
     }
 
-    /// The paths of this worktree that a merge accounts for, and the changes among them, with their content stored.
-    fn changes_since(&self, base: &Path) -> io::Result<(BTreeSet<PathBuf>, Moves)> {
+    /// Compares this worktree with `base`, and stores the content of what changed.
+    fn changes_since(&self, base: &Path) -> io::Result<Work> {
         let (mut old, mut new) = (Disk::new(base), Disk::new(self.root()));
         let mut paths = self.0.history.lock().written.clone();
         paths.extend(old.leaves("".as_ref()));
-        paths.extend(Survey::everything(&self.0.layout).files.into_iter().map(|(path, _)| path));
-        let (mut moves, mut unnamed) = (Moves::new(), Vec::new());
+        let survey = Survey::everything(&self.0.layout);
+        if survey.too_large {
+            return Err(io::Error::other(format!("it has over {MAX_ENTRIES} files that are not ignored")));
+        }
+        paths.extend(survey.files.into_iter().map(|(path, _)| path));
+        let mut unmerged: Vec<PathBuf> = survey
+            .skipped
+            .into_iter()
+            .filter(|path| !paths.contains(path) && !is_disposable(self.root(), path))
+            .collect();
+        let mut moves = Moves::new();
         for path in &paths {
             let (before, after) = (old.snapshot(path)?, new.snapshot(path)?);
             let same = match (&before, &after) {
@@ -161,41 +183,30 @@ impl Workspace {
                 Some(name) => {
                     _ = moves.insert(name.into(), vec![(before.map(keep).transpose()?, after.map(keep).transpose()?)])
                 }
-                None => unnamed.push(path.clone()),
+                None => unmerged.push(path.clone()),
             }
         }
-        unnamed.iter().for_each(|path| _ = paths.remove(path));
-        Ok((paths, moves))
+        Ok(Work { moves, unmerged, files: paths.len() })
     }
 
-    /// Deletes what was merged, and moves the rest to where agents can read it.
-    fn dismantle(
-        &self,
-        task: CallId,
-        merged: BTreeSet<PathBuf>,
-        conflicts: &[Conflict],
-    ) -> io::Result<Option<PathBuf>> {
+    /// Moves what was not merged to where agents can read it, and deletes the worktree.
+    fn dismantle(&self, task: CallId, unmerged: Vec<PathBuf>, files: usize) -> io::Result<Option<PathBuf>> {
         // Under its own name, a worktree that was half deleted at a crash would be merged again.
-        let folder = self.worktree(task).with_extension("merged");
-        remove_all(&folder)?;
-        fs::rename(self.worktree(task), &folder)?;
+        let folder = retire(&self.worktree(task))?;
+        let refuge = self.0.layout.readable.join(format!("unmerged-{task}-{:04x}", fastrand::u16(..)));
         let tree = folder.join("tree");
-        let conflicts: HashSet<&Path> = conflicts.iter().map(|conflict| Path::new(&*conflict.path)).collect();
-        let mut disk = Disk::new(&tree);
-        for path in merged.iter().filter(|path| !conflicts.contains(path.as_path())) {
-            disk.remove(path).ok();
+        for path in unmerged {
+            if Disk::new(&tree).metadata(&path)?.is_some() {
+                refuge.join(&path).parent().map_or(Ok(()), private_folder)?;
+                fs::rename(tree.join(&path), refuge.join(&path))?;
+            }
         }
-        remove_all(&tree.join(".git"))?;
-        remove_caches(&tree);
-        disk.remove_empty_folders("".as_ref());
-        let mut unmerged = None;
-        if fs::read_dir(&tree)?.next().is_some() {
-            private_folder(&self.0.layout.readable)?;
-            let name = format!("unmerged-{task}-{:04x}", fastrand::u16(..));
-            fs::rename(&tree, unmerged.insert(self.0.layout.readable.join(name)))?;
+        if files <= MAX_AWAITED_REMOVALS {
+            remove_all(&folder)?;
+        } else {
+            std::thread::spawn(move || remove_all(&folder));
         }
-        remove_all(&folder)?;
-        Ok(unmerged)
+        Ok(refuge.exists().then_some(refuge))
     }
 
     /// Deletes every worktree of the session but those of the tasks in `keep`, as after a crash.
@@ -205,10 +216,7 @@ impl Workspace {
             let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
             let mut unwanted =
                 paths.filter(|path| !keep.iter().any(|task| path.file_stem() == Some(task.to_string().as_ref())));
-            unwanted.try_for_each(|path| {
-                let doomed = path.with_extension(format!("{:x}", fastrand::u64(..)));
-                fs::rename(&path, &doomed).and_then(|()| remove_all(&doomed)).map_err(Error::at(&path))
-            })
+            unwanted.try_for_each(|path| retire(&path).and_then(|path| remove_all(&path)).map_err(Error::at(&path)))
         });
         if let Err(error) = discarded.await {
             tracing::warn!(%error, "a worktree was not removed");
@@ -232,14 +240,14 @@ fn digest(file: impl Read) -> io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(file)?.finalize())
 }
 
-/// Deletes the folders that tools fill and can fill again.
-fn remove_caches(folder: &Path) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for path in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()) {
-        if path.ends_with("node_modules") || path.ends_with("__pycache__") || path.join("CACHEDIR.TAG").exists() {
-            remove_all(&path).ok();
-        } else {
-            remove_caches(&path);
-        }
-    }
+/// Gives a worktree's folder a name that is no task's.
+fn retire(folder: &Path) -> io::Result<PathBuf> {
+    let retired = folder.with_file_name(format!("retired-{:016x}", fastrand::u64(..)));
+    fs::rename(folder, &retired).map(|()| retired)
+}
+
+/// Whether this is the worktree's own repository, or a folder that tools fill and can fill again.
+fn is_disposable(root: &Path, path: &Path) -> bool {
+    let cache = ["node_modules", "__pycache__"].iter().any(|name| path.ends_with(name));
+    cache || path == ".git" || root.join(path).join("CACHEDIR.TAG").exists()
 }

@@ -153,11 +153,12 @@ async fn braids_own_folder_is_hidden_inside_the_workspace() {
 #[tokio::test]
 async fn protected_paths_are_flagged_in_any_case_and_through_links() {
     let f = Fixture::new(&[(".git/hooks/README", ""), ("scripts/check", ""), ("scripts/build", "")]);
+    f.put(".git/config", "[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = ../team.gitconfig\n");
     f.link("shortcut", ".git/hooks");
     f.link(".git/hooks/pre-commit", "../../scripts/check");
     f.link(".mcp.json", "shared/mcp.json");
     let protected = ".git/config .GIT/Hooks/post-merge sub/.git/config .Braid/config.toml .claude/agents/a.md \
-        .MCP.json shortcut/pre-push scripts/check shared/mcp.json conf/servers.json a/../.husky/pre-commit";
+        .MCP.json shortcut/pre-push scripts/check shared/mcp.json conf/servers.json a/../.husky/pre-commit tools/hooks/pre-commit team.gitconfig";
     for path in protected.split(' ') {
         assert!(f.workspace.locate(path).unwrap().protected, "{path}");
     }

@@ -53,6 +53,19 @@ async fn hidden_folders_in_the_workspace_cannot_be_seen_or_moved() {
 }
 
 #[tokio::test]
+async fn a_data_folder_that_is_new_or_inside_a_protected_one_opens_nothing() {
+    if unavailable() {
+        return;
+    }
+    for data in ["work/data", "work/.braid/deep/er/data"] {
+        let f = Fixture::open(tempfile::tempdir().unwrap(), data, &[]);
+        assert!(!f.run(1, command("echo a > a; echo b > /tmp/b", SANDBOX)).await.refused);
+        assert_eq!((f.sh(1, "cat /tmp/b").await, f.story()), ("b\n".into(), vec!["1 a: none -> a".into()]));
+        f.fails("touch .braid/deep/er/new").await;
+    }
+}
+
+#[tokio::test]
 async fn credentials_are_hidden_even_when_home_is_the_workspace() {
     let Some(home) = child_folder() else {
         let temp = visible_folder();
@@ -164,4 +177,18 @@ async fn an_approved_write_during_a_command_stays() {
     };
     tokio::join!(f.sh(1, "touch started; until [ -e .braid/a.md ]; do sleep 0.01; done; touch .braid/b.md"), write);
     assert_eq!(f.tree().into_keys().collect::<Vec<_>>(), [".braid/a.md", "started"]);
+}
+
+#[tokio::test]
+async fn a_command_that_starts_beside_another_cannot_keep_what_that_one_made() {
+    if unavailable() {
+        return;
+    }
+    let f = Fixture::new(&[]);
+    let second = async {
+        until(|| f.path("made").exists()).await;
+        f.sh(2, "touch started; while [ -e .mcp.json ]; do sleep 0.01; done; sleep 0.1; touch .mcp.json").await
+    };
+    tokio::join!(f.sh(1, "touch .mcp.json made; until [ -e started ]; do sleep 0.01; done"), second);
+    assert!(!f.path(".mcp.json").exists());
 }

@@ -27,6 +27,15 @@ async fn an_undo_keeps_what_siblings_and_the_user_did_since() {
 }
 
 #[tokio::test]
+async fn an_undo_leaves_the_users_empty_folder() {
+    let f = Fixture::new(&[]);
+    f.user("mkdir results; sleep 0.05");
+    f.write(1, "results/new/a", "").await.unwrap();
+    f.revert(f.changes_of(1)).await;
+    assert_eq!(f.user("find ."), ".\n./results\n");
+}
+
+#[tokio::test]
 async fn one_conflict_stops_the_whole_undo() {
     let f = Fixture::new(&[("edited", "1\n"), ("deleted", "1"), ("folder/a", "1"), ("clean", "1")]);
     f.sh(1, "echo 2 | tee edited created clean; rm -r deleted folder").await;
