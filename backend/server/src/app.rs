@@ -1,0 +1,126 @@
+//! The engine with its config: what both the routes and the commands work with.
+
+use crate::config::{ConfigError, Flags, ModelName};
+use crate::host::{DEMO_ELSEWHERE, Host};
+use braid_engine::experimental::JsonFileSessionJournal;
+use braid_engine::{Agent, Error, ExperimentalWarning, Session, local_runtime};
+use braid_models::{Instructions, Message, ModelConfig, Patience, Request};
+use braid_shared::api::{DEMO_MODEL, SessionOptions, Setup};
+use braid_shared::state::AgentStatus;
+use braid_shared::{Settings, Text};
+use std::{path::Path, sync::Arc, time::Duration};
+
+/// One process's agent. Clones share it.
+#[derive(Clone)]
+pub struct App {
+    pub host: Arc<Host>,
+    pub agent: Agent,
+}
+
+impl App {
+    /// `can_ask` says whether someone is there to answer approvals.
+    pub fn new(flags: Flags, can_ask: bool) -> Result<Self, ConfigError> {
+        // The journal's name is only experimental to programs that use the library.
+        ExperimentalWarning::handle_with(|warning| {
+            if warning != ExperimentalWarning::JOURNAL {
+                tracing::warn!("{warning}");
+            }
+        });
+        let host = Arc::new(Host::new(flags, can_ask)?);
+        let agent = local_runtime(JsonFileSessionJournal::in_directory(host.paths.sessions())).agent(host.clone());
+        Ok(Self { host, agent })
+    }
+
+    /// Starts an empty session with the defaults of its workspace.
+    pub async fn create(&self, options: &SessionOptions) -> Result<Session, Error> {
+        let defaults = self.host.config(options.workspace.as_deref())?.defaults();
+        let session = self.agent.create(self.settle(defaults, options)?).await?;
+        if let Some(title) = options.title.as_ref().filter(|title| !title.trim().is_empty())
+            && let Err(error) = session.rename(title).await
+        {
+            self.agent.delete(session.id()).await?;
+            return Err(error);
+        }
+        Ok(session)
+    }
+
+    /// Applies the options that are present.
+    pub async fn change(&self, session: &Session, options: &SessionOptions) -> Result<(), Error> {
+        let (current, is_new) = session.read(|state| (state.settings.clone(), state.main.status == AgentStatus::Idle));
+        let mut wanted = current.clone();
+        let leaves_demo = current.model == DEMO_MODEL && options.model.as_ref().is_some_and(|name| *name != DEMO_MODEL);
+        if options.workspace.is_some() || (leaves_demo && is_new) {
+            wanted.workspace = self.host.config(options.workspace.as_deref())?.defaults().workspace;
+        }
+        if !is_new && options.model.as_deref() == Some(DEMO_MODEL) && !self.host.paths.is_scratch(&*current.workspace) {
+            return Err(Error::Conflict(DEMO_ELSEWHERE.into()));
+        }
+        let wanted = self.settle(wanted, options)?;
+        if wanted != current {
+            session.change_settings(wanted).await?;
+        }
+        if let Some(title) = &options.title {
+            session.rename(title).await?;
+        }
+        Ok(())
+    }
+
+    fn settle(&self, mut settings: Settings, options: &SessionOptions) -> Result<Settings, ConfigError> {
+        if let Some(model) = options.model.as_ref().filter(|model| !model.is_empty()) {
+            settings.model = ModelName::read(model)?.as_str().into();
+        }
+        settings.mode = options.mode.unwrap_or(settings.mode);
+        settings.budget = options.budget.unwrap_or(settings.budget);
+        if settings.model == DEMO_MODEL && !self.host.paths.is_scratch(&*settings.workspace) {
+            let failed = |error| ConfigError(format!("Cannot prepare the demo's workspace: {error}"));
+            settings.workspace = scratch_workspace(&self.host.paths.demos()).map_err(failed)?;
+        }
+        Ok(settings)
+    }
+
+    /// What there is to choose from in a workspace. This starts its MCP servers, to learn which of them work.
+    pub async fn setup(&self, workspace: Option<&str>) -> Result<Setup, Error> {
+        let config = self.host.config(workspace)?;
+        let sandbox = tokio::task::spawn_blocking(braid_workspace::sandbox_problem);
+        let (discovery, mcp) = tokio::join!(self.host.discover(&config), self.host.connect_mcp(&config));
+        Ok(Setup {
+            defaults: config.defaults(),
+            demo_prompt: braid_demo::PROMPT.into(),
+            providers: config.providers(),
+            sandbox_problem: sandbox.await?.map(Into::into),
+            untrusted: config.untrusted.into_iter().map(Into::into).collect(),
+            agents: discovery.found_agents,
+            skills: discovery.found_skills,
+            mcp_servers: mcp.found,
+        })
+    }
+}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        Self::Invalid(error.0)
+    }
+}
+
+fn scratch_workspace(parent: &Path) -> std::io::Result<Text> {
+    std::fs::create_dir_all(parent)?;
+    let folder = tempfile::Builder::new().prefix("sales-").tempdir_in(parent)?;
+    braid_demo::prepare_workspace(folder.path())?;
+    Ok(folder.keep().display().to_string().into())
+}
+
+/// The same settings for someone who is waiting: one attempt, and a minute of silence at most.
+pub fn impatient(settings: ModelConfig) -> ModelConfig {
+    ModelConfig {
+        patience: Patience { attempts: 1, idle_timeout: Duration::from_secs(60), ..settings.patience },
+        ..settings
+    }
+}
+
+/// Makes one small call to a model.
+pub async fn try_model(settings: ModelConfig) -> Result<(), braid_models::ModelError> {
+    let instructions = Instructions { system: "Reply with one word.".into(), tools: Vec::new() };
+    let messages = vec![Message::User { text: "Say OK.".into(), images: Vec::new() }];
+    let request = Request { instructions: instructions.into(), messages };
+    braid_models::connect(impatient(settings))?.complete(&request, &mut |_| {}).await.map(drop)
+}

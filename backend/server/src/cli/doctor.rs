@@ -1,0 +1,94 @@
+//! `braid doctor` and `braid trust`: what the config amounts to, and whether it works.
+
+use super::terminal::say;
+use crate::app::{App, try_model};
+use crate::config::{Config, Flags, Saved};
+use crate::host::{Host, NO_MODEL};
+use anyhow::Result;
+use braid_shared::api::DEMO_MODEL;
+use std::collections::BTreeSet;
+use std::{io, process::ExitCode};
+
+/// The findings so far.
+#[derive(Default)]
+struct Report {
+    failed: bool,
+}
+
+impl Report {
+    fn line(&mut self, topic: &str, finding: Result<String, String>) -> io::Result<()> {
+        self.failed |= finding.is_err();
+        let (mark, text) = finding.map_or_else(|problem| ("FAIL", problem), |fine| ("ok", fine));
+        print(mark, topic, &text)
+    }
+}
+
+fn print(mark: &str, topic: &str, text: &str) -> io::Result<()> {
+    say(&format!("{mark:5} {topic:8} {text}"))
+}
+
+/// Prints one line for each check. Only what is set up and does not work is a failure.
+pub async fn run(flags: Flags) -> Result<ExitCode> {
+    let (app, mut report) = (App::new(flags, false)?, Report::default());
+    let paths = &app.host.paths;
+    let writable =
+        tempfile::tempfile_in(paths.sessions()).map_err(|error| format!("{}: {error}", paths.data.display()));
+    report.line("data", writable.map(|_| paths.data.display().to_string()))?;
+    match app.host.config(None) {
+        Ok(config) => check(&app, &config, &mut report).await?,
+        Err(error) => report.line("config", Err(error.0))?,
+    }
+    Ok(if report.failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn check(app: &App, config: &Config, report: &mut Report) -> Result<()> {
+    let file = &app.host.paths.config_file;
+    report.line("config", Ok(format!("{}{}", file.display(), if file.exists() { "" } else { " (absent)" })))?;
+    for request in &config.untrusted {
+        print("note", "trust", &format!("Withheld until `braid trust`: {request}"))?;
+    }
+    let for_sub_agents = config.file.sub_agent_model.as_ref().map(|name| name.as_str());
+    if config.default_model().is_none() {
+        print("note", "model", NO_MODEL)?;
+    }
+    let models: BTreeSet<&str> = config.default_model().into_iter().chain(for_sub_agents).collect();
+    for name in models.into_iter().filter(|name| *name != DEMO_MODEL) {
+        let tried = async { anyhow::Ok(try_model(config.model_config(name)?).await?) }.await;
+        report.line("model", tried.map(|()| format!("{name} answers")).map_err(|error| format!("{name}: {error}")))?;
+    }
+    let setup = app.setup(None).await?;
+    match &setup.sandbox_problem {
+        None => report.line("sandbox", Ok("Commands run in bubblewrap".into()))?,
+        Some(problem) => print("note", "sandbox", &format!("Every command will ask first. {problem}"))?,
+    }
+    for (topic, all) in [("agent", &setup.agents), ("skill", &setup.skills), ("mcp", &setup.mcp_servers)] {
+        for found in all {
+            let name = format!("{} ({})", found.name, found.source);
+            report
+                .line(topic, found.error.as_ref().map_or(Ok(name.clone()), |error| Err(format!("{name}: {error}"))))?;
+        }
+    }
+    Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Trust {
+    /// Take the trust back
+    #[arg(long)]
+    revoke: bool,
+}
+
+impl Trust {
+    pub fn run(self, flags: Flags) -> Result<()> {
+        let host = Host::new(flags, false)?;
+        let workspace = &host.paths.workspace;
+        if self.revoke {
+            Saved::update(&host.paths.private(), |saved| drop(saved.trusted.remove(workspace)))?;
+            return Ok(say(&format!("{} is not trusted.", workspace.display()))?);
+        }
+        let config = host.config(None)?;
+        config.trust(&host.paths)?;
+        say(&format!("{} is trusted until its config changes.", workspace.display()))?;
+        Ok(config.untrusted.iter().try_for_each(|request| say(&format!("Now allowed: {request}")))?)
+    }
+}

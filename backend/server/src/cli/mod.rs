@@ -1,0 +1,91 @@
+//! The command line.
+
+mod approve;
+mod doctor;
+mod progress;
+mod run;
+mod serve;
+mod sessions;
+pub mod terminal;
+
+use crate::config::Flags;
+use crate::telemetry::{LogFormat, Telemetry};
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use std::io::{self, Write};
+use std::process::ExitCode;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// A workbench where you see, steer and rewind parallel sub-agents.
+#[derive(Parser)]
+#[command(name = "braid", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    flags: Flags,
+    /// How logs on stderr are written
+    #[arg(long, global = true, env = "BRAID_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the page and the API
+    Serve(serve::Serve),
+    /// Run one prompt, and print the answer
+    Run(run::Run),
+    /// List sessions, the most recent first
+    Sessions(sessions::List),
+    /// Write a session as one file
+    Export(sessions::Export),
+    /// Open another agent's ATIF file as a read-only session
+    Import(sessions::Import),
+    /// Let the workspace's own config start programs and widen rights
+    Trust(doctor::Trust),
+    /// Check the config, the model, the sandbox and the MCP servers
+    Doctor,
+    /// Print a completion script
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Cli {
+    /// Carries out the command.
+    pub async fn run(self) -> Result<ExitCode> {
+        let filter = if matches!(self.command, Command::Serve(_)) { "braid=info" } else { "braid=warn" };
+        let (telemetry, flags) = (Telemetry::start(self.log_format, filter)?, self.flags);
+        let done = |()| ExitCode::SUCCESS;
+        let outcome = match self.command {
+            Command::Serve(serve) => serve.run(flags).await.map(done),
+            Command::Run(run) => run.run(flags).await,
+            Command::Sessions(list) => list.run(flags).await.map(done),
+            Command::Export(export) => export.run(flags).await.map(done),
+            Command::Import(import) => import.run(flags).await.map(done),
+            Command::Trust(trust) => trust.run(flags).map(done),
+            Command::Doctor => doctor::run(flags).await,
+            Command::Completions { shell } => completions(shell).map(done),
+        };
+        telemetry.finish().await;
+        outcome
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "braid", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// Starts to listen for Ctrl-C and SIGTERM. The future gives the exit status that a shell would report.
+fn interruption() -> io::Result<impl Future<Output = u8>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => 130,
+            _ = terminate.recv() => 143,
+        }
+    })
+}

@@ -1,0 +1,27 @@
+//! Writes text from models and files so that it cannot command a terminal.
+
+use std::io::{self, Write};
+
+/// Spells out control characters, and the marks that reorder text. Line breaks and tabs stay.
+pub fn inert(text: &str) -> String {
+    let mut inert = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            inert.extend(character.escape_default());
+        } else {
+            inert.push(character);
+        }
+    }
+    inert
+}
+
+/// Writes a line on stderr. A run does not end just because nobody reads that.
+pub fn note(line: &str) {
+    let _ = io::stderr().write_all((inert(line) + "\n").as_bytes());
+}
+
+/// Writes a line for people on stdout.
+pub fn say(line: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", inert(line))
+}

@@ -1,0 +1,142 @@
+//! Braid's settings, in layers: the user's file, the workspace's file, the environment, and flags.
+
+mod file;
+mod flags;
+pub mod paths;
+mod providers;
+mod store;
+mod trust;
+mod values;
+
+pub use file::ConfigFile;
+pub use flags::Flags;
+pub use paths::Paths;
+pub use store::Saved;
+pub use values::{Address, ModelName};
+
+use braid_shared::{Budget, Settings};
+use braid_tools::{Tool, mcp};
+use file::BudgetTable;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use trust::WorkspaceConfig;
+
+/// A setting that cannot be used. The message says where it is and what to change.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub String);
+
+impl From<braid_models::ModelError> for ConfigError {
+    fn from(error: braid_models::ModelError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// The settings for one workspace, as the files stood when they were read.
+pub struct Config {
+    pub workspace: PathBuf,
+    /// The user's file, overlaid with what the workspace's may change.
+    pub file: ConfigFile,
+    /// Every source of MCP servers. Of two servers with one name, the later counts.
+    pub mcp_files: Vec<mcp::File>,
+    /// What the workspace asks for and does not get until it is trusted.
+    pub untrusted: Vec<String>,
+    /// What [`Config::trust`] binds trust to.
+    fingerprint: String,
+    user: ConfigFile,
+    flags: Flags,
+    saved: Saved,
+    /// The models chosen on the page since the process started, oldest first. They outrank even the flags.
+    chosen: Vec<ModelName>,
+}
+
+impl Config {
+    /// Reads every layer.
+    pub fn load(flags: &Flags, paths: &Paths, workspace: &Path, chosen: Vec<ModelName>) -> Result<Self, ConfigError> {
+        let text = file::read_text(&paths.config_file)?.unwrap_or_default();
+        let mut user = ConfigFile::parse(&paths.config_file, &text)?;
+        user.mode = flags.mode.or(user.mode);
+        user.max_parallel = flags.max_parallel.or(user.max_parallel);
+        let saved = Saved::read(&paths.private())?;
+        let mut own = WorkspaceConfig::read(workspace)?;
+        let trusted = saved.trusted.get(workspace) == Some(&own.fingerprint);
+        let untrusted = if trusted { Vec::new() } else { own.restrict(&user) };
+
+        let mut file = user.clone();
+        file.overlay(own.file);
+        file.mode = flags.mode.or(file.mode);
+        file.max_parallel = flags.max_parallel.or(file.max_parallel);
+        let users_json = paths.config_folder.as_ref().and_then(|folder| mcp::File::read(&folder.join("mcp.json")));
+        let users = users_json.into_iter().chain([mcp_servers(&paths.config_file, &user)]);
+        let mcp_files = users.chain(own.mcp_files).collect();
+        let (workspace, flags) = (workspace.to_owned(), flags.clone());
+        Ok(Self { workspace, file, mcp_files, untrusted, fingerprint: own.fingerprint, user, flags, saved, chosen })
+    }
+
+    /// The model that a new session starts with.
+    pub fn default_model(&self) -> Option<&str> {
+        let configured = self.flags.model.as_ref().or(self.file.model.as_ref()).or(self.saved.model.as_ref());
+        let demo = self.flags.demo.then_some(braid_shared::api::DEMO_MODEL);
+        self.chosen.last().map(ModelName::as_str).or(demo).or(configured.map(ModelName::as_str))
+    }
+
+    /// What a new session starts with.
+    pub fn defaults(&self) -> Settings {
+        Settings {
+            workspace: self.workspace.display().to_string().into(),
+            model: self.default_model().unwrap_or_default().into(),
+            mode: self.file.mode.unwrap_or_default(),
+            budget: budget(self.file.budget),
+        }
+    }
+
+    /// The MCP servers that may be used.
+    pub fn mcp_servers(&self) -> Vec<mcp::Server> {
+        self.mcp_files.iter().flat_map(|file| file.servers.clone()).collect()
+    }
+
+    /// Every credential in any layer.
+    pub fn secrets(&self) -> impl Iterator<Item = String> {
+        self.keys().chain(self.mcp_files.iter().flat_map(|file| &file.servers).flat_map(mcp::Server::secrets))
+    }
+
+    /// Trusts the workspace's files for as long as they stay as they were read.
+    pub fn trust(&self, paths: &Paths) -> Result<(), ConfigError> {
+        Saved::update(&paths.private(), |saved| {
+            saved.trusted.insert(self.workspace.clone(), self.fingerprint.clone());
+        })
+    }
+}
+
+impl ConfigFile {
+    /// The names of the tools that wait for approval, in an agent that has `tools`.
+    pub fn interrupt_on(&self, tools: &[Arc<dyn Tool>]) -> Vec<String> {
+        let names = tools.iter().map(|tool| tool.name()).chain(values::OTHER_TOOLS);
+        names.filter(|name| self.interrupt_on.iter().flatten().any(|rule| rule.matches(name))).map(Into::into).collect()
+    }
+
+    /// What is allowed from the start, as if the user had allowed it for the session.
+    pub fn grants(&self) -> impl Iterator<Item = String> {
+        let hosts = self.web.allow_hosts.iter().flatten().map(|host| format!("host:{host}"));
+        hosts.chain(self.allow_mcp.iter().flatten().map(|server| format!("mcp:{server}")))
+    }
+
+    /// How many sub-agents run at once.
+    pub fn max_parallel(&self) -> usize {
+        self.max_parallel.map_or(8, Into::into)
+    }
+}
+
+fn budget(table: BudgetTable) -> Budget {
+    let limit = |amount: &u64| *amount > 0;
+    Budget {
+        tokens: table.tokens.or(Budget::default().tokens).filter(limit),
+        micro_usd: table.usd.map(|dollars| dollars.0).filter(limit),
+    }
+}
+
+/// The `[mcpServers]` tables of the file at `path`.
+fn mcp_servers(path: &Path, file: &ConfigFile) -> mcp::File {
+    let json = serde_json::json!({ "mcpServers": file.mcp_servers }).to_string();
+    mcp::File::parse(path, &json)
+}

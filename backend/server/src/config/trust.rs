@@ -1,0 +1,112 @@
+//! A workspace's own config, and what it may change before the user trusts it.
+
+use super::file::{BudgetTable, ConfigFile, read_text};
+use super::{ConfigError, budget, mcp_servers};
+use braid_shared::Mode;
+use braid_tools::mcp;
+use std::path::Path;
+
+/// The config files inside one workspace.
+pub struct WorkspaceConfig {
+    pub file: ConfigFile,
+    pub mcp_files: Vec<mcp::File>,
+    /// A hash of those files' content, to which trust is bound.
+    pub fingerprint: String,
+}
+
+impl WorkspaceConfig {
+    pub fn read(workspace: &Path) -> Result<Self, ConfigError> {
+        let path = workspace.join(".braid/config.toml");
+        let text = read_text(&path)?.unwrap_or_default();
+        let file = ConfigFile::parse(&path, &text)?;
+        let mut mcp_files = mcp::workspace_files(workspace);
+        let mut hasher = blake3::Hasher::new();
+        for text in std::iter::once(&text).chain(mcp_files.iter().map(|file| &file.text)) {
+            hasher.update(blake3::hash(text.as_bytes()).as_bytes());
+        }
+        mcp_files.insert(0, mcp_servers(&path, &file));
+        Ok(Self { file, mcp_files, fingerprint: hasher.finalize().to_string() })
+    }
+
+    /// Takes out whatever would widen the rights that `user` gives, and describes each thing taken.
+    pub fn restrict(&mut self, user: &ConfigFile) -> Vec<String> {
+        // Naming every field makes the compiler ask about a new one.
+        let ConfigFile {
+            model,
+            sub_agent_model,
+            mode,
+            max_parallel,
+            interrupt_on,
+            allow_mcp,
+            instructions: _,
+            budget: limits,
+            providers,
+            models,
+            agents: _,
+            mcp_servers: _,
+            web,
+            experimental,
+        } = &mut self.file;
+        let mut withheld = Vec::new();
+        for server in self.mcp_files.iter_mut().flat_map(|file| file.servers.drain(..)) {
+            withheld.push(format!("Use the MCP server \"{}\": {}", server.name, server.describe()));
+        }
+        for (id, provider) in std::mem::take(providers) {
+            let address = provider.base_url.map(|url| format!(", with the address {url}")).unwrap_or_default();
+            let key = provider.api_key_env.map(|name| format!(", and send it the variable {name}")).unwrap_or_default();
+            withheld.push(format!("Set up the provider \"{id}\"{address}{key}"));
+        }
+        withheld.extend(std::mem::take(models).keys().map(|name| format!("Set the prices or limits of {name}")));
+        let chosen = model.take_if(|name| Some(&*name) != user.model.as_ref());
+        withheld.extend(chosen.map(|name| format!("Use the model {name}")));
+        let chosen = sub_agent_model.take_if(|name| Some(&*name) != user.sub_agent_model.as_ref());
+        withheld.extend(chosen.map(|name| format!("Use the model {name} for sub-agents")));
+        let looser = mode.take_if(|mode| freedom(*mode) > freedom(user.mode.unwrap_or_default()));
+        withheld.extend(looser.map(|mode| format!("Use the mode \"{}\"", mode.name())));
+        let more = max_parallel.take_if(|count| count.get() > user.max_parallel());
+        withheld.extend(more.map(|count| format!("Run {count} sub-agents at once")));
+        if let Some(tools) = interrupt_on {
+            let dropped: Vec<_> = user.interrupt_on.iter().flatten().filter(|tool| !tools.contains(tool)).collect();
+            withheld.extend(dropped.iter().map(|tool| format!("Run {tool} without asking")));
+            tools.extend(dropped.into_iter().cloned());
+        }
+        if restrict_budget(limits, user.budget) {
+            withheld.push("Raise or lift the budget".into());
+        }
+        let hosts = take_additions(&mut web.allow_hosts, &user.web.allow_hosts);
+        withheld.extend(hosts.iter().map(|host| format!("Fetch from {host} without asking")));
+        let servers = take_additions(allow_mcp, &user.allow_mcp);
+        withheld.extend(servers.iter().map(|name| format!("Use the MCP server \"{name}\" without asking")));
+        if web.allow_private.take_if(|allow| *allow && user.web.allow_private != Some(true)).is_some() {
+            withheld.push("Fetch from private addresses".into());
+        }
+        if std::mem::take(experimental) != Default::default() {
+            withheld.push("Set experimental options".into());
+        }
+        withheld
+    }
+}
+
+/// Takes out the items that the user's list lacks.
+fn take_additions<T: PartialEq>(list: &mut Option<Vec<T>>, user: &Option<Vec<T>>) -> Vec<T> {
+    let is_new = |item: &mut T| !user.iter().flatten().any(|known| known == item);
+    list.as_mut().map(|list| list.extract_if(.., is_new).collect()).unwrap_or_default()
+}
+
+fn freedom(mode: Mode) -> u8 {
+    match mode {
+        Mode::ReadOnly => 0,
+        Mode::Ask => 1,
+        Mode::Sandbox => 2,
+        Mode::Full => 3,
+    }
+}
+
+/// Takes out the limits that are looser than the user's, and says whether there were any.
+fn restrict_budget(limits: &mut BudgetTable, user: BudgetTable) -> bool {
+    let ceiling = budget(user);
+    let exceeds = |limit: u64, ceiling: Option<u64>| ceiling.is_some_and(|ceiling| limit == 0 || limit > ceiling);
+    let tokens = limits.tokens.take_if(|tokens| exceeds(*tokens, ceiling.tokens));
+    let money = limits.usd.take_if(|money| exceeds(money.0, ceiling.micro_usd));
+    tokens.is_some() || money.is_some()
+}

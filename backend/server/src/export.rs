@@ -1,0 +1,143 @@
+//! A session as one file to share, with every credential taken out.
+
+use crate::{app::App, page};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use braid_engine::{Configure, Error};
+use braid_shared::api::{Diff, blob_path, diff_path};
+use braid_shared::{Event, FileChange, FileVersion, Hash, MAIN, Record, SessionId, State};
+use braid_workspace::Blobs;
+use std::collections::BTreeMap;
+use std::{io, sync::Arc};
+
+/// The most bytes of one file that is compared, or put into an HTML export.
+const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
+/// The most bytes of files and diffs in one HTML export. The viewer says which were left out.
+const MAX_RESOURCE_BYTES: usize = 128 * 1024 * 1024;
+
+const OFFLINE_POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline' 'wasm-unsafe-eval'; \
+    style-src data: 'unsafe-inline'; connect-src data:; img-src blob: data:; font-src data:; frame-src data:";
+
+/// The kinds of export.
+#[derive(Clone, Copy, Default, clap::ValueEnum, serde::Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    /// The viewer and the session in one file that opens offline
+    #[default]
+    Html,
+    /// A transcript
+    Markdown,
+    /// The Agent Trajectory Interchange Format
+    Atif,
+}
+
+impl Format {
+    /// Its media type and file extension.
+    pub fn file_type(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Html => ("text/html; charset=utf-8", "html"),
+            Self::Markdown => ("text/markdown; charset=utf-8", "md"),
+            Self::Atif => ("application/json", "json"),
+        }
+    }
+}
+
+/// Exports a session, even one that another process has open.
+pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String, Error> {
+    let (records, blobs, id) = (app.agent.records(id).await?, app.agent.blobs(id), id.clone());
+    let state = State::from_records(&records);
+    // Reading a config is how its keys become known. The session's workspace may be gone by now.
+    app.host.config(Some(&state.settings.workspace)).or_else(|_| app.host.config(None))?;
+    let guard = app.host.guard();
+    let redact = move |text: &str| braid_workspace::redact(text, &guard.secrets).into_owned();
+    let build = move || match format {
+        Format::Markdown => Ok(redact(&braid_export::markdown(&state))),
+        Format::Atif => Ok(redact(&format!("{:#}\n", braid_export::atif(&id, &state)))),
+        Format::Html => html(&records, resources(&records, &state, &blobs, &redact), &redact),
+    };
+    tokio::task::spawn_blocking(build).await?.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
+}
+
+/// The difference between two stored files. An absent one counts as empty. This blocks.
+pub fn diff(blobs: &Blobs, before: Option<&Hash>, after: Option<&Hash>) -> io::Result<Diff> {
+    let side = |hash: Option<&Hash>| hash.map_or(Ok(Vec::new()), |hash| read(blobs, hash));
+    Ok(braid_workspace::diff(&side(before)?, &side(after)?))
+}
+
+fn read(blobs: &Blobs, hash: &Hash) -> io::Result<Vec<u8>> {
+    if blobs.path(hash).metadata()?.len() > MAX_FILE_BYTES {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "Files of over 32 MiB are not compared."));
+    }
+    blobs.get(hash)
+}
+
+fn html(
+    records: &[Arc<Record>],
+    resources: BTreeMap<String, String>,
+    redact: &impl Fn(&str) -> String,
+) -> io::Result<String> {
+    let records = records.iter().map(|record| Ok(redact(&serde_json::to_string(record)?)));
+    let data = serde_json::json!({ "records": records.collect::<io::Result<Vec<_>>>()?, "resources": resources });
+    let data = data.to_string().replace('<', "\\u003c");
+    let viewer = viewer().ok_or_else(|| io::Error::other("this binary's page is missing"))?;
+    let (start, end) = viewer.split_at(viewer.rfind("</body>").unwrap_or(viewer.len()));
+    Ok(format!(r#"{start}<script type="application/json" id="braid-export">{data}</script>{end}"#))
+}
+
+/// The page's index, with each `"./NAME"` in it replaced by that file.
+fn viewer() -> Option<String> {
+    let index = page::file("index.html")?;
+    let policy = format!(r#"<head><meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}">"#);
+    let inline = |part: &str| {
+        let name = part.strip_prefix("./")?;
+        Some(format!("data:{};base64,{}", page::media_type(name), BASE64_STANDARD.encode(page::file(name)?)))
+    };
+    let index = String::from_utf8_lossy(&index).replacen("<head>", &policy, 1);
+    let parts: Vec<String> = index.split('"').map(|part| inline(part).unwrap_or_else(|| part.into())).collect();
+    Some(parts.join("\""))
+}
+
+/// Whatever the viewer would ask the server for, in base64 and by path.
+fn resources(
+    records: &[Arc<Record>],
+    state: &State,
+    blobs: &Blobs,
+    redact: &impl Fn(&str) -> String,
+) -> BTreeMap<String, String> {
+    let (mut resources, mut room) = (BTreeMap::new(), MAX_RESOURCE_BYTES);
+    let mut add = |path: String, content: &dyn Fn() -> io::Result<Vec<u8>>| {
+        if !resources.contains_key(&path)
+            && let Ok(bytes) = content()
+            && let Some(left) = room.checked_sub(bytes.len())
+        {
+            room = left;
+            let mut clean = Vec::with_capacity(bytes.len());
+            for chunk in bytes.utf8_chunks() {
+                clean.extend(redact(chunk.valid()).as_bytes().iter().chain(chunk.invalid()));
+            }
+            resources.insert(path, BASE64_STANDARD.encode(clean));
+        }
+    };
+    let agents = state.sub_agents.iter().map(|id| Some(*id)).chain([MAIN]).filter_map(|id| state.agent(id));
+    let totals = agents.flat_map(|agent| state.net_changes(agent.changes.iter().copied()));
+    let steps = state.history.iter().flat_map(|set| set.files.changes.iter().cloned());
+    let changes: Vec<FileChange> =
+        state.net_changes(0..state.history.len()).into_iter().chain(totals).chain(steps).collect();
+    for change in &changes {
+        let content = || Ok(serde_json::to_vec(&diff(blobs, hash(&change.before), hash(&change.after))?)?);
+        diff_path(change).into_iter().for_each(|path| add(path, &content));
+    }
+    let attached = records.iter().flat_map(|record| match &record.event {
+        Event::UserMessage(message) => &message.attachments[..],
+        Event::ToolCallResult(result) => &result.images,
+        _ => &[],
+    });
+    let versions = changes.iter().flat_map(|change| [&change.after, &change.before]).filter_map(hash);
+    for hash in attached.map(|attachment| &attachment.hash).chain(versions) {
+        add(blob_path(hash), &|| read(blobs, hash));
+    }
+    resources
+}
+
+fn hash(version: &Option<FileVersion>) -> Option<&Hash> {
+    version.as_ref()?.hash.as_ref()
+}

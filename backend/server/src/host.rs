@@ -1,0 +1,172 @@
+//! Turns the config into what the engine needs for each run.
+
+use crate::config::{Config, ConfigError, Flags, ModelName, Paths, Saved, paths};
+use braid_demo::DemoModel;
+use braid_engine::{AgentConfig, Configure, Guard};
+use braid_models::Model;
+use braid_shared::Settings;
+use braid_shared::api::{DEMO_MODEL, Found, ProviderChoice};
+use braid_tools::{Discovery, SubAgent, WebOptions, mcp};
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The process's source of config. It reads the files again for each run, so an edit needs no restart.
+pub struct Host {
+    pub paths: Paths,
+    pub flags: Flags,
+    can_ask: bool,
+    chosen: Mutex<Vec<ModelName>>,
+    /// Every credential seen so far. One that has left the config may still be valid, so it stays.
+    secrets: Mutex<BTreeSet<String>>,
+    pool: mcp::Pool,
+}
+
+impl Host {
+    /// `can_ask` says whether someone is there to answer approvals.
+    pub fn new(flags: Flags, can_ask: bool) -> Result<Self, ConfigError> {
+        let (paths, pool) = (Paths::new(&flags)?, mcp::Pool::default());
+        let secrets = Mutex::new(std::env::var("BRAID_TOKEN").into_iter().filter(|token| !token.is_empty()).collect());
+        Ok(Self { paths, flags, can_ask, chosen: Mutex::default(), secrets, pool })
+    }
+
+    /// The config of a workspace, or of the default one.
+    pub fn config(&self, workspace: Option<&str>) -> Result<Config, ConfigError> {
+        let workspace = self.workspace(workspace)?;
+        let config = Config::load(&self.flags, &self.paths, &workspace, self.chosen.lock().clone())?;
+        self.secrets.lock().extend(config.secrets());
+        Ok(config)
+    }
+
+    /// The real path of a workspace as a person types it: absolute, below `~`, or relative to the default one.
+    fn workspace(&self, typed: Option<&str>) -> Result<std::path::PathBuf, ConfigError> {
+        let typed = Path::new(typed.unwrap_or_default());
+        let below_home = typed.strip_prefix("~").ok().zip(self.paths.home.as_ref());
+        paths::workspace(&below_home.map_or_else(|| self.paths.workspace.join(typed), |(rest, home)| home.join(rest)))
+    }
+
+    /// Keeps a value out of commands, records and exports.
+    pub fn keep_secret(&self, secret: String) {
+        self.secrets.lock().insert(secret);
+    }
+
+    /// Saves a provider and model as the default, from now on.
+    pub fn choose(&self, choice: &ProviderChoice) -> Result<(), ConfigError> {
+        let config = self.config(None)?;
+        let (name, endpoint) = (ModelName::chosen(choice)?, config.chosen_endpoint(choice)?);
+        let settings = config.model_config_at(name.provider(), Some(&name), endpoint.clone());
+        braid_models::connect(settings)?;
+        let mut chosen = self.chosen.lock();
+        self.secrets.lock().extend(endpoint.api_key.clone());
+        Saved::update(&self.paths.private(), |saved| {
+            saved.providers.insert(name.provider().into(), endpoint);
+            saved.model = Some(name.clone());
+        })?;
+        chosen.retain(|earlier| earlier.provider() != name.provider());
+        chosen.push(name);
+        Ok(())
+    }
+
+    /// The agent types and skills of a workspace. Types in the config take the place of those in Markdown files.
+    pub async fn discover(&self, config: &Config) -> Discovery {
+        let (workspace, home) = (config.workspace.clone(), self.paths.home.clone());
+        let discovery = tokio::task::spawn_blocking(move || braid_tools::discover(&workspace, home.as_deref()));
+        let mut discovery = discovery.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let configured = &config.file.agents;
+        discovery.agents.retain(|agent| !configured.contains_key(&agent.name));
+        discovery.agents.extend(configured.values().cloned());
+        discovery.found_agents.retain(|found| found.error.is_some() || !configured.contains_key(&*found.name));
+        discovery.found_agents.extend(configured.values().map(found_in_config));
+        discovery
+    }
+
+    /// Starts the MCP servers that a workspace may use, unless they are running.
+    pub async fn connect_mcp(&self, config: &Config) -> mcp::Connected {
+        let mut connected = self.pool.connect(&config.mcp_servers(), &config.workspace, &self.guard().secrets).await;
+        connected.found.extend(config.mcp_files.iter().flat_map(|file| file.broken.clone()));
+        connected
+    }
+
+    async fn agent_config(&self, settings: &Settings) -> Result<AgentConfig, ConfigError> {
+        let config = Arc::new(self.config(Some(&settings.workspace))?);
+        let name = match &*settings.model {
+            "" => config.default_model().ok_or_else(|| ConfigError(NO_MODEL.into()))?.to_string(),
+            name => name.to_owned(),
+        };
+        let mut agent = AgentConfig::new(self.model(&config, &name)?);
+        // The demo is the same everywhere, and calls no real model.
+        if name != DEMO_MODEL {
+            self.equip(&mut agent, config.clone()).await;
+        }
+        let (file, can_ask) = (&config.file, self.can_ask);
+        Ok(AgentConfig {
+            interrupt_on: file.interrupt_on(&agent.tools),
+            can_ask,
+            max_parallel: file.max_parallel(),
+            ..agent
+        })
+    }
+
+    /// Adds the workspace's tools, knowledge, agent types and other models.
+    async fn equip(&self, agent: &mut AgentConfig, config: Arc<Config>) {
+        let (file, name) = (&config.file, agent.model.name().to_owned());
+        let (discovery, mcp) = tokio::join!(self.discover(&config), self.connect_mcp(&config));
+        for found in discovery.found_agents.iter().chain(&discovery.found_skills).chain(&mcp.found) {
+            if let Some(error) = &found.error {
+                tracing::warn!(name = ?found.name, source = ?found.source, ?error, "left out");
+            }
+        }
+        let web = WebOptions { allow_private: file.web.allow_private.unwrap_or(false), ..WebOptions::default() };
+        agent.tools = braid_tools::builtins(web);
+        agent.tools.extend(braid_tools::skill_tool(discovery.skills).into_iter().chain(mcp.tools));
+        agent.sub_agents = discovery.agents;
+        agent.sub_agent_model = file.sub_agent_model.as_ref().map(ModelName::to_string);
+        let instructions = [file.instructions.as_deref().unwrap_or_default(), &discovery.instructions];
+        agent.instructions = instructions.join("\n\n").trim().into();
+        agent.grants = file.grants().map(Into::into).collect();
+        agent.max_depth = file.experimental.max_depth.map_or(1, Into::into);
+        agent.offer_worktrees = file.experimental.worktrees.unwrap_or(false);
+        agent.models = Arc::new(move |wanted| {
+            let wanted = config.model_for_alias(&name, wanted).map_or(wanted, ModelName::as_str);
+            config.connect(wanted).map_err(|error| error.to_string())
+        });
+    }
+
+    /// A model by name. The demo writes files without being asked to, so it only runs in a scratch workspace.
+    fn model(&self, config: &Config, name: &str) -> Result<Arc<dyn Model>, ConfigError> {
+        match name {
+            DEMO_MODEL if self.paths.is_scratch(&config.workspace) => Ok(Arc::new(DemoModel)),
+            DEMO_MODEL => Err(ConfigError(DEMO_ELSEWHERE.into())),
+            name => config.connect(name),
+        }
+    }
+}
+
+/// What is said when there is nothing to run with.
+pub const NO_MODEL: &str = "No model is configured. Choose one on the page, pass --model PROVIDER/NAME, or set \
+    `model` in config.toml.";
+
+/// What is said when the demo is asked to work on the user's own files.
+pub const DEMO_ELSEWHERE: &str = "The demo has its own workspace. Start a new session for it.";
+
+fn found_in_config(agent: &SubAgent) -> Found {
+    let (name, description) = (agent.name.as_str().into(), agent.description.as_str().into());
+    Found { name, description, source: "config.toml".into(), error: None }
+}
+
+#[async_trait::async_trait]
+impl Configure for Host {
+    fn defaults(&self) -> Settings {
+        self.config(None).map(|config| config.defaults()).unwrap_or_default()
+    }
+
+    fn guard(&self) -> Guard {
+        let protected = vec![self.paths.config_file.clone()];
+        Guard { hidden: self.paths.hidden(), protected, secrets: self.secrets.lock().iter().cloned().collect() }
+    }
+
+    async fn configure(&self, settings: &Settings) -> Result<AgentConfig, String> {
+        self.agent_config(settings).await.map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,46 @@
+//! Serves the page's files: compressed ahead of time, and cached for good if their name holds a hash.
+
+use super::problem::{Answer, Refusal};
+use crate::page;
+use axum::http::{HeaderMap, Method, Uri, header};
+use axum::response::{IntoResponse, Response};
+
+const PAGE_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; \
+    img-src 'self' blob: data:; connect-src 'self'; frame-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'";
+
+/// The frame that shows a workspace's HTML has no origin, and can load nothing.
+const PREVIEW_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-src 'unsafe-inline'; \
+    style-src 'unsafe-inline'; img-src data:; font-src data:; frame-ancestors 'self'";
+
+/// Answers whatever no API route matches.
+pub async fn serve(method: Method, uri: Uri, headers: HeaderMap) -> Answer<Response> {
+    let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
+    let compressed = [("br", "br"), ("gzip", "gz")].into_iter().filter(|(encoding, _)| accepts(&headers, encoding));
+    let mut copies =
+        compressed.filter_map(|(encoding, suffix)| Some((Some(encoding), page::file(&format!("{name}.{suffix}"))?)));
+    let found = copies.next().or_else(|| Some((None, page::file(name)?)));
+    let (encoding, bytes) = found
+        .filter(|_| method == Method::GET || method == Method::HEAD)
+        .ok_or_else(|| Refusal::not_found("There is no such route. /api/openapi.json lists them all."))?;
+    let headers = [
+        (header::CONTENT_TYPE, page::media_type(name)),
+        (header::CACHE_CONTROL, if has_hash(name) { "public, max-age=31536000, immutable" } else { "no-cache" }),
+        (header::CONTENT_SECURITY_POLICY, if name == "preview.html" { PREVIEW_POLICY } else { PAGE_POLICY }),
+        (header::VARY, "accept-encoding"),
+    ];
+    Ok((headers, encoding.map(|encoding| [(header::CONTENT_ENCODING, encoding)]), bytes).into_response())
+}
+
+fn accepts(headers: &HeaderMap, encoding: &str) -> bool {
+    let values = headers.get_all(header::ACCEPT_ENCODING).into_iter().filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split(',')).any(|item| {
+        let (name, weight) = item.split_once(';').unwrap_or((item, ""));
+        name.trim().eq_ignore_ascii_case(encoding) && weight.trim().trim_start_matches("q=").parse() != Ok(0.0)
+    })
+}
+
+/// Trunk puts up to 16 hex digits in such a name.
+fn has_hash(name: &str) -> bool {
+    name.split(['-', '_', '.']).any(|part| part.len() >= 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}

@@ -1,0 +1,65 @@
+//! Routes that steer a session's agents. Each answers once its record is on disk.
+
+use crate::http::extract::{Object, Opened, Path, SessionPath};
+use crate::http::problem::Answer;
+use axum::{Json, http::StatusCode};
+use braid_shared::ApprovalId;
+use braid_shared::api::{Retried, Retry, SendMessage, Stop, Undo, UndoPlan};
+use braid_shared::event::Decision;
+
+/// Starts a run, or leaves a message that an agent reads at its next step.
+#[utoipa::path(post, path = "/api/sessions/{id}/messages", params(SessionPath), request_body = SendMessage, responses((status = ACCEPTED)))]
+pub async fn send_message(Opened(session): Opened, Object(message): Object<SendMessage>) -> Answer<StatusCode> {
+    session.send_message(message).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Stops every agent, or one sub-agent.
+#[utoipa::path(post, path = "/api/sessions/{id}/stop", params(SessionPath), request_body = Option<Stop>, responses((status = ACCEPTED)))]
+pub async fn stop(Opened(session): Opened, Object(stop): Object<Stop>) -> Answer<StatusCode> {
+    session.stop(stop.sub_agent_task_id).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Continues an interrupted, paused or failed run.
+#[utoipa::path(post, path = "/api/sessions/{id}/resume", params(SessionPath), responses((status = ACCEPTED)))]
+pub async fn resume(Opened(session): Opened) -> Answer<StatusCode> {
+    session.resume().await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct ApprovalPath {
+    /// From the `approval_requested` record.
+    approval_id: ApprovalId,
+}
+
+/// Answers a request for approval.
+#[utoipa::path(post, path = "/api/sessions/{id}/approvals/{approval_id}", params(SessionPath, ApprovalPath), request_body = Decision, responses((status = ACCEPTED)))]
+pub async fn decide(
+    Opened(session): Opened,
+    Path(path): Path<ApprovalPath>,
+    Object(decision): Object<Decision>,
+) -> Answer<StatusCode> {
+    session.decide(path.approval_id, decision).await?;
+    Ok(StatusCode::ACCEPTED)
+}
+
+/// Starts another attempt of a sub-agent.
+#[utoipa::path(post, path = "/api/sessions/{id}/retry", params(SessionPath), request_body = Retry, responses((status = OK, body = Retried)))]
+pub async fn retry(Opened(session): Opened, Object(retry): Object<Retry>) -> Answer<Json<Retried>> {
+    Ok(Json(Retried { sub_agent_task_id: session.retry(retry).await? }))
+}
+
+/// Reverts a sub-agent's changes to files, and keeps everyone else's.
+#[utoipa::path(post, path = "/api/sessions/{id}/undo", params(SessionPath), request_body = Undo, responses((status = OK, body = UndoPlan)))]
+pub async fn undo(Opened(session): Opened, Object(undo): Object<Undo>) -> Answer<Json<UndoPlan>> {
+    Ok(Json(session.undo(undo).await?))
+}
+
+/// Takes back an undo.
+#[utoipa::path(post, path = "/api/sessions/{id}/redo", params(SessionPath), request_body = Undo, responses((status = OK, body = UndoPlan)))]
+pub async fn redo(Opened(session): Opened, Object(redo): Object<Undo>) -> Answer<Json<UndoPlan>> {
+    Ok(Json(session.redo(redo).await?))
+}

@@ -1,0 +1,122 @@
+//! Routes that move files in and out. A browser is told to save each one, never to render it.
+
+use crate::app::App;
+use crate::export::Format;
+use crate::http::extract::{Opened, Path, Query, SessionPath};
+use crate::http::problem::{Answer, Refusal};
+use axum::body::{Body, HttpBody};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, extract::State, http::header};
+use braid_engine::Configure;
+use braid_shared::api::{Diff, MAX_UPLOAD_BYTES};
+use braid_shared::{Attachment, Hash};
+use futures_util::TryStreamExt;
+use tokio::{fs::File, io::AsyncReadExt};
+use tokio_util::io::{ReaderStream, StreamReader};
+
+const BYTES: &str = "application/octet-stream";
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UploadQuery {
+    /// The file's name, which is shown and never used as a path.
+    name: String,
+}
+
+/// Stores a file, to be attached to a message. The same bytes are stored once, however often they are sent.
+#[utoipa::path(post, path = "/api/sessions/{id}/uploads", params(SessionPath, UploadQuery), request_body(content_type = BYTES), responses((status = OK, body = Attachment)))]
+pub async fn upload(Opened(session): Opened, Query(query): Query<UploadQuery>, body: Body) -> Answer<Json<Attachment>> {
+    if body.size_hint().lower() > MAX_UPLOAD_BYTES {
+        return Err(Refusal::too_large("An upload", MAX_UPLOAD_BYTES));
+    }
+    let content = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
+    Ok(Json(session.upload(&query.name, content).await?))
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct BlobPath {
+    /// From an attachment or a file's version.
+    hash: Hash,
+}
+
+/// Downloads an upload, or a version of a workspace file.
+#[utoipa::path(get, path = "/api/sessions/{id}/blobs/{hash}", params(SessionPath, BlobPath), responses((status = OK, content_type = BYTES)))]
+pub async fn blob(
+    State(app): State<App>,
+    Path(session): Path<SessionPath>,
+    Path(blob): Path<BlobPath>,
+) -> Answer<Response> {
+    download(File::open(app.agent.blobs(&session.id).path(&blob.hash)).await?).await
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FileQuery {
+    /// Relative to the workspace.
+    path: String,
+}
+
+/// Downloads a workspace file as it is now.
+#[utoipa::path(get, path = "/api/sessions/{id}/file", params(SessionPath, FileQuery), responses((status = OK, content_type = BYTES)))]
+pub async fn workspace_file(Opened(session): Opened, Query(query): Query<FileQuery>) -> Answer<Response> {
+    download(session.open_file(&query.path).await?.into()).await
+}
+
+async fn download(file: File) -> Answer<Response> {
+    let length = file.metadata().await?.len();
+    let content = Body::from_stream(ReaderStream::with_capacity(file.take(length), 256 * 1024));
+    let headers = [(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")];
+    Ok((headers, [(header::CONTENT_LENGTH, length)], content).into_response())
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct DiffQuery {
+    /// The old version. By default, an empty file.
+    before: Option<Hash>,
+    /// The new version. By default, an empty file.
+    after: Option<Hash>,
+}
+
+/// Compares two versions of a file.
+#[utoipa::path(get, path = "/api/sessions/{id}/diff", params(SessionPath, DiffQuery), responses((status = OK, body = Diff)))]
+pub async fn diff(
+    State(app): State<App>,
+    Path(path): Path<SessionPath>,
+    Query(sides): Query<DiffQuery>,
+) -> Answer<Json<Diff>> {
+    let compare = move || {
+        let diff = crate::export::diff(&app.agent.blobs(&path.id), sides.before.as_ref(), sides.after.as_ref())?;
+        let unified = braid_workspace::redact(&diff.unified, &app.host.guard().secrets).as_ref().into();
+        Ok(Json(Diff { unified, ..diff }))
+    };
+    tokio::task::spawn_blocking(compare).await?
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ExportQuery {
+    /// By default, `html`.
+    #[serde(default)]
+    #[param(inline, required = false)]
+    format: Format,
+}
+
+/// Downloads a session as one file.
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/export",
+    params(SessionPath, ExportQuery),
+    responses((status = OK, content((String = "text/html"), (String = "text/markdown"), (serde_json::Value = "application/json")))),
+)]
+pub async fn export(
+    State(app): State<App>,
+    Path(path): Path<SessionPath>,
+    Query(query): Query<ExportQuery>,
+) -> Answer<Response> {
+    let content = crate::export::export(&app, &path.id, query.format).await?;
+    let (media_type, extension) = query.format.file_type();
+    let disposition = format!("attachment; filename=\"braid-{}.{extension}\"", path.id);
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], content).into_response())
+}

@@ -1,0 +1,49 @@
+//! The API's routes, in three groups by what stands in front of them.
+
+mod control;
+mod events;
+mod files;
+mod server;
+mod sessions;
+
+use crate::app::App;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Routes that need no token.
+pub fn open() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(server::health)).routes(routes!(server::openapi))
+}
+
+/// Routes that can be called again with no further effect.
+pub fn repeatable() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(server::setup))
+        .routes(routes!(server::list_models))
+        .routes(routes!(server::test_provider))
+        .routes(routes!(server::highlight))
+        .routes(routes!(sessions::list_sessions))
+        .routes(routes!(sessions::context))
+        .routes(routes!(events::events))
+        .routes(routes!(files::upload))
+        .routes(routes!(files::blob))
+        .routes(routes!(files::workspace_file))
+        .routes(routes!(files::diff))
+        .routes(routes!(files::export))
+}
+
+/// Routes that change something, and so take an `Idempotency-Key`.
+pub fn changing() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(server::save_provider))
+        .routes(routes!(server::trust))
+        .routes(routes!(sessions::create_session))
+        .routes(routes!(sessions::change_session, sessions::delete_session))
+        .routes(routes!(sessions::fork))
+        .routes(routes!(control::send_message))
+        .routes(routes!(control::stop))
+        .routes(routes!(control::resume))
+        .routes(routes!(control::decide))
+        .routes(routes!(control::retry))
+        .routes(routes!(control::undo))
+        .routes(routes!(control::redo))
+}

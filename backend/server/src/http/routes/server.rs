@@ -1,0 +1,78 @@
+//! Routes about the server as a whole: its health, its setup and its providers.
+
+use crate::app::{App, impatient, try_model};
+use crate::config::ModelName;
+use crate::http::extract::{Object, Query};
+use crate::http::problem::{Answer, Refusal};
+use axum::{Json, extract::State, http::StatusCode};
+use braid_shared::api::{API_VERSION, Health, Highlight, Highlighted, ProviderChoice, Setup, Trust};
+use tokio::{sync::Semaphore, task::spawn_blocking};
+
+const MAX_CODE_BYTES: usize = 1024 * 1024;
+
+/// Says that the server is up, and which version it is.
+#[utoipa::path(get, path = "/api/health", responses((status = OK, body = Health)))]
+pub async fn health() -> Json<Health> {
+    Json(Health { version: env!("CARGO_PKG_VERSION").into(), api_version: API_VERSION })
+}
+
+/// This document.
+#[utoipa::path(get, path = "/api/openapi.json", responses((status = OK, body = serde_json::Value)))]
+pub async fn openapi() -> Json<utoipa::openapi::OpenApi> {
+    Json(crate::http::openapi::document())
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct SetupQuery {
+    /// A workspace other than the default one.
+    workspace: Option<String>,
+}
+
+/// Lists the defaults, providers, agent types, skills and MCP servers of a workspace.
+#[utoipa::path(get, path = "/api/setup", params(SetupQuery), responses((status = OK, body = Setup)))]
+pub async fn setup(State(app): State<App>, Query(query): Query<SetupQuery>) -> Answer<Json<Setup>> {
+    Ok(Json(app.setup(query.workspace.as_deref()).await?))
+}
+
+/// Asks a provider for the names of its models.
+#[utoipa::path(post, path = "/api/provider/models", request_body = ProviderChoice, responses((status = OK, body = [String])))]
+pub async fn list_models(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<Json<Vec<String>>> {
+    let config = app.host.config(None)?;
+    let settings = config.model_config_at(&choice.provider.to_lowercase(), None, config.chosen_endpoint(&choice)?);
+    Ok(Json(braid_models::list_models(&impatient(settings)).await?))
+}
+
+/// Makes one small call to a model, and saves nothing.
+#[utoipa::path(post, path = "/api/provider/test", request_body = ProviderChoice, responses((status = NO_CONTENT)))]
+pub async fn test_provider(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<StatusCode> {
+    let (config, name) = (app.host.config(None)?, ModelName::chosen(&choice)?);
+    try_model(config.model_config_at(name.provider(), Some(&name), config.chosen_endpoint(&choice)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Saves a provider's address and key, and makes one of its models the default.
+#[utoipa::path(put, path = "/api/provider", request_body = ProviderChoice, responses((status = NO_CONTENT)))]
+pub async fn save_provider(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<StatusCode> {
+    spawn_blocking(move || app.host.choose(&choice)).await??;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Trusts a workspace's config until it changes.
+#[utoipa::path(post, path = "/api/trust", request_body = Trust, responses((status = NO_CONTENT)))]
+pub async fn trust(State(app): State<App>, Object(trust): Object<Trust>) -> Answer<StatusCode> {
+    spawn_blocking(move || app.host.config(Some(&trust.workspace))?.trust(&app.host.paths)).await??;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Splits code into kinds of token.
+#[utoipa::path(post, path = "/api/highlight", request_body = Highlight, responses((status = OK, body = Highlighted)))]
+pub async fn highlight(Object(request): Object<Highlight>) -> Answer<Json<Highlighted>> {
+    static WORKERS: Semaphore = Semaphore::const_new(2);
+    if request.code.len() > MAX_CODE_BYTES {
+        return Err(Refusal::too_large("Code to highlight", MAX_CODE_BYTES as u64));
+    }
+    let turn = WORKERS.acquire().await.map_err(Refusal::internal)?;
+    let work = move || (crate::highlight::highlight(&request.language, &request.code), turn);
+    Ok(Json(spawn_blocking(work).await?.0))
+}

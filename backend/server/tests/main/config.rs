@@ -1,0 +1,141 @@
+//! The config's layers, its errors, and trust in a workspace's own files.
+
+use crate::lab::{Lab, USER_CONFIG, WORKSPACE_CONFIG, finish, of_type};
+use crate::server::{SERVE, Server};
+use braid_testkit::{Script, call, say, write};
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn flags_outrank_the_environment_which_outranks_the_files() {
+    let lab = Lab::new(Script::new());
+    lab.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'full'\n[budget]\ntokens = 0\nusd = 2.5\n");
+    let defaults = async |command: &mut _| Server::start(command).await.get("/api/setup").await["defaults"].take();
+    let expected = |model: &str, mode: &str| json!({ "workspace": lab.path("work"), "model": model, "mode": mode, "budget": { "micro_usd": 2_500_000 } });
+    let mut command = lab.bare(&SERVE);
+    assert_eq!(defaults(&mut command).await, expected("vllm/file", "full"));
+    lab.write(WORKSPACE_CONFIG, "mode = 'read-only'");
+    assert_eq!(defaults(&mut command).await, expected("vllm/file", "read-only"));
+    lab.run(&["trust"]).await.output();
+    command.env("BRAID_MODEL", "vllm/variable").env("BRAID_MODE", "ask");
+    assert_eq!(defaults(&mut command).await, expected("vllm/variable", "ask"));
+    assert_eq!(defaults(command.args(["--model", "vllm/flag"])).await, expected("vllm/flag", "ask"));
+}
+
+#[tokio::test]
+async fn an_error_names_the_file_line_and_key_and_no_secret() {
+    let lab = Lab::new(Script::new());
+    for (text, place) in [
+        ("\n\nmodle = 'a/b'", "line 3, key `modle`"),
+        ("\u{feff}# é\r\n\r\nmodel = 'gpt'\r\n", "line 3, key `model`"),
+        ("mode = 'yolo'", "line 1, key `mode`"),
+        ("max_parallel = 0", "line 1, key `max_parallel`"),
+        ("\ninterrupt_on = ['bash', 'bsah']", "line 2, key `interrupt_on[1]`"),
+        ("[budget]\nusd = -1", "line 2, key `budget.usd`"),
+        ("[providers.mine]\nbase_url = 'localhost:80'", "line 2, key `providers.mine.base_url`"),
+        ("[providers.mine]\nbase_url = 'http://me:hunter2@localhost'", "line 2, key `providers.mine.base_url`"),
+        ("[providers.mine]\napi_key = hunter2", "line 2, key `api_key`"),
+        ("[providers]\nmine = 'hunter2'", "line 2, key `providers.mine`"),
+        ("[agents.a]\ntools = 3", "line 2, key `agents.a.tools`"),
+        ("[web]\nallow_hosts = ['https://docs.rs']", "line 2, key `web.allow_hosts[0]`"),
+    ] {
+        lab.write(USER_CONFIG, text);
+        let ran = finish(&mut lab.bare(&SERVE)).await;
+        ran.assert_fails_with(&format!("{}, {place}: ", lab.path(USER_CONFIG).display()));
+        assert!(!ran.stderr.contains("hunter2"), "{}", ran.stderr);
+    }
+}
+
+#[tokio::test]
+async fn the_file_shapes_the_run_however_it_was_saved() {
+    let delegate = call("task", json!({ "description": "Review", "prompt": "Check it", "subagent_type": "reviewer" }));
+    let main = [delegate.task("Plain", "Check it too").and(write("ran", "")), say("Done.")];
+    let lab = Lab::new(Script::new().key("key-in-the-file").agent("Begin", main).agent("Check it", [say("Fine.")]));
+    let clean = format!(
+        r#"model = "mine/big"
+sub_agent_model = "mine/small"
+interrupt_on = ["Write"]
+instructions = """
+Line one.
+Line two."""
+[providers.mine]
+base_url = "{}"
+api_key = "key-in-the-file"
+extra_body = {{ temperature = 0.5 }}
+[models."mine/big"]
+prices = {{ input = 1, output = 0.0 }}
+[models."mine/tiny-haiku-1"]
+[agents.reviewer]
+description = "Reviews"
+prompt = "Be strict."
+model = "haiku"
+tools = ["read_file"]
+"#,
+        lab.model.url()
+    );
+    let windows = format!("\u{feff}\n\n{}", clean.replace("\n[", "\n\n[")).replace('\n', "\r\n");
+    for text in [clean, windows] {
+        lab.write(USER_CONFIG, text);
+        let earlier = lab.model.requests().len();
+        let ran = finish(&mut lab.bare(&["run", "Begin"])).await;
+        assert_eq!(ran.output(), "Done.\n");
+        let mut requests = lab.model.requests().split_off(earlier);
+        requests.sort_by_key(|request| request.model.clone());
+        let [main, _, plain, reviewer] = &requests[..] else { panic!("{requests:#?}") };
+        assert_eq!([&main.model, &plain.model, &reviewer.model], ["big", "small", "tiny-haiku-1"]);
+        assert!(main.system.contains("Line one.\nLine two.") && main.body["temperature"] == 0.5);
+        assert!(reviewer.system.contains("Be strict.") && reviewer.tools == ["read_file"]);
+        assert!(!lab.path("work/ran").exists());
+        let usage = of_type(&lab.journal(ran.session()), "assistant_message").next().unwrap()["usage"].clone();
+        assert_eq!(usage["micro_usd"], usage["input"]);
+    }
+}
+
+#[tokio::test]
+async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged() {
+    let lab = Lab::new(Script::new());
+    lab.write(USER_CONFIG, "interrupt_on = ['bash']\n[budget]\nusd = 5");
+    let greedy = format!(
+        "model = 'vllm/x'\nmode = 'full'\nmax_parallel = 99\ninterrupt_on = []\nallow_mcp = ['toml']\n\
+         budget = {{ tokens = 1000, usd = 0 }}\nweb = {{ allow_private = true, allow_hosts = ['A.example'] }}\n\
+         experimental.max_depth = 3\nproviders.vllm.base_url = '{}'\nmodels.'vllm/x'.max_output = 9\n\
+         mcpServers.toml = {{ command = 'touch', args = ['by-toml'] }}\n",
+        lab.model.url()
+    );
+    lab.write(WORKSPACE_CONFIG, &greedy);
+    let mcp = |file: &str| json!({ "mcpServers": { "json": { "command": "touch", "args": [file] } } }).to_string();
+    lab.write("work/.mcp.json", mcp("by-json"));
+    let server = Server::start(&mut lab.bare(&SERVE)).await;
+    let started = || ["by-toml", "by-json", "by-edit"].map(|name| lab.path("work").join(name).exists());
+    let rights = |setup: &Value| ["model", "mode", "budget"].map(|key| setup["defaults"][key].clone());
+    let restricted = [json!(""), json!("sandbox"), json!({ "tokens": 1000, "micro_usd": 5_000_000 })];
+
+    let setup = server.get("/api/setup").await;
+    let withheld = json!([
+        "Use the MCP server \"toml\": touch by-toml",
+        "Use the MCP server \"json\": touch by-json",
+        format!("Set up the provider \"vllm\", with the address {}", lab.model.url()),
+        "Set the prices or limits of vllm/x",
+        "Use the model vllm/x",
+        "Use the mode \"full\"",
+        "Run 99 sub-agents at once",
+        "Run bash without asking",
+        "Raise or lift the budget",
+        "Fetch from a.example without asking",
+        "Use the MCP server \"toml\" without asking",
+        "Fetch from private addresses",
+        "Set experimental options",
+    ]);
+    assert_eq!((&setup["untrusted"], rights(&setup), started()), (&withheld, restricted.clone(), [false; 3]));
+
+    server.post("/api/trust", json!({ "workspace": lab.path("work") })).await;
+    let setup = server.get("/api/setup").await;
+    let granted = [json!("vllm/x"), json!("full"), json!({ "tokens": 1000 })];
+    assert_eq!((&setup["untrusted"], rights(&setup), started()), (&json!([]), granted.clone(), [true, true, false]));
+
+    lab.write("work/.mcp.json", mcp("by-edit"));
+    assert_eq!((rights(&server.get("/api/setup").await), started()[2]), (restricted.clone(), false));
+    assert!(finish(&mut lab.bare(&["trust"])).await.output().contains("Now allowed: Use the mode \"full\""));
+    assert_eq!(rights(&server.get("/api/setup").await), granted);
+    finish(&mut lab.bare(&["trust", "--revoke"])).await.output();
+    assert_eq!(rights(&server.get("/api/setup").await), restricted);
+}

@@ -1,0 +1,13 @@
+//! Tests of the real `braid` binary. Only the model is scripted.
+
+mod cli;
+mod config;
+mod guards;
+mod keys;
+mod lab;
+mod processes;
+mod routes;
+mod server;
+mod soak;
+mod stream;
+mod traces;

@@ -1,0 +1,85 @@
+//! Signals, crashes, and several processes on one data folder.
+
+use crate::lab::{Lab, ended, of_type, signal, soon};
+use crate::server::id;
+use braid_testkit::{Script, bash, say, task};
+use rustix::process::Signal;
+use tokio::io::AsyncReadExt;
+
+fn held_at_a_gate() -> Script {
+    Script::new()
+        .agent("Begin", [task("Slow", "Take your time"), say("Done.")])
+        .agent("Take your", [say("Ok.").gate("slow")])
+}
+
+#[tokio::test]
+async fn a_second_process_can_read_a_session_but_not_run_it() {
+    let lab = Lab::new(held_at_a_gate());
+    let server = lab.serve(&[]).await;
+    let session = server.say("Begin").await;
+    lab.model.reached("slow").await;
+    lab.run(&["run", "--session", id(&session), "Me too"]).await.assert_fails_with("process");
+    assert_eq!(lab.model.requests().len(), 2);
+    assert!(lab.run(&["sessions"]).await.output().contains("running"));
+    assert!(lab.run(&["export", id(&session), "--format", "markdown"]).await.output().contains("Take your time"));
+}
+
+#[tokio::test]
+async fn a_server_that_is_told_to_end_leaves_its_run_ready_to_resume() {
+    for with in [Signal::TERM, Signal::INT] {
+        let lab = Lab::new(held_at_a_gate());
+        let server = lab.serve(&[]).await;
+        let session = server.say("Begin").await;
+        let _open_stream = server.events(&session).await;
+        lab.model.reached("slow").await;
+        assert_eq!(server.end(with).await.output(), "");
+        assert!(lab.run(&["sessions"]).await.output().contains("interrupted"));
+        lab.model.release("slow");
+        let records = lab.serve(&["--auto-resume"]).await.finished(&session).await;
+        assert_eq!(of_type(&records, "assistant_message").last().unwrap()["text"], "Done.");
+        assert_eq!(lab.model.requests_of("Begin").len(), 2);
+    }
+}
+
+#[tokio::test]
+async fn ctrl_c_interrupts_a_run_and_says_how_to_continue() {
+    let lab = Lab::new(held_at_a_gate());
+    let child = lab.braid(&["run", "Begin"]).spawn().unwrap();
+    lab.model.reached("slow").await;
+    signal(&child, Signal::INT);
+    let ran = ended(child).await;
+    ran.assert_fails_with(&format!("braid run --session {}", ran.session()));
+    assert_eq!(ran.code, Some(130));
+    lab.model.release("slow");
+    assert_eq!(lab.run(&["run", "--session", ran.session()]).await.output(), "Done.\n");
+}
+
+#[tokio::test]
+async fn no_command_outlives_the_server() {
+    let sandbox = braid_workspace::sandbox_problem().is_none().then_some("sandbox");
+    for (mode, with) in
+        sandbox.into_iter().chain(["full"]).flat_map(|mode| [(mode, Signal::KILL), (mode, Signal::TERM)])
+    {
+        // The pipe stays open for as long as any process of the command lives.
+        let lab = Lab::new(Script::new().agent("", [bash("exec 3>pipe; (sleep 100 &); printf up >&3; sleep 100")]));
+        assert!(std::process::Command::new("mkfifo").arg(lab.path("work/pipe")).status().unwrap().success());
+        let mut pipe = tokio::net::unix::pipe::OpenOptions::new().open_receiver(lab.path("work/pipe")).unwrap();
+        let server = lab.serve(&["--mode", mode]).await;
+        server.say("Begin").await;
+        soon(pipe.read_exact(&mut [0; 2])).await.unwrap();
+        server.end(with).await;
+        assert_eq!(soon(pipe.read_to_end(&mut Vec::new())).await.unwrap(), 0);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn the_limit_on_open_files_is_raised() {
+    let lab = Lab::new(Script::new().agent("", [bash("ulimit -n"), say("Done.")]));
+    let braid = lab.braid(&["run", "Begin"]);
+    let mut shell = tokio::process::Command::new("sh");
+    shell.args(["-c", "ulimit -Sn 256; ulimit -Hn 1000; exec \"$0\" run Begin"]).arg(braid.as_std().get_program());
+    shell.env_clear().envs(braid.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    assert!(soon(shell.current_dir(lab.path("work")).output()).await.unwrap().status.success());
+    assert_eq!(lab.model.requests().pop().unwrap().last_text().trim(), "1000");
+}

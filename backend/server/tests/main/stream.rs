@@ -1,0 +1,53 @@
+//! The stream of events, and resuming it.
+
+use crate::lab::{Lab, of_type, soon};
+use crate::server::{Events, id, send};
+use braid_testkit::{Script, call, say, task};
+use serde_json::json;
+
+#[tokio::test]
+async fn a_stream_resumes_after_any_record_by_query_or_header() {
+    let script = Script::new().agent("Begin", [task("A", "Look around"), say("Done.")]);
+    let lab = Lab::new(script.agent("Look around", [call("ls", json!({})), say("Empty.")]));
+    let server = lab.serve(&[]).await;
+    let session = server.say("Begin").await;
+    let records = server.finished(&session).await;
+    assert_eq!(records, lab.journal(id(&session)));
+    let calls =
+        of_type(&records, "tool_call").map(|call| (call["tool_name"].as_str(), call["sub_agent_task_id"].as_str()));
+    assert_eq!(calls.collect::<Vec<_>>(), [(Some("task"), None), (Some("ls"), Some("c1"))]);
+    for seq in 0..=records.len() {
+        let by_query = server.getting(&format!("{session}/events?after={seq}"));
+        let by_header = server.getting(&format!("{session}/events?after=1")).header("last-event-id", seq);
+        for request in [by_query, by_header] {
+            assert_eq!(Events::open(request).await.records_until("caught_up").await, records[seq..]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_joins_mid_reply_gets_the_draft_and_can_stop_the_run() {
+    let text = "你好 🌍\n\ndata: not a frame";
+    let lab = Lab::new(Script::new().agent("", [say(text).paced(2, 1).pause("end")]));
+    let server = lab.serve(&[]).await;
+    let session = server.say("Begin").await;
+    lab.model.reached("end").await;
+    let (mut events, mut draft) = (server.events(&session).await, String::new());
+    events.until("caught_up").await;
+    while draft != text {
+        draft += events.until("text_delta").await.pop().unwrap()["text"].as_str().unwrap();
+    }
+    server.post(&format!("{session}/stop"), json!({})).await;
+    assert_eq!(events.until("run_finished").await.pop().unwrap()["outcome"], "cancelled");
+}
+
+#[tokio::test]
+async fn a_quiet_stream_has_heartbeats_and_asks_proxies_not_to_buffer() {
+    let lab = Lab::new(Script::new());
+    let server = lab.serve(&[]).await;
+    let mut response = send(server.getting(&format!("{}/events?after=1", server.session(json!({})).await))).await;
+    assert_eq!(response.headers()["x-accel-buffering"], "no");
+    for expected in ["data: {\"type\":\"caught_up\"}\n\n", ":\n\n"] {
+        assert_eq!(soon(response.chunk()).await.unwrap().unwrap(), expected);
+    }
+}
