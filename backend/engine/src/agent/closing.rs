@@ -27,7 +27,6 @@ pub async fn leave(run: &Run, id: AgentId, exit: &Exit) -> bool {
         });
     }
     settle_calls(session, id, exit).await;
-    let heard = session.read(|state| state.agent(id).map_or(0, |agent| agent.inbox.len()));
     let last = match id {
         Some(task) => report(session, task, exit).await.map(Event::ToolCallResult),
         None => {
@@ -36,7 +35,7 @@ pub async fn leave(run: &Run, id: AgentId, exit: &Exit) -> bool {
         }
     };
     session.leave(run, id, None, |commit| {
-        let has_mail = heard > 0 || commit.agent(id).is_some_and(|agent| !agent.inbox.is_empty());
+        let has_mail = commit.agent(id).is_some_and(|agent| !agent.inbox.is_empty());
         let stays = matches!(exit, Exit::Answered) && has_mail;
         last.filter(|_| !stays).into_iter().for_each(|last| end(commit, id, last));
         !stays

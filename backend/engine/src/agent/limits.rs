@@ -3,7 +3,7 @@
 use super::{Exit, Worker};
 use braid_shared::event::Notice;
 use braid_shared::state::{Entry, Reply, Source};
-use braid_shared::{Budget, Event, State, Usage};
+use braid_shared::{Event, State};
 
 const CUT_REPLIES_ALLOWED: usize = 3;
 const REPEATS_TO_WARN: usize = 3;
@@ -25,8 +25,7 @@ impl Worker<'_> {
             let recent = &agent.entries[self.began_at..];
             let recent = &recent[recent.iter().rposition(is_from_user).unwrap_or(0)..];
             let warning = stuck(state, recent)?.filter(|_| matches!(recent.last(), Some(Entry::Reply(_))));
-            over_budget(state.settings.budget, state.run_usage)
-                .map_or(Ok(warning), |why| Err(Exit::Suspended(why.into())))
+            over_budget(state).map_or(Ok(warning), |why| Err(Exit::Suspended(why.into())))
         })?;
         if let Some(text) = warning {
             self.commit(|commit| commit.add(self.id, Event::Notice(Notice { text: text.into() })));
@@ -35,7 +34,8 @@ impl Worker<'_> {
     }
 }
 
-fn over_budget(budget: Budget, used: Usage) -> Option<String> {
+pub fn over_budget(state: &State) -> Option<String> {
+    let (budget, used) = (state.settings.budget, state.run_usage);
     let tokens = budget.tokens.filter(|limit| used.tokens() >= *limit).map(|limit| format!("{limit} tokens"));
     let money = budget.micro_usd.filter(|limit| used.micro_usd.is_some_and(|spent| spent >= *limit));
     let limit = tokens.or(money.map(|limit| format!("${:.2}", limit as f64 / 1e6)))?;

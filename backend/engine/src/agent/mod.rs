@@ -78,6 +78,7 @@ impl Worker<'_> {
             if self.read(|_, agent| agent.answer().is_some() && agent.inbox.is_empty()) {
                 return Ok(());
             }
+            self.await_retries().await?;
             self.unless_stopped(self.place.take()).await?;
             self.check_limits()?;
             self.read_inbox();
@@ -101,11 +102,13 @@ impl Worker<'_> {
         self.session.read(|state| read(state, state.agent(self.id).expect("a worker's agent is in the log")))
     }
 
-    /// Commits, unless the agent has been ended from outside: the record of an ended agent never changes.
+    /// Commits, or stops if the agent has been ended from outside: the record of an ended agent never changes.
     fn commit(&self, decide: impl FnOnce(&mut Commit<'_>)) {
         self.session.0.log.commit(|commit| {
             if commit.agent(self.id).is_some_and(Agent::is_live) {
                 decide(commit);
+            } else {
+                self.cancel.cancel();
             }
         });
     }

@@ -1,12 +1,12 @@
 //! The `task` tool: what its arguments mean, and starting the sub-agent.
 
 use super::approval::{self, Standing};
-use super::{Exit, Worker};
+use super::{Exit, Worker, limits};
 use crate::session::Session;
 use crate::{AgentConfig, ExperimentalWarning};
 use braid_models::{Model, ToolSpec};
 use braid_shared::event::{Origin, ToolCall};
-use braid_shared::state::Call;
+use braid_shared::state::{Call, Entry, Source};
 use braid_shared::{AgentId, CallId, MAIN, State, TASK, Text, text};
 use braid_tools::{Intent, Preview, SubAgent};
 use serde_json::json;
@@ -157,6 +157,22 @@ pub async fn authorize(
 }
 
 impl Worker<'_> {
+    /// If the user has retried a sub-agent whose result the model has not seen yet, it waits for the better one.
+    pub(super) async fn await_retries(&self) -> Result<(), Exit> {
+        let is_free = |state: &State| {
+            let Some(Entry::Retry(_)) = state.agent(self.id)?.entries.last() else { return Some(()) };
+            let unseen = state.main.replies().next_back().map_or(&[][..], |reply| &reply.calls);
+            let is_awaited = |entry: &Entry| {
+                let retry = if let Entry::Retry(id) = entry { state.call(*id) } else { None };
+                retry.is_some_and(|call| call.result.is_none() && unseen.contains(&first_attempt(state, call).id()))
+            };
+            let user_waits = state.main.inbox.iter().any(|input| input.source == Source::User);
+            (user_waits || limits::over_budget(state).is_some() || !state.main.entries.iter().any(is_awaited))
+                .then_some(())
+        };
+        Ok(self.unless_stopped(self.session.0.log.until(is_free)).await??)
+    }
+
     /// Starts the call's sub-agent, which records the call's result itself, and waits unless it is in the background.
     pub(super) async fn delegate(&self, call: &Call) -> Result<(), Exit> {
         if call.request.background {

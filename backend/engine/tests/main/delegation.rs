@@ -76,7 +76,9 @@ async fn a_failure_or_panic_is_one_error_result() {
             .agent("Fails", [say("Halfway.").and(write("half.txt", "x")), say("").fail(400, 99)])
             .agent("Works", [call("explode", json!({})), say("Fine.")]),
     );
-    let explode = |_: serde_json::Map<String, serde_json::Value>| async { Err::<String, String>(None.expect("boom")) };
+    let explode = |_: serde_json::Map<String, serde_json::Value>| async {
+        Err::<String, String>("boom".parse::<u8>().expect("boom").to_string())
+    };
     rig.config = rig.config.tool(tool("explode", "", explode));
     rig.config.sub_agents.push(SubAgent { model: Some("test/panicky".into()), ..SubAgent::new("fragile", "", "") });
     rig.config.models = Arc::new(|_| Ok(Arc::new(Panicky)));

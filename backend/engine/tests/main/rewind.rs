@@ -97,6 +97,25 @@ async fn only_the_failed_sub_agent_is_retried_and_the_finished_parent_goes_on() 
 }
 
 #[tokio::test]
+async fn a_parent_that_has_not_seen_the_failure_waits_for_the_retry() {
+    let rig = Rig::new(
+        Script::new()
+            .agent("Go", [task("A", "Slow").task("B", "Flaky"), say("Complete.")])
+            .agent("Slow", [say("Ok.").gate("slow")])
+            .agent("Flaky", [say("Recovered.").fail(400, 1).pause("retry")]),
+    );
+    let session = rig.run("Go").await;
+    until(&session, |state| statuses(state).get(1) == Some(&FAILED)).await;
+    session.retry(retry(sub_agent(&session, 1))).await.unwrap();
+    rig.model.release("slow");
+    until(&session, |state| statuses(state)[0] == DONE).await;
+    rig.model.release("retry");
+
+    assert_eq!(rig.answer(&session).await, "Complete.");
+    assert_has(rig.model.requests_of("Go")[1].last_text(), &["Recovered."]);
+}
+
+#[tokio::test]
 async fn a_retry_from_a_step_takes_an_instruction_a_model_and_undoes_later_files() {
     let script = Script::new()
         .agent("Go", [task("A", "Work"), say("Done."), say("Redone.")])
