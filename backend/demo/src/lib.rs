@@ -1,1 +1,68 @@
-//! The scripted model and sample data of the demo.
+//! The demo: a scripted model that analyses a made-up `sales.csv` with three sub-agents.
+//!
+//! Only the model is scripted. Each reply is a function of the request, and every figure comes from a tool's result.
+#![warn(missing_docs)]
+
+mod figures;
+mod lead;
+mod pace;
+mod stage;
+mod workers;
+
+use braid_models::{Message, Model, ModelError, OnProgress, Reply, Request};
+use serde_json::{Value, json};
+use stage::Stage;
+use std::{io, path::Path};
+
+/// The message that starts the demo.
+pub const PROMPT: &str = "Analyse sales.csv and write a report with a chart.";
+
+/// Puts the sample data into a folder, unless it has a `sales.csv` already.
+pub fn prepare_workspace(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    let data = folder.join("sales.csv");
+    if data.try_exists()? { Ok(()) } else { std::fs::write(data, include_str!("sales.csv")) }
+}
+
+/// What [`DemoModel`] replies, without the wait.
+pub fn reply(request: &Request) -> Reply {
+    let mut stage = Stage::new(&request.messages);
+    let (Ok(line) | Err(line)) = match workers::ALL.iter().find(|worker| stage.opening().starts_with(worker.brief)) {
+        Some(worker) => (worker.play)(&mut stage),
+        None => lead::play(&mut stage),
+    };
+    stage.deliver(line)
+}
+
+/// The scripted model, which streams at a pace that a person can follow.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct DemoModel;
+
+#[async_trait::async_trait]
+impl Model for DemoModel {
+    fn name(&self) -> &str {
+        braid_shared::api::DEMO_MODEL
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
+
+    fn request_body(&self, request: &Request) -> Value {
+        let messages = request.messages.iter().map(|message| match message {
+            Message::User { text, .. } => json!({"role": "user", "content": text}),
+            Message::Assistant(turn) => {
+                let calls = turn.calls.iter();
+                let calls =
+                    calls.map(|call| json!({"name": call.name, "arguments": call.arguments, "result": call.result}));
+                json!({"role": "assistant", "content": turn.text, "calls": calls.collect::<Value>()})
+            }
+        });
+        let instructions = &request.instructions;
+        json!({"system": instructions.system, "tools": instructions.tools, "messages": messages.collect::<Value>()})
+    }
+
+    async fn complete(&self, request: &Request, progress: &mut OnProgress<'_>) -> Result<Reply, ModelError> {
+        Ok(pace::stream(reply(request), progress).await)
+    }
+}
