@@ -42,7 +42,14 @@ impl Writer<'_> {
         let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
         let children = agent.steps.iter().filter_map(|call| self.state.agent(Some(*call)));
-        let mut final_metrics = totals(agent.usage);
+        // ATIF's totals are sums over steps, and only a reply's step can have metrics.
+        let mut replied = Usage::default();
+        for entry in agent.entries.iter().skip(copied) {
+            if let Entry::Reply(reply) = entry {
+                replied += reply.message.usage;
+            }
+        }
+        let mut final_metrics = totals(replied);
         final_metrics["total_steps"] = steps.len().into();
         let outcome = if let AgentStatus::Ended(outcome) = agent.status { Some(outcome) } else { None };
         let mut extra = json!({ "outcome": outcome });

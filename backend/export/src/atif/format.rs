@@ -1,6 +1,6 @@
 //! The parts of ATIF that Braid writes and reads. Other fields are passed over.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::Value;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -97,12 +97,25 @@ pub(super) struct Reference {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Metrics {
+    #[serde(default, deserialize_with = "count")]
     pub prompt_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "count")]
     pub completion_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "count")]
     pub cached_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     #[serde(default)]
     pub extra: Value,
+}
+
+/// ATIF's own validator takes `1200.0` and `"1200"` for 1200.
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    let read = |value: Value| {
+        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+        let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
+        whole.map(|number| number as u64).ok_or_else(|| D::Error::custom("expected a whole number"))
+    };
+    Option::<Value>::deserialize(deserializer)?.map(read).transpose()
 }
 
 /// Content as plain text. Images and sound live in other files, so they are only named.

@@ -109,6 +109,13 @@ fn a_file_reads_the_same_however_it_is_saved() {
 }
 
 #[test]
+fn counts_may_be_written_as_floats_or_text() {
+    let metrics = json!({"prompt_tokens": 1200.0, "completion_tokens": "34", "cached_tokens": null});
+    let usage = import(&trajectory("r", json!([{"source": "agent", "metrics": metrics}]), Value::Null)).usage;
+    assert_eq!(usage, braid_shared::Usage { input: 1200, output: 34, ..Default::default() });
+}
+
+#[test]
 fn what_cannot_be_imported_says_why() {
     let mut newer = worker("a");
     newer["schema_version"] = "ATIF-v2.0".into();
