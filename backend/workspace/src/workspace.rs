@@ -68,7 +68,7 @@ pub(crate) struct Shared {
     pub agents: Mutex<Agents>,
     /// When a sweep last found something at each protected path.
     pub swept: Mutex<HashMap<PathBuf, SystemTime>>,
-    /// Held across disk work, so only ever taken on a blocking thread.
+    /// Held across disk work, so once the workspace is in use, only taken on a blocking thread.
     pub history: Mutex<History>,
     queues: [Arc<tokio::sync::Mutex<()>>; QUEUES],
     hasher: RandomState,

@@ -114,8 +114,11 @@ impl Workspace {
             blobs.sync(old_hash.iter().chain([&hash])).map_err(Error::Storage)?;
 
             let mut history = self.0.history.lock();
+            let mut disk = Disk::new(self.root());
             let now = disk.snapshot(path).map_err(Error::at(path))?;
-            if now.as_ref().map(|now| (now.stamp, now.bytes.as_ref())) != stamp.map(|stamp| (stamp, old)) {
+            if !staged.is_for(&mut disk, path)
+                || now.as_ref().map(|now| (now.stamp, now.bytes.as_ref())) != stamp.map(|stamp| (stamp, old))
+            {
                 return Ok(None);
             }
             let before = history.observe(path, now);

@@ -17,7 +17,7 @@ use crate::blobs::hash;
 use crate::disk::{Snapshot, Stamp};
 use crate::layout::Layout;
 use crate::workspace::OnChange;
-use crate::{Actor, Blobs};
+use crate::{Actor, Blobs, Workspace};
 use baseline::{Baseline, Span};
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange, FileVersion, Hash, Text};
@@ -77,6 +77,19 @@ pub(crate) struct History {
 
 fn version(stamp: Stamp, hash: Option<Hash>) -> FileVersion {
     FileVersion { hash, size: stamp.size, mode: stamp.mode, link: stamp.link }
+}
+
+impl Workspace {
+    /// Tells a workspace that was just opened of a change in the session's records, oldest first, and who made it.
+    /// What happened to that file while the session was not loaded is then reported, like any outsider's change.
+    pub fn recall(&self, change: &FileChange, writer: Option<Text>) {
+        let (files, path) = (&mut self.0.history.lock().files, PathBuf::from(&*change.path));
+        files.remove(&path);
+        if let Some(version @ FileVersion { hash: Some(hash), .. }) = &change.after {
+            let (stamp, content) = (Stamp::recorded(version), Content::Stored(hash.clone()));
+            files.insert(path, Known { stamp, settled: false, content, writer });
+        }
+    }
 }
 
 impl History {
@@ -165,10 +178,9 @@ impl History {
         }
         let (is_change, before) = (self.would_know(path), self.keep(path));
         self.files.remove(path);
-        let after = now.and_then(|Snapshot { mut stamp, settled, bytes }| {
+        let after = now.and_then(|Snapshot { stamp, settled, bytes }| {
             let bytes = bytes.filter(|_| self.found.1 < MAX_STEP_BYTES);
             let hash = bytes.and_then(|bytes| {
-                stamp.size = bytes.len() as u64;
                 self.found.1 += stamp.size;
                 self.blobs.put_unsynced(&bytes).ok()
             });

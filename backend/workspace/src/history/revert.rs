@@ -5,7 +5,7 @@ use crate::disk::Disk;
 use crate::{Error, Workspace, blocking, diff};
 use braid_shared::api::{Conflict, UndoPlan};
 use braid_shared::{FileChange, FileVersion, Text};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::Path;
 
@@ -83,10 +83,9 @@ impl History {
         let versions = changes.iter().flat_map(|change| change.before.iter().chain(&change.after));
         self.blobs.sync(versions.flat_map(|version| &version.hash)).map_err(Error::Storage)?;
 
-        let deleted = changes.iter().filter(|change| change.after.is_none());
-        let deleted: HashSet<&Path> = deleted.map(|change| Path::new(&*change.path)).collect();
+        let remains: HashMap<&Path, bool> = changes.iter().map(|c| (Path::new(&*c.path), c.after.is_some())).collect();
         for change in &changes {
-            if change.before.is_none() && is_blocked(&mut disk, Path::new(&*change.path), &deleted) {
+            if change.before.is_none() && is_blocked(&mut disk, Path::new(&*change.path), &remains) {
                 refuse(change.path.clone(), "Another file or folder is in its way.".into());
             } else {
                 plan.changes.push(change.clone());
@@ -207,10 +206,10 @@ impl History {
     }
 }
 
-/// Whether something other than the `deleted` files keeps a file from being made at `path`.
-fn is_blocked(disk: &mut Disk, path: &Path, deleted: &HashSet<&Path>) -> bool {
-    match disk.obstacle(path) {
-        Some(obstacle) => !deleted.contains(obstacle),
-        None => disk.leaves(path).iter().any(|leaf| !deleted.contains(&**leaf)),
-    }
+/// Whether something keeps a file from being made at `path`, given whether each file of the plan remains.
+fn is_blocked(disk: &mut Disk, path: &Path, remains: &HashMap<&Path, bool>) -> bool {
+    let stays = |path: &Path| remains.get(path) != Some(&false);
+    path.ancestors().skip(1).any(|above| remains.get(above) == Some(&true))
+        || disk.obstacle(path).is_some_and(stays)
+        || disk.leaves(path).iter().any(|leaf| stays(leaf))
 }

@@ -29,6 +29,18 @@ async fn tools_commands_and_outsiders_are_told_apart() {
 }
 
 #[tokio::test]
+async fn what_changed_while_a_session_was_not_loaded_is_reported() {
+    let f = Fixture::new(&[]);
+    f.sh(1, "echo 1 | tee a b c d").await;
+    f.user("echo 2 > a; rm b");
+    let again = Fixture::open(f.temp.clone(), "data", &[]);
+    f.changes_of(1).iter().flatten().for_each(|change| again.workspace.recall(change, Some("agent 1".into())));
+    assert!(again.write(2, "c", "").await.unwrap_err().to_string().contains("last changed by agent 1"));
+    again.sh(2, "true").await;
+    assert_eq!(again.story(), ["outside a: 1 -> 2", "outside b: 1 -> none"]);
+}
+
+#[tokio::test]
 async fn only_changed_content_stays_on_disk() {
     let f = Fixture::new(&[("a", "old"), ("b", "untouched")]);
     f.sh(1, "printf new > a").await;

@@ -62,6 +62,15 @@ async fn files_folders_and_links_trade_places_and_back() {
 }
 
 #[tokio::test]
+async fn a_file_and_a_folder_of_one_name_cannot_both_come_back() {
+    let f = Fixture::new(&[("a", "1")]);
+    f.sh(1, "rm a").await;
+    f.put("a/b", "2");
+    f.sh(1, "rm -r a").await;
+    assert_eq!((f.revert(f.changes_of(1)).await.conflicts.len(), f.tree().len()), (1, 0));
+}
+
+#[tokio::test]
 async fn a_failure_half_way_is_rolled_back() {
     let f = Fixture::new(&[("a", "1"), ("b", "2")]);
     f.sh(1, "echo 3 | tee a b c").await;

@@ -1,25 +1,29 @@
-//! Reaching files below a root without following any link, and replacing them atomically.
+//! Reaching files below a root without following any link.
 //!
 //! Paths here are already resolved and checked. A link met now was put there since, so it is refused.
 
+mod staged;
+
+pub(crate) use staged::TEMPORARY_PREFIX;
+
+use braid_shared::FileVersion;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
 use rustix::fs::{Mode, OFlags, openat};
 use rustix::io::Errno;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{PermissionsExt, fchown};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// The largest file that is edited, or whose content history keeps.
 pub(crate) const MAX_FILE_BYTES: u64 = 32 << 20;
-pub(crate) const TEMPORARY_PREFIX: &str = ".braid-tmp-";
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
 /// What the file system says of a file or link, which changes whenever its content does.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) struct Stamp {
     pub size: u64,
     pub mode: u32,
@@ -46,6 +50,11 @@ impl Stamp {
             modified: nanos(meta.mtime(), meta.mtime_nsec()),
             changed: nanos(meta.ctime(), meta.ctime_nsec()),
         })
+    }
+
+    /// A stamp that equals no file's, for a version that is known only from a record.
+    pub fn recorded(version: &FileVersion) -> Self {
+        Self { size: version.size, mode: version.mode, link: version.link, ..Self::default() }
     }
 
     /// Whether the file system's clock has moved on since, so that a further write would show in the stamp.
@@ -151,65 +160,35 @@ impl<'a> Disk<'a> {
         Ok(self.stamp(path)?.and_then(|stamp| self.load(path, stamp)))
     }
 
-    /// Adds the content to a stamp that was taken earlier, unless the file has gone since.
+    /// Reads what was seen at `path` with this stamp, or whatever has taken its place since.
     pub fn load(&mut self, path: &Path, mut stamp: Stamp) -> Option<Snapshot> {
         for _ in 0..4 {
-            let settled = stamp.is_settled();
-            match self.content(path, stamp) {
-                Ok(bytes) => return Some(Snapshot { stamp, settled, bytes }),
-                // A running command may have just put something else there.
+            match self.try_load(path, stamp.link) {
+                Ok(snapshot) => return Some(snapshot),
                 Err(_) => stamp = self.stamp(path).unwrap_or(Some(stamp))?,
             }
         }
         Some(Snapshot { stamp, settled: true, bytes: None })
     }
 
-    fn content(&mut self, path: &Path, stamp: Stamp) -> io::Result<Option<Vec<u8>>> {
-        if stamp.link {
-            let (folder, name) = self.parent(path, false)?;
-            return Ok(Some(folder.read_link_contents(name)?.into_os_string().into_vec()));
-        } else if stamp.size > MAX_FILE_BYTES {
-            return Ok(None);
+    fn try_load(&mut self, path: &Path, link: bool) -> io::Result<Snapshot> {
+        if link {
+            let stamp = self.stamp(path)?.filter(|stamp| stamp.link).ok_or(ErrorKind::NotFound)?;
+            let target = self.parent(path, false).and_then(|(folder, name)| folder.read_link_contents(name))?;
+            return Ok(Snapshot {
+                stamp,
+                settled: stamp.is_settled(),
+                bytes: Some(target.into_os_string().into_vec()),
+            });
         }
-        let mut bytes = Vec::with_capacity(stamp.size as usize + 1);
-        let length = self.open_unchecked(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        Ok((length as u64 <= MAX_FILE_BYTES).then_some(bytes))
-    }
-
-    /// Writes a file's next content to disk, not yet under its name. It takes the owner of the file that it replaces.
-    pub fn stage(&mut self, path: &Path, bytes: &[u8], mode: Option<u32>) -> io::Result<Staged> {
-        let mut staged = self.staged(path)?;
-        let initial = Mode::from_raw_mode(if mode.is_some() { 0o600 } else { 0o666 });
-        let flags = OFlags::WRONLY | OFlags::CLOEXEC;
-        let mut file = match nameless::create(&staged.folder, flags, initial) {
-            Some(file) => file,
-            None => {
-                let name = staged.temporary.insert(temporary_name());
-                openat(&staged.folder, &*name, flags | OFlags::CREATE | OFlags::EXCL, initial)?.into()
-            }
-        };
-        file.write_all(bytes)?;
-        if let Some(mode) = mode {
-            if let Some(Stamp { owner: (user, group), .. }) = self.stamp(path)? {
-                // Only root may give a file away, but anyone may keep its group.
-                fchown(&file, Some(user), Some(group)).or_else(|_| fchown(&file, None, Some(group))).ok();
-            }
-            file.set_permissions(Permissions::from_mode(mode))?;
+        let (file, mut stamp) = self.open(path)?;
+        let (settled, mut bytes) = (stamp.is_settled(), None);
+        if stamp.size <= MAX_FILE_BYTES {
+            let bytes = bytes.insert(Vec::with_capacity(stamp.size as usize));
+            // A running command may be cutting it short.
+            stamp.size = file.take(stamp.size).read_to_end(bytes)? as u64;
         }
-        file.sync_data()?;
-        staged.file = Some(file);
-        Ok(staged)
-    }
-
-    pub fn stage_link(&mut self, path: &Path, target: &[u8]) -> io::Result<Staged> {
-        let mut staged = self.staged(path)?;
-        staged.folder.symlink_contents(OsStr::from_bytes(target), staged.temporary.insert(temporary_name()))?;
-        Ok(staged)
-    }
-
-    fn staged(&mut self, path: &Path) -> io::Result<Staged> {
-        let (folder, name) = self.parent(path, true)?;
-        Ok(Staged { folder: folder.try_clone()?, name: name.into(), temporary: None, file: None })
+        Ok(Snapshot { stamp, settled, bytes })
     }
 
     /// Everything at or below `path` that is not a folder, and each folder there that cannot be listed.
@@ -244,74 +223,6 @@ impl<'a> Disk<'a> {
         }
         self.last = None;
         Ok(())
-    }
-}
-
-fn temporary_name() -> String {
-    format!("{TEMPORARY_PREFIX}{:016x}", fastrand::u64(..))
-}
-
-/// Content that is ready to take a file's place. Dropping it leaves nothing behind.
-pub(crate) struct Staged {
-    folder: Dir,
-    name: OsString,
-    temporary: Option<String>,
-    file: Option<File>,
-}
-
-impl Staged {
-    pub fn commit(mut self) -> io::Result<Stamp> {
-        if let (None, Some(file)) = (&self.temporary, &self.file) {
-            match nameless::link(file, &self.folder, &self.name) {
-                Err(Errno::EXIST) => {
-                    nameless::link(file, &self.folder, self.temporary.insert(temporary_name()).as_ref())?;
-                }
-                linked => linked?,
-            }
-        }
-        if let Some(temporary) = &self.temporary {
-            self.folder.rename(temporary, &self.folder, &self.name)?;
-            self.temporary = None;
-        }
-        let meta = self.file.as_ref().map_or_else(|| self.folder.symlink_metadata(&self.name), Metadata::from_file)?;
-        Ok(Stamp::of(&meta).ok_or(ErrorKind::Unsupported)?)
-    }
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        if let Some(temporary) = &self.temporary {
-            self.folder.remove_file(temporary).ok();
-        }
-    }
-}
-
-/// Files that have no name while they are written, so that no command sees them and a crash leaves none behind.
-#[cfg(target_os = "linux")]
-mod nameless {
-    use super::{Dir, File, Mode, OFlags, OsStr, openat};
-    use rustix::fs::{AtFlags, CWD, linkat};
-    use std::os::fd::AsRawFd;
-
-    pub fn create(folder: &Dir, flags: OFlags, mode: Mode) -> Option<File> {
-        openat(folder, ".", flags | OFlags::TMPFILE, mode).ok().map(File::from)
-    }
-
-    pub fn link(file: &File, folder: &Dir, name: &OsStr) -> rustix::io::Result<()> {
-        linkat(CWD, format!("/proc/self/fd/{}", file.as_raw_fd()), folder, name, AtFlags::SYMLINK_FOLLOW)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod nameless {
-    use super::{Dir, Errno, File, Mode, OFlags, OsStr};
-
-    pub fn create(_: &Dir, _: OFlags, _: Mode) -> Option<File> {
-        None
-    }
-
-    pub fn link(_: &File, _: &Dir, _: &OsStr) -> rustix::io::Result<()> {
-        Err(Errno::NOTSUP)
     }
 }
 
