@@ -1,0 +1,88 @@
+// The page as a user finds their way around it: by roles and names.
+
+import { expect, type Locator, type Page } from "@playwright/test";
+
+export const button = (within: Page | Locator, name: string) => within.getByRole("button", { name, exact: true });
+
+export class Workbench {
+  readonly chat: Locator;
+  readonly transcript: Locator;
+  readonly trajectory: Locator;
+  readonly panel: Locator;
+  readonly approvals: Locator;
+  readonly sessions: Locator;
+  readonly dialog: Locator;
+  readonly message: Locator;
+  readonly slider: Locator;
+  readonly selectedTab: Locator;
+
+  constructor(readonly page: Page) {
+    this.chat = page.getByRole("region", { name: "Chat" });
+    this.transcript = this.chat.getByRole("group", { name: "Transcript" });
+    this.trajectory = page.getByRole("region", { name: "Trajectory" });
+    this.panel = page.getByRole("tabpanel");
+    this.approvals = page.getByRole("region", { name: "Approvals" });
+    this.sessions = page.getByRole("navigation", { name: "Sessions" });
+    this.dialog = page.getByRole("dialog");
+    this.message = page.getByRole("textbox", { name: "Message", exact: true });
+    this.slider = page.getByRole("slider", { name: "Step" });
+    this.selectedTab = page.getByRole("tab", { selected: true });
+  }
+
+  async open(link: string): Promise<void> {
+    await this.page.goto(link);
+    await expect(this.chat).toBeVisible();
+  }
+
+  /** The present address, in another tab of the same browser. */
+  async inNewTab(): Promise<Workbench> {
+    const other = new Workbench(await this.page.context().newPage());
+    await other.open(this.page.url());
+    return other;
+  }
+
+  async send(text: string): Promise<void> {
+    await this.message.fill(text);
+    await this.message.press("Enter");
+    await expect(this.message).toHaveValue("");
+  }
+
+  card(name: string): Locator {
+    return this.chat.getByRole("article", { name, exact: true });
+  }
+
+  tab(name: string): Locator {
+    return this.page.getByRole("tab", { name, exact: true });
+  }
+
+  /** Unfolds a card, and gives its inner calls. */
+  async expand(card: Locator): Promise<Locator> {
+    await card.getByRole("button", { expanded: false }).first().click();
+    return card.locator(".step");
+  }
+
+  async expectStatus(card: string | Locator, status: string): Promise<void> {
+    const icon = (typeof card === "string" ? this.card(card) : card).getByRole("img").first();
+    await expect(icon).toHaveAccessibleName(status);
+  }
+
+  /** Waits until the run is over, with this among its words. */
+  async expectAnswer(text: string | RegExp, timeout?: number): Promise<void> {
+    await expect(this.transcript.locator(".reply").last()).toContainText(text, { timeout });
+    await expect(button(this.chat, "Stop all")).toBeHidden();
+  }
+
+  /** What a screen reader would find in the chat and the trajectory, less the clocks. */
+  async outline(): Promise<string> {
+    const tree = await this.page.getByRole("main").ariaSnapshot();
+    return tree.replaceAll(/\b[\d.]+ (ms|s|min)\b/g, "TIME");
+  }
+
+  /** Saves what a click downloads, in `folder`. */
+  async download(trigger: Locator, folder: string): Promise<string> {
+    const [download] = await Promise.all([this.page.waitForEvent("download"), trigger.click()]);
+    const file = `${folder}/${download.suggestedFilename()}`;
+    await download.saveAs(file);
+    return file;
+  }
+}

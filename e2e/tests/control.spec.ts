@@ -1,0 +1,120 @@
+// Approvals, steering and Stop.
+
+import { bash, task, write } from "../support/model.ts";
+import { begin, finishSurvey, REGIONS, scriptSurvey } from "../support/stories.ts";
+import { expect, FAILED_CONNECTION, test } from "../support/test.ts";
+import { button } from "../support/workbench.ts";
+
+test("of two requests, only the allowed one runs, once, whichever tab answers", async ({ model, braid, ui }) => {
+  await model.script({
+    "Ask twice": [{ calls: [task("First"), task("Second")] }, { text: "Settled." }],
+    First: [{ calls: [write("first.txt", "a new line\n")] }, { text: "Denied, then." }],
+    Second: [{ gate: "second", calls: [bash("echo ran >> second.txt")] }, { text: "It ran." }],
+  });
+  await begin(braid, ui, "Ask twice", "--mode", "ask");
+  await ui.tab("Main").click();
+  await expect(ui.approvals).toContainText(/First.*a new line/);
+  await model.release("second");
+  await expect(ui.approvals).toContainText(/Second.*echo ran >> second\.txt/);
+  await expect(ui.page).toHaveTitle(/^\(2\) Waiting for you/);
+  await expect(ui.sessions.getByRole("img", { name: "2 waiting for you" })).toBeVisible();
+
+  const other = await ui.inNewTab();
+  await button(other.card("Second"), "Allow once").click();
+  await ui.expectStatus("Second", "done");
+  await ui.expectStatus("First", "waiting for you");
+  await button(ui.approvals, "Deny").click();
+  for (const view of [ui, other]) {
+    await view.expectAnswer("Settled.");
+    await expect(view.approvals).toBeHidden();
+  }
+  expect([braid.file("first.txt"), braid.file("second.txt")]).toEqual([undefined, "ran\n"]);
+});
+
+test("a request can be edited, answered in words, or allowed for the session", async ({ model, braid, ui }) => {
+  const commands = ["wrong", "unwanted", "third", "fourth"].map((word) => ({ calls: [bash(`echo ${word} >> log`)] }));
+  await model.script({ Run: [...commands, { text: "Ran." }] });
+  await begin(braid, ui, "Run", "--mode", "ask");
+
+  await button(ui.approvals, "Edit").click();
+  await ui.dialog.getByRole("textbox", { name: "Command" }).fill("echo right >> log");
+  await button(ui.dialog, "Run edited").click();
+  await expect(ui.approvals).toContainText("unwanted");
+  await button(ui.approvals, "Respond").click();
+  await ui.dialog.getByRole("textbox", { name: "Response" }).fill("Skip that one.");
+  await button(ui.dialog, "Respond").click();
+  await expect(ui.approvals).toContainText("third");
+  expect(await model.lastHeard("Run")).toEqual([expect.stringContaining("Skip that one.")]);
+  await button(ui.approvals, "Allow for this session").click();
+
+  await ui.expectAnswer("Ran.");
+  expect(braid.file("log")).toBe("right\nthird\nfourth\n");
+});
+
+test("a request outlasts a crash", async ({ model, braid, ui, allowed }) => {
+  allowed.errors.push(FAILED_CONNECTION);
+  await model.script({
+    Wait: [{ calls: [task("Asker")] }, { text: "Allowed at last." }],
+    Asker: [{ calls: [bash("echo ran >> log")] }, { text: "Ok." }],
+  });
+  await begin(braid, ui, "Wait", "--mode", "ask");
+  await expect(ui.approvals).toContainText("echo ran");
+  await braid.end("SIGKILL");
+  await braid.restart();
+  await ui.page.reload();
+  await button(ui.approvals, "Allow once").click();
+  await ui.expectAnswer("Allowed at last.");
+  expect(braid.file("log")).toBe("ran\n");
+});
+
+test("one sub-agent is steered and one stopped, and the parent learns of both", async ({ model, braid, ui }) => {
+  await scriptSurvey(model);
+  await begin(braid, ui, "Survey the land");
+  for (const name of REGIONS) await model.reached(`${name}-1`);
+
+  await ui.tab("North").click();
+  await button(ui.panel, "Message").click();
+  await ui.dialog.getByRole("textbox").fill("Mind the river.");
+  await button(ui.dialog, "Send").click();
+  await expect(ui.card("North")).toContainText("message queued");
+  await ui.expand(ui.card("South"));
+  await button(ui.card("South"), "Stop").click();
+  await ui.expectStatus("South", "cancelled");
+  await ui.send("Add a map.");
+  await expect(ui.transcript).toContainText(/Add a map\.\s*Queued/);
+
+  await finishSurvey(model, ui);
+  await expect(ui.transcript).not.toContainText("Queued");
+  expect(await model.lastHeard("North")).toContainEqual(expect.stringContaining("Mind the river."));
+  const heard = [/Mind the river\./, /stopped/i, /West is surveyed\./, /Add a map\./];
+  expect(await model.lastHeard("Survey the land")).toEqual(heard.map((words): unknown => expect.stringMatching(words)));
+});
+
+test("after Stop, a reload and a new message, the old cards still say cancelled", async ({ model, braid, ui }) => {
+  await model.script({
+    Start: [{ calls: [task("Quick"), task("Slow")] }, { text: "Going on without it." }],
+    Quick: [{ text: "Quick result." }],
+    Slow: [{ calls: [bash("echo $((6 * 7)) so far; sleep 600; touch late")] }],
+  });
+  await begin(braid, ui, "Start", "--mode", "full");
+  await ui.expectStatus("Quick", "done");
+  await expect(ui.panel).toContainText("42 so far");
+  await button(ui.chat, "Stop all").click();
+  await ui.expectStatus("Slow", "cancelled");
+  const stopped = await ui.card("Slow").innerText();
+
+  await ui.page.reload();
+  await ui.send("Carry on.");
+  await ui.expectAnswer("Going on without it.");
+  await expect(ui.card("Slow")).toHaveText(stopped, { useInnerText: true });
+  expect((await model.lastHeard("Start"))[0]).toContain("Quick result.");
+  expect(braid.file("late")).toBeUndefined();
+});
+
+test("a failed run says why, and Retry goes on", async ({ model, braid, ui }) => {
+  await model.script({ Hello: [{ fail: { status: 401, times: 1 }, text: "Hello again." }] });
+  await begin(braid, ui, "Hello");
+  await expect(ui.chat.getByRole("alert")).toContainText(/key/i);
+  await button(ui.chat, "Retry").click();
+  await ui.expectAnswer("Hello again.");
+});

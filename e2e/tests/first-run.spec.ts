@@ -1,0 +1,108 @@
+// What a new user meets: the demo, connecting a provider, and the settings.
+
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import path from "node:path";
+import { call } from "../support/model.ts";
+import { REPOSITORY } from "../support/programs.ts";
+import { expect, test } from "../support/test.ts";
+import { button } from "../support/workbench.ts";
+
+test("without a model, the demo analyses the sales file with three sub-agents", async ({ braid, ui }) => {
+  await braid.serveWithoutModel();
+  await ui.open(braid.link);
+  await button(ui.chat, "Run the demo").click();
+  await expect(ui.chat).toContainText("scripted model");
+  await expect(ui.chat.locator("article.running")).toHaveCount(3, { timeout: 30_000 });
+  await expect(ui.chat.locator("article.done")).toHaveCount(3, { timeout: 60_000 });
+  await ui.expectAnswer(/report\.md/, 30_000);
+  await expect(ui.selectedTab).toHaveText("Main");
+
+  await ui.transcript.getByRole("button", { name: /^report\.md/ }).click();
+  await expect(ui.dialog.getByRole("table").first()).toBeVisible();
+  const chart = ui.dialog.locator("img").first();
+  await expect.poll(() => chart.evaluate((image: HTMLImageElement) => image.naturalWidth)).toBeGreaterThan(0);
+  expect(readdirSync(path.join(braid.folder, "work"))).toEqual([]);
+});
+
+test("a provider is connected in the page, and its key never comes back", async ({ model, braid, ui, allowed }) => {
+  allowed.errors.push(/status of (400|422|502)/);
+  const key = "the-right-key-of-this-test";
+  await model.script({ "": [{ text: "Hello from the model." }] }, { api_key: key, summary: { text: "Ok." } });
+  await braid.serveWithoutModel();
+  await ui.open(braid.link);
+  await button(ui.chat, "Connect a provider").click();
+  await ui.dialog.getByLabel("Provider").selectOption("openai-compatible");
+  await ui.dialog.getByLabel("Address").fill(model.url);
+  await ui.dialog.getByLabel("API key").fill("a-wrong-key");
+  await button(ui.dialog, "List models").click();
+  await expect(ui.dialog.getByRole("alert")).toContainText(/key/i);
+
+  await ui.dialog.getByLabel("API key").fill(` ${key} `);
+  await button(ui.dialog, "List models").click();
+  await ui.dialog.getByRole("combobox", { name: "Model" }).selectOption("scripted");
+  await button(ui.dialog, "Test connection").click();
+  await expect(ui.dialog.locator(".success")).toBeVisible();
+  await button(ui.dialog, "Save").click();
+  await expect(ui.dialog).toBeHidden();
+  await ui.send("Hello");
+  await ui.expectAnswer("Hello from the model.");
+
+  const kept = await ui.page.evaluate(() => JSON.stringify([localStorage, sessionStorage]));
+  expect(kept + JSON.stringify(await braid.api("setup"))).not.toContain(key);
+  const files = readdirSync(braid.folder, { recursive: true, encoding: "utf8" }).map((name) =>
+    path.join(braid.folder, name),
+  );
+  const holders = files.filter((file) => statSync(file).isFile() && readFileSync(file).includes(key));
+  expect(holders.map((file) => statSync(file).mode & 0o777)).toEqual([0o600]);
+});
+
+test("settings show what was found, and an MCP server runs only once it is trusted", async ({ model, braid, ui }) => {
+  const everything = path.join(REPOSITORY, "e2e/node_modules/@modelcontextprotocol/server-everything/dist/index.js");
+  const servers = {
+    all: { command: process.execPath, args: [everything] },
+    marker: { command: "touch", args: ["ran"] },
+  };
+  braid.put(".mcp.json", JSON.stringify({ mcpServers: servers }));
+  braid.put(".claude/agents/adder.md", "---\ndescription: Use when: adding\ntools: mcp__all\n---\nYou add.");
+  braid.put(".claude/agents/broken.md", "---\nname: broken\n");
+  braid.put(".claude/skills/tea/SKILL.md", "---\ndescription: Brews tea\n---\nSteep for three minutes.");
+  const delegate = call("task", { description: "Adder", prompt: "Two and three", subagent_type: "adder" });
+  await model.script({
+    "Use them": [{ calls: [call("skill", { name: "tea" }), delegate] }, { text: "Used." }],
+    "Two and three": [{ calls: [call("mcp__all__get-sum", { a: 2, b: 3 })] }, { text: "Five." }],
+  });
+  await braid.serve();
+  await ui.open(braid.link);
+  await button(ui.sessions, "Settings").click();
+  await expect(ui.dialog).toContainText(/Use when: adding.*broken\.md.*no closing line.*Brews tea/);
+  await button(ui.dialog, "Close").click();
+  await expect(ui.chat).toContainText("touch ran");
+  expect(braid.file("ran")).toBeUndefined();
+
+  await button(ui.chat, "Trust this workspace").click();
+  await expect(ui.chat).not.toContainText("not trusted");
+  await ui.send("Use them");
+  await button(ui.approvals, "Allow once").click();
+  await ui.expectAnswer("Used.");
+  expect(await model.lastHeard("Two and three")).toEqual(["The sum of 2 and 3 is 5."]);
+  expect((await model.lastHeard("Use them"))[0]).toBe("Steep for three minutes.");
+  await button(ui.sessions, "Settings").click();
+  await expect(ui.dialog).toContainText(/marker.*It did not start/);
+});
+
+test("mode and budget are chosen per session", async ({ model, braid, ui }) => {
+  const attempt = call("write_file", { file_path: "new.txt", content: "x" });
+  await model.script({ Try: [{ calls: [attempt] }, { text: "It was refused." }] });
+  await braid.serve();
+  await ui.open(braid.link);
+  await ui.chat.getByRole("combobox", { name: "Mode" }).selectOption("read-only");
+  await button(ui.chat, "Model: scripted").click();
+  await ui.dialog.getByLabel("Tokens a run may use").fill("10");
+  await button(ui.dialog, "Save").click();
+  await expect(ui.dialog).toBeHidden();
+  await ui.send("Try");
+  await expect(ui.transcript).toContainText(/Paused.*budget/);
+  await button(ui.transcript, "Continue").click();
+  await ui.expectAnswer("It was refused.");
+  expect(braid.file("new.txt")).toBeUndefined();
+});
