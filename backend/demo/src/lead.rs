@@ -14,7 +14,7 @@ pub fn play(stage: &mut Stage) -> Played<Line> {
     stage.step(say("First, what is in the file?").read("sales.csv", Some(12)))?;
     let program = include_str!("programs/clean.awk");
     stage.step(say("Everyone should count the same orders, so I'll clean it once.").write("clean.awk", program))?;
-    let cleaned = stage.step(say("").bash("awk -f clean.awk sales.csv > orders.tsv"))?.trim();
+    let cleaned = stage.step(say("").awk("clean.awk sales.csv > orders.tsv"))?.trim();
 
     stage.attempt(plan("", 1))?;
     let delegate =
@@ -24,7 +24,7 @@ pub fn play(stage: &mut Stage) -> Played<Line> {
     stage.attempt(plan("", 2))?;
     let (findings, report) = report(stage, cleaned);
     stage.step(say("I'll put what they found together.").write("report.md", &report))?;
-    stage.attempt(plan("", 3))?;
+    stage.attempt(plan("", 3).read("report.md", None))?;
 
     // A sub-agent that the user retried reports in a message.
     while stage.has_more() || stage.news().any(|news| workers::ALL.iter().any(|worker| section(news, worker).is_some()))

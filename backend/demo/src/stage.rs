@@ -43,9 +43,13 @@ impl Line {
         self.call("read_file", arguments)
     }
 
-    /// In the C locale, where every awk reads bytes and writes a decimal point.
     pub fn bash(self, command: &str) -> Self {
-        self.call("bash", json!({"command": format!("export LC_ALL=C; {command}")}))
+        self.call("bash", json!({"command": command}))
+    }
+
+    /// In the C locale, where every awk reads bytes and writes a decimal point.
+    pub fn awk(self, program_and_rest: &str) -> Self {
+        self.bash(&format!("LC_ALL=C awk -f {program_and_rest}"))
     }
 }
 

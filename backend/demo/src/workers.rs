@@ -41,10 +41,10 @@ impl Worker {
 
 fn regions(stage: &mut Stage) -> Played<Line> {
     const PROGRAM: &str = include_str!("programs/regions.awk");
-    const RUN: &str = "awk -f regions.awk orders.tsv > regions.tsv && sort -rn regions.tsv";
+    const RUN: &str = "regions.awk orders.tsv > regions.tsv && sort -rn regions.tsv";
     stage
         .step(say("I'll total each region, and stop at any order without an amount.").write("regions.awk", PROGRAM))?;
-    let mut run = stage.attempt(say("").bash(RUN))?;
+    let mut run = stage.attempt(say("").awk(RUN))?;
     let mut note = String::new();
     if run.is_error && run.result.contains("has no amount") {
         let search = json!({"pattern": "N/A$", "path": "orders.tsv"});
@@ -55,7 +55,7 @@ fn regions(stage: &mut Stage) -> Played<Line> {
         stage.step(say("Those amounts are unknown. I'll leave them out, and say so.").call("edit_file", edit))?;
         let count = stage.step(say("How many does that leave out?").bash("grep -c 'N/A$' orders.tsv"))?;
         note = format!("\n\nOrders left out for lack of an amount: {}.", count.trim());
-        run = stage.attempt(say("Now the totals again.").bash(RUN))?;
+        run = stage.attempt(say("Now the totals again.").awk(RUN))?;
     }
     let rows = rows(succeeded(run)?)?;
     let total = money(rows.iter().map(|row| row.revenue).sum());
@@ -65,9 +65,9 @@ fn regions(stage: &mut Stage) -> Played<Line> {
 
 fn months(stage: &mut Stage) -> Played<Line> {
     stage.step(say("First, the revenue of each month.").write("months.awk", include_str!("programs/months.awk")))?;
-    let rows = rows(stage.step(say("").bash("awk -f months.awk orders.tsv | sort -k3 | tee months.tsv"))?)?;
+    let rows = rows(stage.step(say("").awk("months.awk orders.tsv | sort -k3 | tee months.tsv"))?)?;
     stage.step(say("SVG is only text, so awk can draw it.").write("chart.awk", include_str!("programs/chart.awk")))?;
-    stage.step(say("").bash("awk -f chart.awk months.tsv > chart.svg && wc -c chart.svg"))?;
+    stage.step(say("").awk("chart.awk months.tsv > chart.svg && wc -c chart.svg"))?;
     stage.step(say("A look at the result.").read("chart.svg", None))?;
     let best = rows.iter().fold(&rows[0], |best, row| if row.revenue > best.revenue { row } else { best });
     let finding = format!("The best month was {}, with {}.", best.name, money(best.revenue));
@@ -77,7 +77,7 @@ fn months(stage: &mut Stage) -> Played<Line> {
 fn products(stage: &mut Stage) -> Played<Line> {
     stage.step(say("A quick look at the columns.").read("orders.tsv", Some(8)))?;
     stage.step(say("I'll add up each product.").write("products.awk", include_str!("programs/products.awk")))?;
-    let rows = rows(stage.step(say("").bash("awk -f products.awk orders.tsv | sort -rn | head -n 5"))?)?;
+    let rows = rows(stage.step(say("").awk("products.awk orders.tsv | sort -rn | head -n 5"))?)?;
     let finding = format!("The top product was {}, with {}.", rows[0].name, money(rows[0].revenue));
     Ok(PRODUCTS.answer(&finding, &table("Product", &rows), "products.awk"))
 }

@@ -4,7 +4,7 @@ use crate::failure::{Failure, Kind};
 use crate::history::{self, Images, Options};
 use crate::stagger::{Lead, Stagger};
 use crate::{Message, Model, ModelConfig, ModelError, OnProgress, Progress, Protocol, Reply, Request};
-use crate::{assembly::Assembly, http, json::Json, target::Target};
+use crate::{assembly::Assembly, assembly::End, http, json::Json, target::Target};
 use braid_shared::event::ModelRetry;
 use reqwest::{Method, Url};
 use serde_json::{Map, Value};
@@ -167,6 +167,11 @@ impl Client {
         let response = http::send(&self.target, Method::POST, self.url.clone(), body, idle).await?;
         drop(lead);
         http::read_stream(response, idle, self.target.protocol.adapter(), &mut reply).await?;
+        // llama.cpp calls a response completed even when the limit cut it.
+        let limit = self.target.config.max_output.filter(|_| self.target.protocol == Protocol::Responses);
+        if limit.is_some_and(|limit| reply.usage.output >= limit) {
+            reply.end = Some(End::Cut);
+        }
         reply.finish()
     }
 }

@@ -24,8 +24,16 @@ pub async fn send(
     body: Vec<u8>,
     idle: Duration,
 ) -> Result<Response, Failure> {
-    let request = target.endpoint.client()?.request(method, url).headers(target.headers.clone()).body(body);
-    let response = timeout(idle, request.send()).await.map_err(|_| Failure::new(Kind::Transient, silence(idle)))??;
+    let (client, body) = (target.endpoint.client()?, Bytes::from(body));
+    let send = || client.request(method.clone(), url.clone()).headers(target.headers.clone()).body(body.clone()).send();
+    let exchange = async {
+        match send().await {
+            // A kept connection that the server had closed, as llama.cpp does after every stream.
+            Err(error) if !error.is_connect() => send().await,
+            answer => answer,
+        }
+    };
+    let response = timeout(idle, exchange).await.map_err(|_| Failure::new(Kind::Transient, silence(idle)))??;
     if response.status().is_success() {
         return Ok(response);
     }

@@ -174,9 +174,9 @@ fn headers(config: &ModelConfig, protocol: Protocol) -> Result<HeaderMap, ModelE
     if protocol == Protocol::Messages {
         all.push(("anthropic-version", ANTHROPIC_VERSION.into()));
         all.extend(config.api_key.clone().map(|key| ("x-api-key", key)));
-    } else {
-        all.extend(config.api_key.as_ref().map(|key| ("authorization", format!("Bearer {key}"))));
     }
+    // Servers that speak Messages are divided over the two headers, so they get both.
+    all.extend(config.api_key.as_ref().map(|key| ("authorization", format!("Bearer {key}"))));
     all.extend(config.headers.iter().map(|(name, value)| (name.as_str(), value.clone())));
     let mut headers = HeaderMap::new();
     for (name, value) in all {

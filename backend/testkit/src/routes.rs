@@ -62,7 +62,8 @@ async fn models(State(shared): State<Shared>, headers: HeaderMap) -> Response {
 
 fn key(protocol: Protocol, headers: &HeaderMap) -> Option<&str> {
     let header = |name| headers.get(name)?.to_str().ok();
-    if protocol == Protocol::Messages { header("x-api-key") } else { header("authorization")?.strip_prefix("Bearer ") }
+    let own = header("x-api-key").filter(|_| protocol == Protocol::Messages);
+    own.or_else(|| header("authorization")?.strip_prefix("Bearer "))
 }
 
 fn refuse(protocol: Protocol, fail: Fail) -> Response {

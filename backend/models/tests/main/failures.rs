@@ -148,3 +148,18 @@ async fn models_are_listed_with_the_right_key_only() {
         assert_eq!(list_models(&config).await.unwrap(), ["other", "scripted"]);
     }
 }
+
+#[tokio::test]
+async fn a_connection_that_closes_before_any_answer_is_replaced_at_once() {
+    let server = ScriptedModel::start(script([say("Hi.")]));
+    let front = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", front.local_addr().unwrap());
+    let behind = server.url().replace("http://", "").replace("/v1", "");
+    tokio::spawn(async move {
+        drop(front.accept().await);
+        let mut model = tokio::net::TcpStream::connect(behind).await?;
+        tokio::io::copy_bidirectional(&mut front.accept().await?.0, &mut model).await
+    });
+    let mut talk = Talk::with("vllm", Script::new(), |config| config.base_url = Some(url));
+    assert_eq!((&*talk.reply().await.message.text, talk.retries), ("Hi.", vec![]));
+}

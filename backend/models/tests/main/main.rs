@@ -2,6 +2,7 @@
 
 mod failures;
 mod harness;
+mod live;
 mod requests;
 mod streams;
 mod vendors;

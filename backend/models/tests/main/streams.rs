@@ -111,3 +111,9 @@ async fn a_filtered_reply_is_an_error_and_is_not_tried_again() {
         assert_eq!(talk.server.requests().len(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_response_that_used_up_the_limit_is_incomplete_whatever_its_status() {
+    let mut talk = Talk::with("openai", script([say("Two toks")]), |config| config.max_output = Some(2));
+    assert!(talk.reply().await.message.incomplete);
+}

@@ -1,0 +1,1 @@
+"""Braid's benchmarks. docs/performance.md says what they measure."""

@@ -1,0 +1,1 @@
+"""The products that Braid is compared with. `bench/peers.sh` installs them."""

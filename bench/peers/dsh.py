@@ -1,0 +1,52 @@
+"""DeepSeek's harness, as `dsh web`."""
+
+import json
+import os
+import uuid
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from websockets.sync.client import connect
+
+from .. import web
+from ..processes import Process, serving
+from ..product import PROMPT, Product
+
+
+def modules() -> Path:
+    return Path(os.environ["DSH_FOLDER"]) / "node_modules"
+
+
+def version() -> str:
+    return str(json.loads((modules() / "@deepseek-ai/dsh/package.json").read_bytes())["version"])
+
+
+class Dsh(Product):
+    name = "dsh"
+
+    def serve(self, agents: int) -> AbstractContextManager[Process]:
+        command = [modules() / ".bin/dsh", "web", "--no-open", "--host", "127.0.0.1", "--port", self.port]
+        env = {"DSH_TELEMETRY_DISABLED": "1", "DEEPSEEK_BASE_URL": self.model_url, "DEEPSEEK_API_KEY": "scripted"}
+        return serving(command, f"{self.url}/", self.home, env)
+
+    def call(self, method: str, payload: object) -> Any:
+        body = {"type": "client-request", "rpcId": str(uuid.uuid4()), "method": method, "payload": payload}
+        result = web.call(f"{self.url}/api/{method}", body)["result"]
+        if not result["ok"]:
+            raise SystemExit(f"dsh refused {method}: {result}")
+        return result["value"]
+
+    def run(self) -> int:
+        workspace = self.call("workspace.create", {"path": str(self.workspace)})["workspace"]["workspaceId"]
+        session = self.call("session.create", {"workspaceId": workspace})["sessionId"]
+        address = f"ws://127.0.0.1:{self.port}/api/events.mux"
+        with connect(address, max_size=None, max_queue=None, compression=None, proxy=None) as events:
+            content = [{"type": "text", "text": PROMPT}]
+            self.call("session.prompt", {"sessionId": session, "mode": "queue", "content": content})
+            sent = 0
+            while True:
+                event = events.recv(web.TIMEOUT_SECONDS, decode=False)
+                sent += len(event)
+                if b'"turn/end"' in event and json.loads(event)["payload"]["sessionId"] == session:
+                    return sent
