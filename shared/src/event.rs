@@ -5,13 +5,13 @@ use serde_json::Value;
 use std::sync::Arc;
 
 macro_rules! events {
-    ($($(#[$doc:meta])* $tag:literal => $variant:ident $(($body:ident))?,)*) => {
+    ($(#[$doc:meta] $tag:tt => $variant:ident $(($body:ident))?,)*) => {
         /// One fact about a session. In JSON, `type` names the variant and its fields stand beside that.
         #[derive(Debug, Clone, PartialEq, serde::Serialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
         #[serde(tag = "type")]
         pub enum Event {
-            $($(#[$doc])* #[serde(rename = $tag)] $variant $(($body))?,)*
+            $(#[$doc] #[serde(rename = $tag)] $variant $(($body))?,)*
         }
 
         impl Event {

@@ -221,8 +221,7 @@ impl State {
         self.history.push(ChangeSet { seq, files: files.clone() });
         let call = self.calls.get_mut(&files.tool_call_id?)?;
         call.changes.push(place);
-        // A `task` call changes files when its sub-agent's worktree is merged, and those are the sub-agent's changes.
-        let writer = if call.is_task() { Some(call.id()) } else { call.agent };
+        let writer = call.writer();
         let lineage: Vec<Option<CallId>> = self.lineage(writer).map(|agent| agent.id).collect();
         for id in lineage {
             self.agent_mut(id)?.changes.push(place);

@@ -347,6 +347,11 @@ impl Call {
         self.request.tool_name == TASK && !self.request.unavailable
     }
 
+    /// The agent whose doing its changes to files are. Those of a `task` call, such as a merge, are its sub-agent's.
+    pub fn writer(&self) -> AgentId {
+        if self.is_task() { Some(self.id()) } else { self.agent }
+    }
+
     /// The arguments that it runs with: the user's if they edited them, or else the model's.
     pub fn parameters(&self) -> &Arc<Value> {
         self.edited.as_ref().unwrap_or(&self.request.parameters)

@@ -136,9 +136,7 @@ impl Worker<'_> {
 
     fn context(&self, call: CallId) -> Context {
         let (name, mode, grants) = self.read(|state, agent| {
-            let name =
-                self.id.map_or("the main agent".into(), |id| format!("the sub-agent \"{}\" ({id})", agent.name()));
-            (name.into(), state.settings.mode, approval::grants(state, self.config).cloned().collect())
+            (super::mention(agent), state.settings.mode, approval::grants(state, self.config).cloned().collect())
         });
         let (log, agent) = (self.session.0.log.clone(), self.id);
         let output = move |text: &str| {

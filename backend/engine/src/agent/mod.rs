@@ -55,6 +55,11 @@ impl From<String> for Exit {
     }
 }
 
+/// How one agent is named to another.
+pub fn mention(agent: &Agent) -> Text {
+    agent.id.map_or("the main agent".into(), |id| format!("the sub-agent \"{}\" ({id})", agent.name()).into())
+}
+
 /// One agent at work.
 struct Worker<'a> {
     run: &'a Arc<Run>,

@@ -2,7 +2,7 @@
 
 use super::commands::find_agent;
 use super::{Commit, Session};
-use crate::agent::{Exit, closing};
+use crate::agent::{Exit, closing, mention};
 use crate::{Error, Result};
 use braid_shared::api::{Retry, Undo, UndoPlan};
 use braid_shared::event::{FilesChanged, Notice, Origin, Reverted, ToolCall};
@@ -110,8 +110,9 @@ impl Session {
         let task = undo.sub_agent_task_id;
         let record = move |commit: &mut Commit<'_>, changes: Vec<FileChange>| {
             let listener = commit.lineage(Some(task)).skip(1).find(|agent| agent.is_live()).and_then(|agent| agent.id);
-            let (name, files) = (commit.agent(Some(task)).map_or("", Agent::name), closing::file_list(&changes));
-            let text = format!("The user {verb} the changes that the sub-agent \"{name}\" ({task}) made to: {files}.");
+            let (name, files) =
+                (commit.agent(Some(task)).map(mention).unwrap_or_default(), closing::file_list(&changes));
+            let text = format!("The user {verb} the changes that {name} made to: {files}.");
             commit.add(Some(task), event(Reverted { changes }));
             commit.add(listener, Event::Notice(Notice { text: text.into() }));
         };
@@ -167,7 +168,7 @@ fn reply_seq(entry: &Entry) -> Option<u64> {
 /// What an agent and its descendants changed from record `seq` on.
 fn changes_since(state: &State, agent: &Agent, seq: u64, include: &[Text]) -> Selection {
     let is_its = |call: &CallId| {
-        let writer = state.call(*call).map(|call| if call.is_task() { Some(call.id()) } else { call.agent });
+        let writer = state.call(*call).map(Call::writer);
         writer.is_some_and(|writer| state.lineage(writer).any(|ancestor| ancestor.id == agent.id))
     };
     let include: BTreeSet<&Text> = include.iter().collect();

@@ -1,6 +1,7 @@
 //! Which folder each agent works in: the session's workspace, or a worktree.
 
 use super::Session;
+use crate::agent::mention;
 use crate::{Error, Guard, Result};
 use braid_shared::{AgentId, CallId, Event, MAIN, State};
 use braid_workspace::{Merged, Options, Workspace};
@@ -65,6 +66,12 @@ impl Session {
         let root = self.read(|state| state.settings.workspace.to_string()).into();
         let workspace =
             Workspace::open(Options { root, blobs: self.blobs().clone(), hidden, protected, secrets, on_change })?;
+        self.read(|state| {
+            for files in state.history.iter().map(|set| &set.files).filter(|files| !files.isolated) {
+                let writer = files.tool_call_id.and_then(|call| state.agent(state.call(call)?.writer())).map(mention);
+                files.changes.iter().for_each(|change| workspace.recall(change, writer.clone()));
+            }
+        });
         if self.read(|state| !state.sub_agents.is_empty()) {
             let in_use = |state: &State, task: CallId| {
                 state.agent(Some(task)).is_some_and(|agent| agent.isolated && agent.is_live())
