@@ -142,7 +142,9 @@ pub fn html(lines: &[Line], tokens: &[Vec<u32>]) -> String {
         push_tokens(&mut html, line.text, tokens.get(at));
         html.extend(["</", tag, ">"]);
     }
-    html
+    // Characters that override the direction of text would let a command read as something other than what runs.
+    let overrides = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    html.replace(overrides, "\u{fffd}")
 }
 
 /// The output of `grep` as HTML, with its hits under their files.

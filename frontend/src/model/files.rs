@@ -25,6 +25,12 @@ pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
     files
 }
 
+/// The last change that the main agent or a sub-agent had made by the record `seq`.
+pub fn last_written(state: &State, seq: u64) -> Option<&FileChange> {
+    let (sets, end) = (&state.main.changes, state.history.partition_point(|set| set.seq <= seq));
+    state.history.get(*sets[..sets.partition_point(|at| *at < end)].last()?)?.files.changes.last()
+}
+
 /// The files that agents created or changed and that still exist, in their latest versions.
 pub fn produced(state: &State) -> Vec<FileChange> {
     let by_agents = paths(state, &state.main, |_| true);

@@ -2,11 +2,20 @@
 
 use super::{code, escape};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use std::cell::Cell;
 
 const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
 
 /// While a reply streams, an open block longer than this is shown in pieces, so that it is not parsed again whole.
 const OPEN_BLOCK_BYTES: usize = 8 * 1024;
+
+/// A long document is wrapped in chunks of about this size, which the browser lays out only when they come into view.
+pub const CHUNK_BYTES: usize = 16 * 1024;
+
+/// The start of such a chunk.
+pub const CHUNK: &str = "<div class=\"markdown chunk\">";
+
+const CHUNK_LINES: usize = 300;
 
 /// What a document needs from outside its text.
 pub trait Assets {
@@ -29,7 +38,7 @@ fn is_external(address: &str) -> bool {
 }
 
 /// The text inside the element that has just started, up to its end.
-fn inner_text(parser: &mut Parser) -> String {
+fn inner_text(parser: &mut dyn Iterator<Item = Event>) -> String {
     let (mut text, mut depth) = (String::new(), 1);
     while depth > 0 {
         match parser.next() {
@@ -56,6 +65,9 @@ fn code_block(language: &str, text: &str, assets: &dyn Assets) -> String {
     let mut html = template(&["<div class=\"code-block\"><div class=\"code-head\"><span>", language, head]);
     let tokens = assets.tokens(language, text);
     for (at, line) in text.split_inclusive('\n').enumerate() {
+        if at > 0 && at % CHUNK_LINES == 0 {
+            html.push_str("</code><code class=\"chunk\">");
+        }
         code::push_tokens(&mut html, line, tokens.get(at));
     }
     html + "</code></pre></div>"
@@ -71,9 +83,18 @@ fn link(address: &str) -> String {
 
 /// Renders a document. Raw HTML shows as text, a remote image becomes a link, and only web and mail links are live.
 pub fn html(markdown: &str, assets: &dyn Assets) -> String {
-    let mut parser = Parser::new_ext(markdown, OPTIONS);
+    let (depth, read, mut chunk_start) = (Cell::new(0), Cell::new(0), 0);
+    let mut parser = Parser::new_ext(markdown, OPTIONS).into_offset_iter().map(|(event, range)| {
+        depth.set(depth.get() + nesting(&event));
+        read.set(range.end);
+        event
+    });
     let (mut alignments, mut column, mut cell) = (Vec::new(), 0, "th");
     let events = std::iter::from_fn(|| {
+        if depth.get() == 0 && read.get() > chunk_start + CHUNK_BYTES {
+            chunk_start = read.get();
+            return Some(Event::InlineHtml(["</div>", CHUNK].concat().into()));
+        }
         let own = match parser.next()? {
             Event::Html(text) | Event::InlineHtml(text) => return Some(Event::Text(text)),
             Event::Start(Tag::HtmlBlock) => template(&["<p class=\"literal\">", &inner_text(&mut parser), "</p>"]),
@@ -117,9 +138,14 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
         };
         Some(Event::InlineHtml(own.into()))
     });
-    let mut html = String::new();
+    let (start, end) = if markdown.len() > CHUNK_BYTES { (CHUNK, "</div>") } else { ("", "") };
+    let mut html = String::from(start);
     pulldown_cmark::html::push_html(&mut html, events);
-    html
+    html + end
+}
+
+fn nesting(event: &Event) -> i32 {
+    i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)))
 }
 
 /// Renders a growing text so that each piece costs as much as the block that is still open.
@@ -141,7 +167,7 @@ impl Stream {
                 last = open[..range.start].rfind('\n').map_or(0, |at| at + 1);
                 fenced = matches!(event, Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
             }
-            depth += i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+            depth += nesting(&event);
         }
         let (mut cut, mut fence) = (last, String::new());
         if open.len() - last > OPEN_BLOCK_BYTES {

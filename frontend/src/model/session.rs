@@ -69,6 +69,7 @@ pub struct Session {
     pub chat: Chat,
     /// What each agent did when.
     pub timeline: Timeline,
+    interruptions: u32,
 }
 
 impl Session {
@@ -103,6 +104,8 @@ impl Session {
         self.chat.group_messages_into_tasks(record, &self.state, changed);
         self.timeline.apply(record, &self.state);
 
+        self.interruptions += u32::from(matches!(record.event, Event::Interrupted(_)));
+
         let agent = record.agent;
         changed.extend([Topic::Agent(agent), Topic::Draft(agent)]);
         changed.extend((status != self.state.status()).then_some(Topic::Session));
@@ -111,7 +114,9 @@ impl Session {
         }
         if suspended != self.state.suspended.is_some() {
             changed.push(Topic::Roster);
-            changed.extend(self.trajectories.live_agents().flat_map(|id| [Topic::Status(id), Topic::Draft(id)]));
+            changed.extend(
+                self.trajectories.live_agents().flat_map(|id| [Topic::Status(id), Topic::Agent(id), Topic::Draft(id)]),
+            );
         }
         let mut touch = |id: CallId| {
             changed.push(Topic::Call(id));
@@ -177,8 +182,8 @@ impl Session {
     }
 
     /// Identifies the reply that an agent is streaming, so that the next is never taken for more of it.
-    pub fn draft_id(&self, id: AgentId) -> Option<(usize, u32)> {
+    pub fn draft_id(&self, id: AgentId) -> Option<(usize, Option<u32>, u32)> {
         let agent = self.state.agent(id)?;
-        Some((agent.entries.len(), agent.retrying.as_ref().map_or(0, |retry| retry.attempt)))
+        Some((agent.entries.len(), agent.retrying.as_ref().map(|retry| retry.attempt), self.interruptions))
     }
 }

@@ -4,7 +4,7 @@ use super::{Session, format, trajectory::has_failed};
 use braid_shared::state::{Agent, AgentStatus, Approval, Call};
 use braid_shared::{AgentId, Outcome, text};
 
-const ACTIVITY_BYTES: usize = 160;
+const ACTIVITY_BYTES: usize = 300;
 
 /// Where an agent or a call stands, most urgent first.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -75,10 +75,14 @@ impl Session {
 
     /// One line on what a sub-agent is doing, or on how it ended.
     pub fn activity(&self, agent: &Agent) -> Option<String> {
-        let line = |words: &str| text::headline(words.trim_start_matches(['#', ' ', '\n']), ACTIVITY_BYTES);
+        let line = |words: &str| {
+            text::headline(words.trim_start_matches(['#', ' ', '\n']), ACTIVITY_BYTES)
+                .replace("**", "")
+                .replace('`', "")
+        };
         if let Some(result) = &self.state.call(agent.id?)?.result {
             let answer = agent.answer().filter(|_| !result.is_error);
-            return Some(line(answer.unwrap_or(&result.result)).replace("**", "").replace('`', ""));
+            return Some(line(answer.unwrap_or(&result.result)));
         }
         if let Some(retry) = self.retry_note(agent.id) {
             return Some(retry);
@@ -88,13 +92,13 @@ impl Session {
                 return Some(format!("Preparing {name}…"));
             }
             let words = if draft.text.is_empty() { &draft.reasoning } else { &draft.text };
-            if let Some(last) = text::tail(words, 4096).trim_end().lines().next_back() {
-                return Some(line(last));
+            if !words.trim_start().is_empty() {
+                return Some(line(words));
             }
         }
         match agent.steps.last().and_then(|id| self.state.call(*id)) {
             Some(call) => Some(format!("{} {}", call.request.tool_name, call.subject())),
-            None => (agent.status == AgentStatus::Running).then(|| "Thinking…".into()),
+            None => (self.status(agent.id) == Status::Running).then(|| "Thinking…".into()),
         }
     }
 

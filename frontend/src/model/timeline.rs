@@ -122,10 +122,10 @@ impl Timeline {
         self.lanes.get(&id)
     }
 
-    /// Whether a sub-agent is on the critical path: it, and each ancestor, was the last that its parent waited for.
+    /// Whether an agent is on the critical path: it, and each ancestor, was the last that its parent waited for.
     pub fn is_critical(&self, id: AgentId, state: &State) -> bool {
         let held_up = |id| self.lane(id).is_some_and(|lane| lane.ended_a_wait);
-        id.is_some() && state.lineage(id).all(|agent| agent.id.is_none() || held_up(agent.id))
+        !state.sub_agents.is_empty() && state.lineage(id).all(|agent| agent.id.is_none() || held_up(agent.id))
     }
 }
 

@@ -88,11 +88,14 @@ pub fn property(value: &JsValue, name: &str) -> JsValue {
     js_sys::Reflect::get(value, &name.into()).unwrap_or_default()
 }
 
-/// JSON, or one of its fields, indented and with its keys in their order.
-pub fn pretty(json: &str, field: Option<&str>) -> String {
-    let value = JSON::parse(json).unwrap_or_default();
-    let value = field.map_or(value.clone(), |name| property(&value, name));
-    let text = JSON::stringify_with_replacer_and_space(&value, &JsValue::NULL, &2.into());
+/// JSON, indented.
+pub fn pretty(json: &str) -> String {
+    indented(&JSON::parse(json).unwrap_or_default())
+}
+
+/// A JavaScript value as indented JSON, with its keys in their order.
+pub fn indented(value: &JsValue) -> String {
+    let text = JSON::stringify_with_replacer_and_space(value, &JsValue::NULL, &2.into());
     text.ok().and_then(|text| text.as_string()).unwrap_or_default()
 }
 

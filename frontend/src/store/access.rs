@@ -27,6 +27,7 @@ pub fn start() {
     }
     browser::listen(&window, "focus", |_| slots::claim());
     browser::listen(&window, "pagehide", |_| slots::release());
+    browser::listen(&window, "beforeunload", |_| super::composer::abandon_uploads());
     browser::listen(&browser::document(), "visibilitychange", |_| slots::claim());
     let fragment = address::fragment();
     connect(address::parameter(&fragment, "api"), address::parameter(&fragment, "token"));

@@ -124,6 +124,13 @@ fn post(message: Outgoing) {
     });
 }
 
+/// Keeps the words of messages whose files are still uploading as the page closes.
+pub(super) fn abandon_uploads() {
+    let uploading: Vec<_> =
+        page(&[]).composer.outbox.iter().filter(|message| !message.files.is_empty()).cloned().collect();
+    uploading.into_iter().for_each(give_back);
+}
+
 fn give_back(message: Outgoing) {
     if message.session == page(&[]).open {
         prepend(&message.text);

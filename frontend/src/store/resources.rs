@@ -7,7 +7,7 @@ use super::{Topic, announce, commands, fingerprint, page, store, watch};
 use crate::net::api::{self, Failure};
 use crate::net::browser;
 use braid_shared::api::{Diff, Highlight, Highlighted, blob_path, diff_path};
-use braid_shared::{FileChange, Hash};
+use braid_shared::{FileChange, Hash, Text};
 use gloo_net::http::Method;
 use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
@@ -107,10 +107,16 @@ pub fn diff(change: &FileChange) -> Loaded<Diff> {
     Some(of_session(&path)?.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
 }
 
-/// The request that gave the reply in some record, as indented JSON.
-pub fn context(seq: u64) -> Loaded<String> {
+/// The request that gave the reply in some record, as indented JSON: its tools, and all the rest.
+pub fn context(seq: u64) -> Loaded<(Text, Text)> {
     let answer = of_session(&format!("context?seq={seq}"))?;
-    Some(answer.map(|answer| browser::pretty(&String::from_utf8_lossy(&answer), Some("request"))))
+    Some(answer.map(|answer| {
+        let request =
+            browser::property(&js_sys::JSON::parse(&String::from_utf8_lossy(&answer)).unwrap_or_default(), "request");
+        let tools = browser::indented(&browser::property(&request, "tools"));
+        let _ = js_sys::Reflect::set(&request, &"tools".into(), &JsValue::UNDEFINED);
+        (tools.into(), browser::indented(&request).into())
+    }))
 }
 
 /// The tokens of some code. There are none until they arrive, nor for plain text.

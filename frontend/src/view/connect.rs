@@ -2,7 +2,7 @@
 
 use super::dialog::form::{field, form, value};
 use super::reactive::live;
-use super::widgets::{banner, brand, heading, paragraph};
+use super::widgets::{banner, brand, paragraph};
 use crate::net::{api::Failure, browser};
 use crate::store::{self, Access, Topic, access};
 use leptos::prelude::*;
@@ -32,7 +32,11 @@ pub fn screen() -> AnyView {
         let token = linked(&token).or(Some(token).filter(|token| !token.is_empty())).or_else(|| linked(&api));
         access::connect(api.split('#').next().filter(|api| !api.is_empty()).map(String::from), token);
     };
-    let parts =
-        vec![brand(), heading("Connect to a server"), live(reason), form(fields, Vec::new(), "Connect", connect)];
+    let parts = vec![
+        brand(),
+        view! { <h2>"Connect to a server"</h2> }.into_any(),
+        live(reason),
+        form(fields, Vec::new(), "Connect", connect),
+    ];
     view! { <main class="connect">{parts}</main> }.into_any()
 }

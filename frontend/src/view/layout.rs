@@ -1,7 +1,7 @@
 //! The three panes, the handles between them, and the bar that chooses one on a narrow screen.
 
 use super::reactive::{Local, attribute, live};
-use super::widgets::{choice, group, nothing, span};
+use super::widgets::{choice, group, maybe, nothing, span};
 use super::{chat::ChatPane, sidebar::sidebar, trajectory::TrajectoryPane};
 use crate::net::browser;
 use crate::store::{self, Pane, Topic, navigation};
@@ -16,16 +16,15 @@ const WIDTHS: std::ops::RangeInclusive<i32> = 160..=1600;
 pub fn workbench() -> AnyView {
     let exported = store::page(&[]).api.exported.is_some();
     let class = attribute(|| ["workbench show-", PANES[store::page(&[Topic::Page]).pane as usize].1].concat());
-    let list =
-        if exported { Vec::new() } else { vec![sidebar(), handle("--sidebar-width", "Resize the session list", 212)] };
+    let list = (!exported).then(sidebar);
     let choices = PANES[usize::from(exported)..].iter().map(|&(pane, name)| {
         let label = group("label", vec![span("", name), if pane == Pane::Chat { waiting() } else { nothing() }]);
         choice(label, move || store::page(&[Topic::Page]).pane == pane, move || navigation::show_pane(pane))
     });
     view! {
         <div class=class>
-            {list}
-            <main><ChatPane /> {handle("--chat-width", "Resize the chat", 520)} <TrajectoryPane /></main>
+            {maybe(list)}
+            <main><ChatPane /> <TrajectoryPane /></main>
             <nav class="panes" aria-label="Panes">{choices.collect::<Vec<_>>()}</nav>
         </div>
     }
@@ -39,8 +38,8 @@ fn waiting() -> AnyView {
     })
 }
 
-/// Resizes the pane before it, by pointer or arrow keys.
-fn handle(variable: &'static str, name: &'static str, default: usize) -> AnyView {
+/// Resizes the pane that it is in, by pointer or arrow keys.
+pub fn handle(variable: &'static str, name: &'static str, default: usize) -> AnyView {
     let width = Local::new(default);
     let resize = move |pixels: i32| {
         let pixels = pixels.clamp(*WIDTHS.start(), *WIDTHS.end());
@@ -52,7 +51,7 @@ fn handle(variable: &'static str, name: &'static str, default: usize) -> AnyView
         resize(pixels);
     }
     let own = |event: &Event| event.target().map(|target| target.unchecked_into::<Element>());
-    let pane = move |event: &Event| Some(own(event)?.previous_element_sibling()?.get_bounding_client_rect());
+    let pane = move |event: &Event| Some(own(event)?.parent_element()?.get_bounding_client_rect());
     let grab = move |event: PointerEvent| {
         event.prevent_default();
         own(&event).map(|handle| handle.set_pointer_capture(event.pointer_id()));

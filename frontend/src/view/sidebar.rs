@@ -26,6 +26,7 @@ pub fn sidebar() -> AnyView {
         search_box("Search sessions", sessions::search),
         live(list),
         group("sidebar-foot", vec![live(workspace), opener("quiet", "Settings", Dialog::Settings)]),
+        super::layout::handle("--sidebar-width", "Resize the session list", 212),
     ];
     view! { <nav class="sidebar" aria-label="Sessions">{parts}</nav> }.into_any()
 }

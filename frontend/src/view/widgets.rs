@@ -56,7 +56,9 @@ pub fn maybe(view: Option<AnyView>) -> AnyView {
 /// A button with a label.
 pub fn button(class: &'static str, label: &str, action: impl Fn() + 'static) -> AnyView {
     fn erased(class: &'static str, label: String, action: Action) -> AnyView {
-        view! { <button type="button" class=class on:click=move |_| action()>{label}</button> }.into_any()
+        // The second half of a double click may land on whatever took this button's place, such as the next approval.
+        let click = move |event: web_sys::MouseEvent| _ = (event.detail() <= 1).then(|| action());
+        view! { <button type="button" class=class on:click=click>{label}</button> }.into_any()
     }
     erased(class, label.into(), Rc::new(action))
 }

@@ -29,6 +29,12 @@ fn tokens_that_do_not_fit_their_line_lose_no_text() {
 }
 
 #[test]
+fn code_cannot_reverse_its_own_reading_order() {
+    let lines: Vec<_> = code::numbered("a\u{202e}b", 1).collect();
+    assert_eq!(code::html(&lines, &[]), "<div class=\"line\" data-n=\"1\">a\u{fffd}b</div>");
+}
+
+#[test]
 fn a_page_is_bounded_in_lines_and_in_bytes() {
     for (text, lines) in [("a\n".repeat(1000), 200), ("中".repeat(100_000), 1)] {
         let (page, more) = code::paginate(&mut code::numbered(&text, 1), 1);

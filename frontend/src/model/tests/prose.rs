@@ -80,6 +80,16 @@ fn html_shows_as_text_and_a_remote_image_as_a_link() {
 }
 
 #[test]
+fn a_long_document_is_chunked_only_between_its_blocks() {
+    let shown = html(&"> quote\n> - item\n\ntext\n\n".repeat(3000), &());
+    let chunks: Vec<_> = shown.split(crate::model::markdown::CHUNK).skip(1).collect();
+    assert_eq!(chunks.len(), 5);
+    assert!(
+        chunks.iter().all(|it| it.ends_with("</div>") && it.matches("<block").count() == it.matches("</block").count())
+    );
+}
+
+#[test]
 fn a_long_code_block_streams_in_bounded_pieces_and_stays_code() {
     let (shown, largest) = streamed(&format!("```rust\n{}```\n\nAfter\n", "# not a heading\n".repeat(5000)), 700);
     assert!(largest < 10_000, "{largest}");

@@ -139,6 +139,17 @@ fn a_picked_step_stays_put_in_its_own_tab_until_the_jump_to_live() {
 }
 
 #[test]
+fn a_reply_after_an_interruption_is_not_taken_for_more_of_the_lost_one() {
+    let (mut script, a, _) = two_running();
+    script.stream(Some(a), "Half a rep");
+    let lost = script.session.draft_id(Some(a));
+    script.record(MAIN, Event::Interrupted(braid_shared::event::Interrupted { message: "Killed".into() }));
+    assert_eq!(script.session.status(Some(a)), crate::model::Status::Paused);
+    script.record(MAIN, Event::RunStarted);
+    assert_ne!(script.session.draft_id(Some(a)), lost);
+}
+
+#[test]
 fn messages_are_grouped_under_the_todo_in_progress() {
     let mut script = Script::started();
     let plan = |script: &mut Script, words, first: &str, second: &str| {
@@ -256,5 +267,6 @@ fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
     assert_eq!(then, [("out/new.svg".into(), version(1)), ("old.txt".into(), version(2))]);
     assert_eq!(files::uncertain(state, state.agent(Some(b)).unwrap()).into_keys().collect::<Vec<_>>(), ["old.txt"]);
     assert_eq!(files::linked(state, "docs/a.md", "./../out/new.svg").map(|(_, version)| version), version(1));
+    assert_eq!(files::last_written(state, first + 1).map(|change| &*change.path), Some("out/new.svg"));
     assert_eq!(files::linked(state, "a.md", "../out/new.svg"), None);
 }

@@ -15,6 +15,9 @@ use leptos::prelude::*;
 pub fn TaskToolCallCard(
     /// The `task` call.
     id: CallId,
+    /// Holds the number of the card that the user expanded last, which a folded row must not take away.
+    #[prop(optional)]
+    held: Option<Local>,
 ) -> impl IntoView {
     let (agent, expanded) = (Some(id), Local::new(0));
     let status = move || store::session(&[Topic::Status(agent)]).status(agent);
@@ -33,8 +36,12 @@ pub fn TaskToolCallCard(
             store::session(&[Topic::Agent(agent)]).trajectories.of(agent).inspect(|it| read(&it.executions));
         })
     };
+    let toggle = move || {
+        expanded.toggle();
+        held.inspect(|held| held.set(expanded.peek() * id.0 as usize));
+    };
     let parts = vec![
-        expander("card-head", head, move || expanded.is_on(), move || expanded.toggle()),
+        expander("card-head", head, move || expanded.is_on(), toggle),
         group("activity", vec![activity, open]),
         when(move || expanded.is_on(), calls),
         approvals::on_card(id),

@@ -14,6 +14,10 @@ const UNFOLDED: usize = 10;
 /// How many of a folded row's cards show at first, the most urgent before the others.
 const FOLDED: usize = 6;
 
+/// The order of the meter's parts, from what has ended to what has not begun.
+const PROGRESS: [Status; 7] =
+    [Status::Done, Status::Cancelled, Status::Failed, Status::Waiting, Status::Running, Status::Paused, Status::Queued];
+
 /// A row's sub-agents by status, in the order of [`Status::ALL`].
 fn by_status(row: usize) -> [Vec<u64>; 7] {
     let (session, mut groups) = (store::session(&[Topic::Roster]), <[Vec<u64>; 7]>::default());
@@ -25,6 +29,7 @@ fn by_status(row: usize) -> [Vec<u64>; 7] {
 pub fn cards(row: usize) -> AnyView {
     // The filter is one more than a status's place, or 0 for none.
     let (filter, room, hidden, folded) = (Local::new(0), Local::new(FOLDED), Local::new(0), Local::new(0));
+    let held = Local::new(0);
     let keys = move || {
         let mut keys = Vec::new();
         calls_of(row, &mut |ids| keys.extend(ids.iter().map(|id| u64::from(id.0))));
@@ -33,8 +38,9 @@ pub fn cards(row: usize) -> AnyView {
             let groups = by_status(row);
             let chosen = filter.get().checked_sub(1).map_or_else(|| groups.concat(), |status| groups[status].clone());
             let (shown, rest) = chosen.split_at(room.get().min(chosen.len()));
-            hidden.set(rest.len());
-            keys.retain(|key| shown.contains(key));
+            let total = keys.len();
+            keys.retain(|key| shown.contains(key) || *key == held.get() as u64);
+            hidden.set(if filter.is_on() { rest.len() } else { total - keys.len() });
         }
         keys
     };
@@ -42,14 +48,15 @@ pub fn cards(row: usize) -> AnyView {
         let label = format!("Show more ({} hidden)", hidden.get());
         hidden.is_on().then(|| button("quiet", &label, move || room.set(room.peek() + 64)))
     });
-    let cards = each(keys, |key| Some(view! { <TaskToolCallCard id=CallId(key as u32) /> }.into_any()));
+    let cards = each(keys, move |key| Some(view! { <TaskToolCallCard id=CallId(key as u32) held=held /> }.into_any()));
     group("cards", vec![when(move || folded.is_on(), move || summary(row, filter)), cards, more])
 }
 
 fn summary(row: usize, filter: Local) -> AnyView {
     let meter = html("meter", move || {
         let (groups, mut bars, mut start) = (by_status(row), String::new(), 0);
-        for (status, ids) in Status::ALL.iter().zip(&groups).rev() {
+        for status in PROGRESS {
+            let ids = &groups[status as usize];
             bars += &format!("<rect class=\"{}\" x=\"{start}\" width=\"{}\" height=\"1\"/>", status.name(), ids.len());
             start += ids.len();
         }

@@ -27,7 +27,14 @@ pub fn ChatPane() -> impl IntoView {
         Some(match &page.link {
             Link::Loading => group("stage loading", vec![empty("Opening the session…")]),
             Link::Failed(reason) => {
-                group("stage", vec![banner("banner error", reason, vec![opener("", "Delete", Dialog::Delete)])])
+                let listed = || {
+                    let page = store::page(&[Topic::Sessions]);
+                    page.sessions.iter().flatten().any(|summary| Some(&summary.id) == page.open.as_ref())
+                };
+                group(
+                    "stage",
+                    vec![banner("banner error", reason, vec![when(listed, || opener("", "Delete", Dialog::Delete))])],
+                )
             }
             _ if page.open.is_none() => live(welcome),
             _ => transcript::transcript(),
@@ -35,7 +42,9 @@ pub fn ChatPane() -> impl IntoView {
     });
     let writable = || !matches!(store::page(&[Topic::Page]).link, Link::Failed(_)) && !store::read_only();
     let foot = group("chat-foot", vec![approvals::inbox(), composer::plan(), when(writable, composer::composer)]);
-    view! { <section class="chat" aria-label="Chat">{header()} {live(notices)} {body} {foot}</section> }.into_any()
+    let parts =
+        vec![header(), live(notices), body, foot, super::layout::handle("--chat-width", "Resize the chat", 520)];
+    view! { <section class="chat" aria-label="Chat">{parts}</section> }.into_any()
 }
 
 fn title() -> String {
@@ -76,8 +85,13 @@ fn header() -> AnyView {
         let more = vec![opener("", "Rename", Dialog::Rename), opener("", "Delete", Dialog::Delete)];
         group("actions", vec![menu("export", "Export", exports), menu("more", "More", more)])
     });
-    view! { <div class="pane-head"><h2 class="clip" dir="auto">{text(title)}</h2> {live_span("meta usage", usage)} {menus}</div> }
-        .into_any()
+    view! {
+        <div class="pane-head">
+            <div class="titles"><h2 class="clip" dir="auto">{text(title)}</h2> {live_span("meta clip", usage)}</div>
+            {menus}
+        </div>
+    }
+    .into_any()
 }
 
 fn notices() -> Option<AnyView> {

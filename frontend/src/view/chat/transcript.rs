@@ -13,7 +13,7 @@ use leptos::{html::Div, prelude::*};
 use wasm_bindgen::{JsCast, closure::Closure};
 
 const WINDOW: usize = 40;
-const FILES_SHOWN: usize = 12;
+const FILES_SHOWN: usize = 5;
 
 /// Within this many pixels of its end, the transcript counts as being at the bottom.
 const SLACK: i32 = 24;
@@ -115,13 +115,16 @@ fn standing() -> Option<AnyView> {
     let session = store::session(&[Topic::Session, Topic::Chat, Topic::Approvals]);
     let (state, main) = (&session.state, &session.state.main);
     let way_on = |label| button("primary", label, commands::resume);
+    let stop = || button("", "End the run", || commands::stop(MAIN));
     Some(match state.status() {
         _ if store::read_only() => return None,
-        SessionStatus::Interrupted => {
-            banner("banner warning", &["Interrupted. ", state.suspended.as_ref()?].concat(), vec![way_on("Resume")])
-        }
+        SessionStatus::Interrupted => banner(
+            "banner warning",
+            &["Interrupted. ", state.suspended.as_ref()?].concat(),
+            vec![way_on("Resume"), stop()],
+        ),
         SessionStatus::Paused => {
-            group("actions", vec![way_on("Continue"), opener("", "Change budget", Dialog::Options)])
+            group("actions", vec![way_on("Continue"), opener("", "Change budget", Dialog::Options), stop()])
         }
         SessionStatus::Failed => {
             group("actions", vec![way_on("Retry"), opener("", "Change provider", Dialog::Provider)])

@@ -84,14 +84,19 @@ pub fn provider() -> Option<Vec<AnyView>> {
             let names = options(&mut models.iter().map(|name| (&**name, &**name)));
             Some(match names.is_empty() {
                 true => field("Model", "model", "text", "", "Its name at this provider"),
-                false => labelled("Model", view! { <select name="model">{names}</select> }.into_any()),
+                false => {
+                    labelled("Model", view! { <select name="model" aria-label="Model">{names}</select> }.into_any())
+                }
             })
         },
     );
     let custody =
         format!("The key is stored on the server at {}, for its owner only. It is never sent back.", page.api.base);
     let controls = vec![
-        labelled("Provider", view! { <select name="provider" on:change=choose>{names}</select> }.into_any()),
+        labelled(
+            "Provider",
+            view! { <select name="provider" aria-label="Provider" on:change=choose>{names}</select> }.into_any(),
+        ),
         details,
         group("beside", vec![model, button("", "List models", || commands::list_models(&choice()))]),
         paragraph("muted", &custody),

@@ -27,7 +27,7 @@ pub fn edit(id: ApprovalId) -> Option<Vec<AnyView>> {
     let (parameters, command) = (call.parameters().clone(), call.argument("command"));
     let control = match command {
         Some(command) => area("Command", "code", command),
-        None => area("Arguments, as JSON", "code", &browser::pretty(&parameters.to_string(), None)),
+        None => area("Arguments, as JSON", "code", &browser::pretty(&parameters.to_string())),
     };
     let is_command = command.is_some();
     let run = move || {

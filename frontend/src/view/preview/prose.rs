@@ -30,23 +30,26 @@ impl Assets for Workspace {
 /// A document. Its images are looked for beside `path`, among the files that the session has kept.
 pub fn markdown(text: Text, path: Text) -> AnyView {
     let (long, workspace) = (text.len() > ENRICHED_BYTES, Workspace(path));
-    html(if long { "markdown long" } else { "markdown" }, move || {
-        markdown::html(&text, if long { &() } else { &workspace })
-    })
+    html("markdown", move || markdown::html(&text, if long { &() } else { &workspace }))
 }
 
 /// The reply that an agent is streaming. Only its open block is parsed again.
 pub fn streaming(agent: AgentId) -> AnyView {
-    let (mut stream, mut seen) = (Stream::default(), 0);
+    let (mut stream, mut seen, mut room) = (Stream::default(), 0, 0usize);
     let id = store::session(&[]).draft_id(agent);
-    let settled = painted("markdown long", move |settled| {
+    let settled = painted("markdown", move |settled| {
         let session = store::session(&[Topic::Draft(agent)]);
         // A draft is empty for a moment after a reconnection, and then comes again from its start.
         let draft = session.drafts.of(agent).filter(|draft| draft.text.len() > seen && session.draft_id(agent) == id);
         if let (Some(draft), Some(open)) = (draft, settled.next_element_sibling()) {
             seen = draft.text.len();
             let (done, rest) = stream.advance(&draft.text);
-            let _ = settled.insert_adjacent_html("beforeend", &done);
+            if room == 0 && !done.is_empty() {
+                let _ = settled.insert_adjacent_html("beforeend", markdown::CHUNK);
+                room = markdown::CHUNK_BYTES;
+            }
+            room = room.saturating_sub(done.len());
+            settled.last_element_child().map(|chunk| chunk.insert_adjacent_html("beforeend", &done));
             open.set_inner_html(&rest);
         }
     });

@@ -2,7 +2,7 @@
 
 use super::{file, listing, prose};
 use crate::model::partial::PartialString;
-use crate::model::{Status, code, terminal};
+use crate::model::{Status, code, files, terminal};
 use crate::net::browser;
 use crate::store::{self, Topic, navigation};
 use crate::view::chat::composer::todo_list;
@@ -31,9 +31,7 @@ pub fn preview(call: &Call, state: &State) -> AnyView {
             listing::diff(&path, code::replacement(&argument("old_string"), &argument("new_string")).into(), None)
         }
         _ if call.is_task() => delegation(call, argument("prompt")),
-        _ if call.request.todos().is_some() => {
-            group("document", vec![todo_list(&call.request.todos().unwrap_or_default(), false)])
-        }
+        _ if call.request.todos().is_some() => plan(call, state),
         ("read_file", Some(output)) => {
             let (first, content, note) = code::read_result(&output);
             let content = (!content.is_empty()).then(|| file::text(path, content.into(), first));
@@ -43,7 +41,7 @@ pub fn preview(call: &Call, state: &State) -> AnyView {
         ("ls" | "glob", Some(output)) => listing::code("", output, 1),
         ("web_fetch" | "skill", Some(output)) => group("document", vec![prose::markdown(output, Text::default())]),
         (_, output) => {
-            let arguments = listing::code("json", browser::pretty(&call.parameters().to_string(), None).into(), 1);
+            let arguments = listing::code("json", browser::pretty(&call.parameters().to_string()).into(), 1);
             let output = output.map(|output| group("contents", vec![heading("Result"), listing::code("", output, 1)]));
             group("contents", vec![heading("Arguments"), arguments, maybe(output)])
         }
@@ -54,6 +52,18 @@ pub fn preview(call: &Call, state: &State) -> AnyView {
         file::stored(["image.", kind].concat().into(), &version_of(image))
     });
     group("contents", [maybe(error), body].into_iter().chain(images).collect())
+}
+
+/// The plan, with the file that the work had last produced by then.
+fn plan(call: &Call, state: &State) -> AnyView {
+    let todos = group("document", vec![todo_list(&call.request.todos().unwrap_or_default(), false)]);
+    let latest = call.ended_seq.and_then(|seq| files::last_written(state, seq)).and_then(|change| {
+        Some(vec![
+            heading(&["Last written: ", &change.path].concat()),
+            file::stored(change.path.clone(), change.after.as_ref()?),
+        ])
+    });
+    group("contents", vec![todos, group("contents", latest.unwrap_or_default())])
 }
 
 fn delegation(call: &Call, prompt: Text) -> AnyView {
@@ -114,7 +124,7 @@ pub fn writing(agent: AgentId, index: usize) -> AnyView {
 
 /// A call and its result as they are recorded.
 pub fn raw(call: &Call) -> AnyView {
-    let json = |value: &serde_json::Value| listing::code("json", browser::pretty(&value.to_string(), None).into(), 1);
+    let json = |value: &serde_json::Value| listing::code("json", browser::pretty(&value.to_string()).into(), 1);
     let title = format!("Call {} of {}", call.id(), call.request.tool_name);
     let mut parts = vec![heading(&title), json(&call.request.parameters)];
     parts.extend(call.edited.iter().flat_map(|edited| [heading("As you edited it"), json(edited)]));

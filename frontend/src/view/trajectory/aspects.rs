@@ -6,7 +6,7 @@ use crate::store::{self, Aspect, Topic, resources};
 use crate::view::chat::rows::aside;
 use crate::view::preview::{file, listing, prose, tool};
 use crate::view::reactive::switch;
-use crate::view::widgets::{banner, empty, group, heading, maybe, span};
+use crate::view::widgets::{banner, empty, folded, group, heading, maybe, span};
 use braid_shared::state::{Agent, Entry, Reply, Source};
 use braid_shared::{AgentId, Text};
 use leptos::prelude::*;
@@ -97,7 +97,14 @@ fn context(reply: &Reply) -> AnyView {
     let request = if store::read_only() {
         empty("The request that the model was sent is not part of a read-only session.")
     } else {
-        file::loaded(move || resources::context(seq), |request| listing::code("json", request.into(), 1))
+        file::loaded(
+            move || resources::context(seq),
+            |(tools, rest)| {
+                let tools =
+                    (!tools.is_empty()).then(|| folded("Tools", move || listing::code("json", tools.clone(), 1)));
+                group("contents", vec![maybe(tools), listing::code("json", rest, 1)])
+            },
+        )
     };
     group("contents", vec![group("facts", facts), request])
 }

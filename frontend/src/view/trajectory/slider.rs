@@ -2,8 +2,8 @@
 
 use crate::net::browser;
 use crate::store::{self, Dialog, Topic, navigation};
-use crate::view::reactive::{effect, html, live, when};
-use crate::view::widgets::{button, group, live_span, opener, symbol_button, value_of};
+use crate::view::reactive::{effect, html, live};
+use crate::view::widgets::{button, group, live_span, opener, span, symbol_button, value_of};
 use braid_shared::AgentId;
 use leptos::prelude::*;
 use wasm_bindgen::JsCast;
@@ -46,7 +46,12 @@ pub fn slider(tab: AgentId) -> AnyView {
         let id = tab.filter(|_| !store::read_only() && session.trajectories.of(tab).is_some_and(|it| it.completed))?;
         Some(opener("", "Retry from here", Dialog::Retry(id, Some(session.trajectories.selection().step?))))
     });
-    let picked = || store::session(&[Topic::Selection]).trajectories.selection().tab_picked;
+    let live_state = || {
+        Some(match store::session(&[Topic::Selection]).trajectories.selection().tab_picked {
+            true => button("", "Jump to live", navigation::jump_to_live),
+            false => span("meta", "Following live"),
+        })
+    };
     let copy_link = move || {
         let (location, step) = (browser::window().location(), store::session(&[]).trajectories.selection().step);
         let page = location.href().unwrap_or_default();
@@ -62,7 +67,7 @@ pub fn slider(tab: AgentId) -> AnyView {
             vec![
                 symbol_button("#", "Copy a link to this step", copy_link),
                 retry,
-                when(picked, || button("", "Jump to live", navigation::jump_to_live)),
+                group("live", vec![live(live_state)]),
             ],
         ),
     ];

@@ -33,6 +33,7 @@ pub fn bar() -> AnyView {
     let selected = selected_place();
     effect(move || {
         selected.get();
+        store::watch(&[Topic::Page]);
         browser::spawn(async {
             browser::sleep(0).await;
             reveal();
@@ -78,8 +79,10 @@ pub fn bar() -> AnyView {
 /// Scrolls the selected tab into view, and moves the focus along if it is in the bar.
 fn reveal() -> Option<()> {
     let (tab, list) = (browser::find(SELECTED)?, browser::find("[role=tablist]")?);
-    let (left, right) = (tab.offset_left() - 96, tab.offset_left() + tab.offset_width() + 48 - list.client_width());
-    list.set_scroll_left(list.scroll_left().max(right).min(left));
+    let (left, right) = (tab.offset_left() - 96, tab.offset_left() + tab.offset_width() + 16 - list.client_width());
+    // Main stays in view over the others, so its own position says nothing.
+    let is_main = tab.previous_element_sibling().is_none();
+    list.set_scroll_left(if is_main { 0 } else { list.scroll_left().min(left).max(right) });
     browser::find("[role=tab]:focus-visible").and_then(|_| tab.focus().ok())
 }
 

@@ -13,6 +13,9 @@ use leptos::prelude::*;
 const LANE_PIXELS: usize = 22;
 const LANES_IN_VIEW: usize = 7;
 
+/// On a narrower screen the timeline starts folded.
+const ROOMY_PIXELS: i32 = 500;
+
 /// The time that the whole width stands for. Every lane follows the same topics, so that all share one scale.
 fn length() -> u64 {
     let session = store::session(&[Topic::Clock, Topic::Roster, Topic::Session]);
@@ -25,7 +28,7 @@ fn percent(place: u64) -> String {
 
 /// The timeline, which can be folded away.
 pub fn timeline() -> AnyView {
-    let open = Local::new(1);
+    let open = Local::new(browser::find("body").is_some_and(|body| body.client_width() >= ROOMY_PIXELS).into());
     let title = vec![span("name", "Timeline"), live_span("meta", || format::duration(length()))];
     let keys = [
         ("key model", "model"),
@@ -45,6 +48,8 @@ fn lanes() -> AnyView {
     let (first, selected) = (Local::new(0), super::tabs::selected_place());
     let count = || store::session(&[Topic::Roster]).state.sub_agents.len() + 1;
     effect(move || {
+        // A narrow screen may only now have come to this pane.
+        store::watch(&[Topic::Page]);
         let (lane, top) = (selected.get(), first.peek());
         if let Some(lanes) = browser::find(".lanes").filter(|_| !(top..top + LANES_IN_VIEW).contains(&lane)) {
             lanes.set_scroll_top((lane.saturating_sub(LANES_IN_VIEW - 1) * LANE_PIXELS) as i32);
@@ -88,6 +93,7 @@ fn bars(id: AgentId) -> String {
         svg += &format!(
             "<rect class=\"{class}\" x=\"{x}\" width=\"{width}\" data-step=\"{step}\"><title>{class}</title></rect>"
         );
+        svg += &format!("<rect class=\"path\" x=\"{x}\" width=\"{width}\" y=\"14\" height=\"2\"/>");
     }
     svg + "</svg>"
 }
