@@ -2,7 +2,9 @@
 # Finds or installs what builds Braid's page: Rust with the wasm32 target, Trunk, wasm-bindgen and wasm-opt.
 #
 #   toolchain.sh install       install what is missing, into the user's cache folder
+#   toolchain.sh extras        try to install brotli and bubblewrap, which Braid can do without
 #   toolchain.sh check         succeed if nothing is missing
+#   toolchain.sh page FLAG...  build the page for release, with further flags for Trunk
 #   toolchain.sh exec CMD...   run a command with the toolchain first on PATH
 set -euo pipefail
 
@@ -44,7 +46,7 @@ cargo_install() {
     --config profile.dev.debug-assertions=false "$@"
 }
 
-install_with_micromamba() {
+micromamba_install() {
   local verb=create
   if [ -d "$cache" ]; then
     # micromamba only adds to a folder that it knows as an environment.
@@ -52,8 +54,7 @@ install_with_micromamba() {
     touch "$cache/conda-meta/history"
     verb=install
   fi
-  micromamba "$verb" -y -p "$cache" -c conda-forge "rust=$rust_version" \
-    "rust-std-wasm32-unknown-unknown=$rust_version" "trunk=$trunk_version" "binaryen=$binaryen_version"
+  micromamba "$verb" -y -p "$cache" -c conda-forge "$@"
 }
 
 install_with_rustup() {
@@ -75,15 +76,30 @@ install_with_rustup() {
 install() {
   has cc || fail "Rust needs a C compiler. Install one (Debian: build-essential; macOS: xcode-select --install)."
   if ! has_rust || ! has_helpers; then
-    if has micromamba; then install_with_micromamba; else install_with_rustup; fi
+    if has micromamba; then
+      micromamba_install "rust=$rust_version" "rust-std-wasm32-unknown-unknown=$rust_version" \
+        "trunk=$trunk_version" "binaryen=$binaryen_version"
+    else
+      install_with_rustup
+    fi
     hash -r
   fi
   has_bindgen || cargo_install --force wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen
 }
 
+extras() {
+  local wanted=(brotli:brotli)
+  [ "$(uname -s)" != Linux ] || wanted+=(bubblewrap:bwrap)
+  "$root/scripts/packages.sh" "${wanted[@]}" || { has micromamba && micromamba_install "${wanted[@]%:*}"; } ||
+    echo "Going on without them: the page is a larger download, and without a sandbox every command asks first."
+}
+
 case ${1:-} in
+  extras) extras >&2 ;;
   install) install >&2 ;;
   check) has_rust && has_helpers && has_bindgen ;;
+  # Offline, Trunk does not let cargo download crates either.
+  page) cd "$root" && cargo fetch --locked && trunk build --release --locked "${@:2}" ;;
   exec) exec "${@:2}" ;;
-  *) fail "usage: toolchain.sh install | check | exec COMMAND..." ;;
+  *) fail "usage: toolchain.sh install | extras | check | page | exec COMMAND..." ;;
 esac

@@ -51,7 +51,7 @@ fn embedded(dist: &Path) -> io::Result<String> {
 }
 
 fn build_page(root: &Path, out: &Path) -> io::Result<PathBuf> {
-    for input in ["frontend", "shared", "style", "Trunk.toml", "Cargo.lock"] {
+    for input in ["frontend", "shared", "style", ".cargo", "Trunk.toml", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     let toolchain = root.join("scripts/toolchain.sh");
@@ -64,7 +64,7 @@ fn build_page(root: &Path, out: &Path) -> io::Result<PathBuf> {
     }
     let dist = out.join("dist");
     let mut trunk = with_toolchain(&toolchain);
-    trunk.args(["exec", "trunk", "build", "--release", "--dist"]).arg(&dist).current_dir(root);
+    trunk.args(["page", "--dist"]).arg(&dist);
     // The outer cargo holds the lock on its own target folder.
     if trunk.env("CARGO_TARGET_DIR", out.join("target")).status()?.success() {
         Ok(dist)

@@ -5,7 +5,7 @@ use crate::host::{DEMO_ELSEWHERE, Host};
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::{Agent, Error, ExperimentalWarning, Session, local_runtime};
 use braid_models::{Instructions, Message, ModelConfig, Patience, Request};
-use braid_shared::api::{DEMO_MODEL, SessionOptions, Setup};
+use braid_shared::api::{DEMO_MODEL, Found, SessionOptions, Setup};
 use braid_shared::state::AgentStatus;
 use braid_shared::{Settings, Text};
 use std::{path::Path, sync::Arc, time::Duration};
@@ -78,20 +78,27 @@ impl App {
         Ok(settings)
     }
 
-    /// What there is to choose from in a workspace. This starts its MCP servers, to learn which of them work.
-    pub async fn setup(&self, workspace: Option<&str>) -> Result<Setup, Error> {
-        let config = self.host.config(workspace)?;
+    /// What there is to choose from in a workspace. This starts its MCP servers, to learn which of them work,
+    /// and waits for them as long as `patience`.
+    pub async fn setup(&self, workspace: Option<&str>, patience: Duration) -> Result<Setup, Error> {
+        let config = Arc::new(self.host.config(workspace)?);
         let sandbox = tokio::task::spawn_blocking(braid_workspace::sandbox_problem);
-        let (discovery, mcp) = tokio::join!(self.host.discover(&config), self.host.connect_mcp(&config));
+        let (host, for_mcp) = (self.host.clone(), config.clone());
+        let starting = tokio::spawn(async move { host.connect_mcp(&for_mcp).await.found });
+        let discovery = self.host.discover(&config).await;
+        let mcp_servers = match tokio::time::timeout(patience, starting).await {
+            Ok(found) => found?,
+            Err(_) => config.mcp_servers().iter().map(not_known_yet).chain(config.broken_mcp()).collect(),
+        };
         Ok(Setup {
             defaults: config.defaults(),
             demo_prompt: braid_demo::PROMPT.into(),
             providers: config.providers(),
             sandbox_problem: sandbox.await?.map(Into::into),
-            untrusted: config.untrusted.into_iter().map(Into::into).collect(),
+            untrusted: config.untrusted.iter().map(|request| request.as_str().into()).collect(),
             agents: discovery.found_agents,
             skills: discovery.found_skills,
-            mcp_servers: mcp.found,
+            mcp_servers,
         })
     }
 }
@@ -100,6 +107,11 @@ impl From<ConfigError> for Error {
     fn from(error: ConfigError) -> Self {
         Self::Invalid(error.0)
     }
+}
+
+fn not_known_yet(server: &braid_tools::mcp::Server) -> Found {
+    let found = server.found(None);
+    Found { description: format!("{} (may still be starting)", found.description).into(), ..found }
 }
 
 fn scratch_workspace(parent: &Path) -> std::io::Result<Text> {

@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_engine::{Configure, Error};
 use braid_shared::api::{Diff, blob_path, diff_path};
 use braid_shared::{Event, FileChange, FileVersion, Hash, MAIN, Record, SessionId, State};
-use braid_workspace::Blobs;
+use braid_workspace::{Blobs, redact};
 use std::collections::BTreeMap;
 use std::{io, sync::Arc};
 
@@ -47,12 +47,11 @@ pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String,
     let state = State::from_records(&records);
     // Reading a config is how its keys become known. The session's workspace may be gone by now.
     app.host.config(Some(&state.settings.workspace)).or_else(|_| app.host.config(None))?;
-    let guard = app.host.guard();
-    let redact = move |text: &str| braid_workspace::redact(text, &guard.secrets).into_owned();
+    let secrets = app.host.guard().secrets;
     let build = move || match format {
-        Format::Markdown => Ok(redact(&braid_export::markdown(&state))),
-        Format::Atif => Ok(redact(&format!("{:#}\n", braid_export::atif(&id, &state)))),
-        Format::Html => html(&records, resources(&records, &state, &blobs, &redact), &redact),
+        Format::Markdown => Ok(redact(&braid_export::markdown(&state), &secrets).into()),
+        Format::Atif => Ok(redact(&format!("{:#}\n", braid_export::atif(&id, &state)), &secrets).into()),
+        Format::Html => html(&records, resources(&records, &state, &blobs, &secrets), &secrets),
     };
     tokio::task::spawn_blocking(build).await?.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
 }
@@ -70,12 +69,8 @@ fn read(blobs: &Blobs, hash: &Hash) -> io::Result<Vec<u8>> {
     blobs.get(hash)
 }
 
-fn html(
-    records: &[Arc<Record>],
-    resources: BTreeMap<String, String>,
-    redact: &impl Fn(&str) -> String,
-) -> io::Result<String> {
-    let records = records.iter().map(|record| Ok(redact(&serde_json::to_string(record)?)));
+fn html(records: &[Arc<Record>], resources: BTreeMap<String, String>, secrets: &[String]) -> io::Result<String> {
+    let records = records.iter().map(|record| Ok(redact(&serde_json::to_string(record)?, secrets).into_owned()));
     let data = serde_json::json!({ "records": records.collect::<io::Result<Vec<_>>>()?, "resources": resources });
     let data = data.to_string().replace('<', "\\u003c");
     let viewer = viewer().ok_or_else(|| io::Error::other("this binary's page is missing"))?;
@@ -92,17 +87,14 @@ fn viewer() -> Option<String> {
         Some(format!("data:{};base64,{}", page::media_type(name), BASE64_STANDARD.encode(page::file(name)?)))
     };
     let index = String::from_utf8_lossy(&index).replacen("<head>", &policy, 1);
+    // Browsers warn about preloading what is inline.
+    let index = index.replace(r#"rel="preload""#, r#"rel="alternate""#);
     let parts: Vec<String> = index.split('"').map(|part| inline(part).unwrap_or_else(|| part.into())).collect();
     Some(parts.join("\""))
 }
 
 /// Whatever the viewer would ask the server for, in base64 and by path.
-fn resources(
-    records: &[Arc<Record>],
-    state: &State,
-    blobs: &Blobs,
-    redact: &impl Fn(&str) -> String,
-) -> BTreeMap<String, String> {
+fn resources(records: &[Arc<Record>], state: &State, blobs: &Blobs, secrets: &[String]) -> BTreeMap<String, String> {
     let (mut resources, mut room) = (BTreeMap::new(), MAX_RESOURCE_BYTES);
     let mut add = |path: String, content: &dyn Fn() -> io::Result<Vec<u8>>| {
         if !resources.contains_key(&path)
@@ -110,11 +102,7 @@ fn resources(
             && let Some(left) = room.checked_sub(bytes.len())
         {
             room = left;
-            let mut clean = Vec::with_capacity(bytes.len());
-            for chunk in bytes.utf8_chunks() {
-                clean.extend(redact(chunk.valid()).as_bytes().iter().chain(chunk.invalid()));
-            }
-            resources.insert(path, BASE64_STANDARD.encode(clean));
+            resources.insert(path, BASE64_STANDARD.encode(crate::redact::bytes(bytes, secrets)));
         }
     };
     let agents = state.sub_agents.iter().map(|id| Some(*id)).chain([MAIN]).filter_map(|id| state.agent(id));

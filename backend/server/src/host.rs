@@ -84,7 +84,7 @@ impl Host {
     /// Starts the MCP servers that a workspace may use, unless they are running.
     pub async fn connect_mcp(&self, config: &Config) -> mcp::Connected {
         let mut connected = self.pool.connect(&config.mcp_servers(), &config.workspace, &self.guard().secrets).await;
-        connected.found.extend(config.mcp_files.iter().flat_map(|file| file.broken.clone()));
+        connected.found.extend(config.broken_mcp());
         connected
     }
 

@@ -8,6 +8,7 @@ mod highlight;
 mod host;
 mod http;
 mod page;
+mod redact;
 mod telemetry;
 
 use clap::Parser;

@@ -7,7 +7,7 @@ use crate::host::{Host, NO_MODEL};
 use anyhow::Result;
 use braid_shared::api::DEMO_MODEL;
 use std::collections::BTreeSet;
-use std::{io, process::ExitCode};
+use std::{io, process::ExitCode, time::Duration};
 
 /// The findings so far.
 #[derive(Default)]
@@ -56,7 +56,7 @@ async fn check(app: &App, config: &Config, report: &mut Report) -> Result<()> {
         let tried = async { anyhow::Ok(try_model(config.model_config(name)?).await?) }.await;
         report.line("model", tried.map(|()| format!("{name} answers")).map_err(|error| format!("{name}: {error}")))?;
     }
-    let setup = app.setup(None).await?;
+    let setup = app.setup(None, Duration::MAX).await?;
     match &setup.sandbox_problem {
         None => report.line("sandbox", Ok("Commands run in bubblewrap".into()))?,
         Some(problem) => print("note", "sandbox", &format!("Every command will ask first. {problem}"))?,

@@ -8,8 +8,8 @@ mod serve;
 mod sessions;
 pub mod terminal;
 
-use crate::config::Flags;
 use crate::telemetry::{LogFormat, Telemetry};
+use crate::{app::App, config::Flags};
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::io::{self, Write};
@@ -77,6 +77,14 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "braid", &mut script);
     Ok(io::stdout().write_all(&script)?)
+}
+
+/// Ends all work and leaves it ready to resume. A further signal does not wait for that.
+async fn shut_down(app: &App) -> io::Result<()> {
+    tokio::select! {
+        () = app.agent.shutdown() => Ok(()),
+        _ = interruption()? => Err(io::Error::other("Ended without waiting for the sessions to close.")),
+    }
 }
 
 /// Starts to listen for Ctrl-C and SIGTERM. The future gives the exit status that a shell would report.

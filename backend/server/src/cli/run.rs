@@ -37,7 +37,7 @@ impl Run {
                 Ok(status.into())
             }
         };
-        app.agent.shutdown().await;
+        super::shut_down(&app).await?;
         status
     }
 
@@ -100,7 +100,10 @@ impl Run {
 
     async fn conclude(&self, session: &Session) -> Result<ExitCode> {
         let ending = session.wait().await?;
-        note(&spent(session.read(|state| state.run_usage)));
+        let usage = session.read(|state| state.run_usage);
+        if usage.tokens() > 0 {
+            note(&spent(usage));
+        }
         if ending.outcome != Outcome::Completed {
             bail!("{}\nContinue with: braid run --session {}", ending.text, session.id());
         }

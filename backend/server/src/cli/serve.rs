@@ -5,7 +5,10 @@ use anyhow::{Context, Result, ensure};
 use axum::http::{HeaderValue, uri::Authority};
 use axum::{Router, response::Redirect, routing::get};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use braid_shared::{api::SessionSummary, state::SessionStatus};
+use braid_shared::{
+    api::{DEMO_MODEL, SessionSummary},
+    state::SessionStatus,
+};
 use parking_lot::Mutex;
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -47,6 +50,11 @@ impl Serve {
         if !config.untrusted.is_empty() {
             tracing::warn!(withheld = ?config.untrusted, "the workspace's config is not trusted; see `braid trust`");
         }
+        if let Some(Err(error)) =
+            config.default_model().filter(|name| *name != DEMO_MODEL).map(|name| config.model_config(name))
+        {
+            tracing::warn!("{error}");
+        }
         let token = token()?;
         app.host.keep_secret(token.clone());
         let listener = self.listen().await?;
@@ -56,6 +64,9 @@ impl Serve {
         let (ticket, entrance) = (format!("/open/{}", random_text()?), format!("/#{fragment}"));
         writeln!(io::stdout(), "{base}{entrance}")?;
         tracing::info!(%address, workspace = ?config.workspace, data = ?app.host.paths.data, "listening");
+        if !address.ip().is_loopback() {
+            tracing::warn!("other machines can reach this port, and the token travels unencrypted without a TLS proxy");
+        }
 
         let mut extra = Router::new();
         if !self.no_open {
@@ -77,8 +88,7 @@ impl Serve {
             () = http::accept(listener, http::router(app.clone(), guard, extra)) => {}
             _ = interrupted => tracing::info!("shutting down"),
         }
-        app.agent.shutdown().await;
-        Ok(())
+        Ok(super::shut_down(&app).await?)
     }
 
     async fn listen(&self) -> Result<TcpListener> {

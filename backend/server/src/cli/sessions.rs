@@ -2,13 +2,11 @@
 
 use super::terminal::{inert, say};
 use crate::{app::App, config::Flags, export::Format};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use braid_shared::{SessionId, api::SessionSummary, text::headline};
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
-
-const MAX_IMPORT_BYTES: u64 = 256 * 1024 * 1024;
 
 #[derive(clap::Args)]
 pub struct List {
@@ -91,8 +89,7 @@ impl Import {
 
     fn read(&self) -> Result<Vec<braid_shared::Record>> {
         let mut bytes = Vec::new();
-        std::fs::File::open(&self.file)?.take(MAX_IMPORT_BYTES + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= MAX_IMPORT_BYTES, "it is larger than {} MiB", MAX_IMPORT_BYTES >> 20);
+        std::fs::File::open(&self.file)?.take(braid_export::MAX_IMPORT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         Ok(braid_export::import_atif(&bytes)?)
     }
 }

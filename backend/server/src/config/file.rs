@@ -21,6 +21,7 @@ const MAX_FILE_BYTES: u64 = 1024 * 1024;
 pub struct ConfigFile {
     pub model: Option<ModelName>,
     pub sub_agent_model: Option<ModelName>,
+    #[serde(deserialize_with = "read_mode")]
     pub mode: Option<Mode>,
     pub max_parallel: Option<NonZeroUsize>,
     pub interrupt_on: Option<Vec<ToolRule>>,
@@ -129,10 +130,15 @@ impl ConfigFile {
     }
 }
 
+fn read_mode<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Mode>, D::Error> {
+    super::values::mode_named(&String::deserialize(source)?).map(Some).map_err(serde::de::Error::custom)
+}
+
 /// The key that a line which is not valid TOML was meant to set. Its value may be a secret, so that is never shown.
 fn key_on_line(text: &str, line: usize) -> Option<String> {
     let (key, _) = text.lines().nth(line - 1)?.split_once('=')?;
-    Some(braid_shared::text::headline(key.trim_start_matches('\u{feff}'), 80))
+    let key = key.trim_start_matches('\u{feff}').trim();
+    key.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'.')).then(|| key.into())
 }
 
 /// Serde quotes a string that stands where a table belongs, and that string may be a key.

@@ -1,6 +1,6 @@
 //! The flags that several commands share. Each can also be set in the environment.
 
-use super::values::{Address, ModelName};
+use super::values::{Address, ModelName, mode_named};
 use braid_shared::Mode;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::num::{NonZeroU64, NonZeroUsize};
@@ -40,6 +40,5 @@ pub struct Flags {
 }
 
 fn mode_parser() -> impl TypedValueParser<Value = Mode> {
-    let find = |name: String| Mode::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(&name));
-    PossibleValuesParser::new(Mode::ALL.map(Mode::name)).try_map(move |name| find(name).ok_or("unknown mode"))
+    PossibleValuesParser::new(Mode::ALL.map(Mode::name)).try_map(|name| mode_named(&name))
 }

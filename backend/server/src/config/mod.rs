@@ -14,7 +14,7 @@ pub use paths::Paths;
 pub use store::Saved;
 pub use values::{Address, ModelName};
 
-use braid_shared::{Budget, Settings};
+use braid_shared::{Budget, Settings, api::Found};
 use braid_tools::{Tool, mcp};
 use file::BudgetTable;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub struct Config {
     /// The user's file, overlaid with what the workspace's may change.
     pub file: ConfigFile,
     /// Every source of MCP servers. Of two servers with one name, the later counts.
-    pub mcp_files: Vec<mcp::File>,
+    mcp_files: Vec<mcp::File>,
     /// What the workspace asks for and does not get until it is trusted.
     pub untrusted: Vec<String>,
     /// What [`Config::trust`] binds trust to.
@@ -70,14 +70,19 @@ impl Config {
         let users = users_json.into_iter().chain([mcp_servers(&paths.config_file, &user)]);
         let mcp_files = users.chain(own.mcp_files).collect();
         let (workspace, flags) = (workspace.to_owned(), flags.clone());
-        Ok(Self { workspace, file, mcp_files, untrusted, fingerprint: own.fingerprint, user, flags, saved, chosen })
+        let config =
+            Self { workspace, file, mcp_files, untrusted, fingerprint: own.fingerprint, user, flags, saved, chosen };
+        config.check_base_url().map(|()| config)
     }
 
     /// The model that a new session starts with.
     pub fn default_model(&self) -> Option<&str> {
-        let configured = self.flags.model.as_ref().or(self.file.model.as_ref()).or(self.saved.model.as_ref());
         let demo = self.flags.demo.then_some(braid_shared::api::DEMO_MODEL);
-        self.chosen.last().map(ModelName::as_str).or(demo).or(configured.map(ModelName::as_str))
+        self.chosen.last().map(ModelName::as_str).or(demo).or(self.configured_model().map(ModelName::as_str))
+    }
+
+    fn configured_model(&self) -> Option<&ModelName> {
+        self.flags.model.as_ref().or(self.file.model.as_ref()).or(self.saved.model.as_ref())
     }
 
     /// What a new session starts with.
@@ -93,6 +98,11 @@ impl Config {
     /// The MCP servers that may be used.
     pub fn mcp_servers(&self) -> Vec<mcp::Server> {
         self.mcp_files.iter().flat_map(|file| file.servers.clone()).collect()
+    }
+
+    /// The MCP files and servers that cannot be used as they are written.
+    pub fn broken_mcp(&self) -> impl Iterator<Item = Found> {
+        self.mcp_files.iter().flat_map(|file| file.broken.clone())
     }
 
     /// Every credential in any layer.

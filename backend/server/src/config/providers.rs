@@ -96,6 +96,17 @@ impl Config {
         usual.map(|name| variable(name)).chain(from_tables).chain(saved).flatten()
     }
 
+    /// Refuses a `--base-url` that the default model would not use, which would send the prompt somewhere else.
+    pub(super) fn check_base_url(&self) -> Result<(), ConfigError> {
+        let applies = self.flags.base_url.is_some() && self.chosen.is_empty();
+        match self.configured_model().filter(|model| applies && model.provider() != self.declared_provider()) {
+            Some(model) => {
+                Err(ConfigError(format!("--base-url does not apply to the model {model}. Pass --model too.")))
+            }
+            None => Ok(()),
+        }
+    }
+
     /// A provider's key at `address`, or at its current address.
     fn endpoint(&self, id: &str, address: Option<Address>) -> Result<Endpoint, ConfigError> {
         if preset(id).is_none() && !self.file.providers.contains_key(id) && self.flagged_address(id).is_none() {

@@ -1,7 +1,7 @@
 //! Values that are checked as they are read, whether from a file, a flag or a request.
 
 use super::ConfigError;
-use braid_shared::{api::ProviderChoice, text::headline};
+use braid_shared::{Mode, api::ProviderChoice, text::headline};
 use braid_tools::SubAgent;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
@@ -118,6 +118,12 @@ macro_rules! written_as_text {
 }
 
 written_as_text!(ModelName, Address, HostName, ToolRule);
+
+/// The mode of this name, in any letter case.
+pub fn mode_named(name: &str) -> Result<Mode, String> {
+    let found = Mode::ALL.into_iter().find(|mode| mode.name().eq_ignore_ascii_case(name.trim()));
+    found.ok_or_else(|| format!("write one of {}", Mode::ALL.map(Mode::name).join(", ")))
+}
 
 /// An amount of money, kept in millionths of a US dollar.
 #[derive(Clone, Copy, Deserialize, PartialEq)]

@@ -8,8 +8,9 @@ use axum::http::{StatusCode, request::Parts};
 use braid_engine::Session;
 use braid_shared::SessionId;
 use futures_util::TryStreamExt;
-use serde::de::DeserializeOwned;
-use std::time::Duration;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::{mem::discriminant, time::Duration};
 
 /// The most bytes of a JSON body. The longest message fits even if every character is escaped.
 pub const MAX_BODY_BYTES: usize = 8 * 1024 * 1024;
@@ -33,19 +34,35 @@ pub async fn read_body(body: Body) -> Answer<Bytes> {
 /// A body that is a JSON object. An empty body stands for `{}`.
 pub struct Object<T>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for Object<T> {
+impl<S: Sync, T: DeserializeOwned + Serialize> FromRequest<S> for Object<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Answer<Self> {
         let bytes = read_body(request.into_body()).await?;
-        let json = match bytes.trim_ascii_start() {
-            [] => b"{}",
-            json @ [b'{', ..] => json,
-            // Serde would also read a struct from an array.
-            _ => return Err(Refusal::invalid("The body must be a JSON object.")),
-        };
-        let axum::Json(value) = axum::Json::from_bytes(json).map_err(|error| Refusal::invalid(error.body_text()))?;
-        Ok(Self(value))
+        let json: &[u8] = if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes };
+        let (given, value): (Value, T) = (parse(json)?, parse(json)?);
+        match misshapen("The body", &given, &serde_json::to_value(&value).map_err(Refusal::internal)?) {
+            Some(name) => Err(Refusal::invalid(format!("{name} has the wrong type of value. See /api/openapi.json."))),
+            None => Ok(Self(value)),
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
+    axum::Json::from_bytes(json).map(|json| json.0).map_err(|error| Refusal::invalid(error.body_text()))
+}
+
+/// The first field that was read as another type than it was given. Serde reads a struct from an array, so that
+/// `"budget": []` would lift every limit.
+fn misshapen<'a>(name: &'a str, given: &'a Value, read: &Value) -> Option<&'a str> {
+    match (given, read) {
+        (Value::Object(given), Value::Object(read)) => {
+            given.iter().find_map(|(key, field)| misshapen(key, field, read.get(key)?))
+        }
+        (Value::Array(given), Value::Array(read)) => {
+            given.iter().zip(read).find_map(|(item, read)| misshapen(name, item, read))
+        }
+        _ => (discriminant(given) != discriminant(read)).then_some(name),
     }
 }
 

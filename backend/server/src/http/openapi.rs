@@ -4,7 +4,7 @@ use super::{problem::PROBLEM_JSON, routes};
 use braid_shared::{Frame, api::Problem};
 use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+use utoipa::openapi::{Content, ObjectBuilder, OneOfBuilder, OpenApi, Ref, ResponseBuilder, Schema, Type};
 use utoipa::{OpenApi as _, PartialSchema};
 
 #[derive(utoipa::OpenApi)]
@@ -38,8 +38,21 @@ pub fn document() -> OpenApi {
         operation.responses.responses.insert("default".into(), problem.clone().into());
     }
     let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("token", scheme);
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("token", scheme);
+    components.schemas.insert("Frame".into(), frame().into());
     document
+}
+
+/// The derived schema overlooks that records and deltas carry their own `type`.
+fn frame() -> Schema {
+    let tag = ObjectBuilder::new().schema_type(Type::String).enum_values(Some(["caught_up"]));
+    let caught_up = ObjectBuilder::new().description(Some("History has ended.")).property("type", tag).required("type");
+    OneOfBuilder::new()
+        .item(Ref::from_schema_name("Record"))
+        .item(Ref::from_schema_name("Delta"))
+        .item(caught_up)
+        .into()
 }
 
 fn operations(document: &mut OpenApi) -> impl Iterator<Item = &mut Operation> {

@@ -1,6 +1,6 @@
 //! The config's layers, its errors, and trust in a workspace's own files.
 
-use crate::lab::{Lab, USER_CONFIG, WORKSPACE_CONFIG, finish, of_type};
+use crate::lab::{Lab, USER_CONFIG, WORKSPACE_CONFIG, eventually, finish, of_type};
 use crate::server::{SERVE, Server};
 use braid_testkit::{Script, call, say, write};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 #[tokio::test]
 async fn flags_outrank_the_environment_which_outranks_the_files() {
     let lab = Lab::new(Script::new());
-    lab.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'full'\n[budget]\ntokens = 0\nusd = 2.5\n");
+    lab.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'Full'\n[budget]\ntokens = 0\nusd = 2.5\n");
     let defaults = async |command: &mut _| Server::start(command).await.get("/api/setup").await["defaults"].take();
     let expected = |model: &str, mode: &str| json!({ "workspace": lab.path("work"), "model": model, "mode": mode, "budget": { "micro_usd": 2_500_000 } });
     let mut command = lab.bare(&SERVE);
@@ -129,6 +129,7 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
 
     server.post("/api/trust", json!({ "workspace": lab.path("work") })).await;
     let setup = server.get("/api/setup").await;
+    eventually(|| started() == [true, true, false]).await;
     let granted = [json!("vllm/x"), json!("full"), json!({ "tokens": 1000 })];
     assert_eq!((&setup["untrusted"], rights(&setup), started()), (&json!([]), granted.clone(), [true, true, false]));
 
@@ -138,4 +139,34 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
     assert_eq!(rights(&server.get("/api/setup").await), granted);
     finish(&mut lab.bare(&["trust", "--revoke"])).await.output();
     assert_eq!(rights(&server.get("/api/setup").await), restricted);
+}
+
+#[tokio::test]
+async fn the_setup_does_not_wait_for_an_mcp_server_that_hangs() {
+    let lab = Lab::new(Script::new());
+    lab.write(USER_CONFIG, "mcpServers.slow = { command = 'sleep', args = ['100'] }");
+    let found = lab.serve(&[]).await.get("/api/setup").await["mcp_servers"].take();
+    assert_eq!(
+        (&found[0]["description"], &found[0]["error"]),
+        (&json!("sleep 100 (may still be starting)"), &Value::Null)
+    );
+}
+
+#[tokio::test]
+async fn a_base_url_that_the_default_model_would_pass_over_is_refused() {
+    let lab = Lab::new(Script::new());
+    let saved = json!({ "model": "vllm/m", "providers": { "vllm": { "base_url": lab.model.url() } } });
+    lab.write("data/private/saved.json", saved.to_string());
+    let other = format!("{}/other", lab.model.url());
+    finish(&mut lab.bare(&["run", "--base-url", &other, "Hi"])).await.assert_fails_with("Pass --model too");
+    assert_eq!(lab.model.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn the_example_in_the_manual_is_valid() {
+    let lab = Lab::new(Script::new());
+    let manual = include_str!("../../../../docs/config.md");
+    lab.write(USER_CONFIG, manual.split("```toml").nth(1).unwrap().split("```").next().unwrap());
+    let defaults = Server::start(&mut lab.bare(&SERVE)).await.get("/api/setup").await["defaults"].take();
+    assert_eq!((&defaults["model"], &defaults["budget"]["tokens"]), (&json!("local/coder"), &json!(5_000_000)));
 }

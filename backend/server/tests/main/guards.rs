@@ -5,7 +5,6 @@ use crate::server::{SERVE, Server, accepted, refused, send};
 use braid_testkit::Script;
 use reqwest::Method;
 use serde_json::json;
-use std::os::unix::fs::PermissionsExt;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -90,14 +89,9 @@ async fn a_chosen_token_is_encoded_in_the_link_and_works_as_it_is() {
 async fn the_browser_is_given_an_address_that_works_once() {
     let lab = Lab::new(Script::new());
     lab.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" > opened\n");
-    std::fs::set_permissions(lab.path("bin/xdg-open"), PermissionsExt::from_mode(0o755)).unwrap();
+    std::fs::set_permissions(lab.path("bin/xdg-open"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     let server = Server::start(lab.bare(&["serve", "--port", "0"]).env("PATH", lab.path("bin"))).await;
-    soon(async {
-        while !lab.read("work/opened").ends_with('\n') {
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-    })
-    .await;
+    crate::lab::eventually(|| lab.read("work/opened").ends_with('\n')).await;
     let opened = lab.read("work/opened");
     assert!(!opened.contains(&server.token));
     for target in [format!("/#token={}", server.token), "/".into()] {
@@ -125,7 +119,8 @@ async fn every_bad_request_gets_a_problem() {
         (get("…/blobs/00000000000000000000000000000000"), 404, "no such content"),
         (get("…/context?seq=1"), 404, "not a reply"),
         (post("…/messages", "{".into()), 400, "JSON"),
-        (post("…/messages", r#"["hi"]"#.into()), 400, "JSON object"),
+        (post("…/messages", r#"["hi"]"#.into()), 400, "The body has the wrong type"),
+        (post("/api/sessions", r#"{"budget": []}"#.into()), 400, "budget has the wrong type"),
         (post("…/messages", r#"{"text": 1}"#.into()), 400, "text"),
         (post("…/messages", message(0)), 400, "empty"),
         (post("…/messages", message((1 << 20) + 1)), 413, "1 MiB"),

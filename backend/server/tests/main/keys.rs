@@ -105,7 +105,16 @@ async fn no_key_or_token_reaches_an_answer_journal_log_or_export() {
     let diff = braid_shared::api::diff_path(&serde_json::from_value(change.clone()).unwrap()).unwrap();
     let context = format!("context?seq={}", of_type(&records, "assistant_message").last().unwrap()["seq"]);
     let mut seen = vec![("records".to_owned(), json!(records).to_string())];
-    let below = [&diff, &context, "export?format=markdown", "export?format=atif", "export?format=html"];
+    let blob = format!("blobs/{}", change["after"]["hash"].as_str().unwrap());
+    let below = [
+        &diff,
+        &blob,
+        &context,
+        "file?path=env.txt",
+        "export?format=markdown",
+        "export?format=atif",
+        "export?format=html",
+    ];
     for path in
         ["/api/setup".into(), "/api/sessions".into()].into_iter().chain(below.map(|path| format!("{session}/{path}")))
     {

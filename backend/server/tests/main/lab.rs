@@ -98,6 +98,16 @@ pub async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(50), future).await.expect("waited in vain")
 }
 
+/// Waits until another process has made `condition` true.
+pub async fn eventually(condition: impl Fn() -> bool) {
+    soon(async {
+        while !condition() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    })
+    .await;
+}
+
 pub async fn finish(command: &mut Command) -> Ran {
     ended(command.spawn().unwrap()).await
 }

@@ -197,7 +197,7 @@ async fn the_demo_runs_in_a_scratch_workspace_without_any_model() {
     assert_eq!(setup["defaults"]["model"], DEMO_MODEL);
     let records = server.finished(&server.say(setup["demo_prompt"].as_str().unwrap()).await).await;
     assert_eq!(records.last().unwrap()["outcome"], "completed");
-    assert_eq!(of_type(&records, "tool_call_result").filter(|result| result["is_error"] == true).count(), 0);
+    assert_eq!(of_type(&records, "tool_call_result").filter(|result| result["outcome"] == "completed").count(), 3);
     let scratch = std::path::Path::new(records[0]["settings"]["workspace"].as_str().unwrap());
     assert!(scratch.starts_with(lab.path("data/demo")) && scratch.join("report.md").is_file());
     assert_eq!(lab.path("work").read_dir().unwrap().count(), 0);

@@ -8,14 +8,26 @@ use braid_shared::api::{Retried, Retry, SendMessage, Stop, Undo, UndoPlan};
 use braid_shared::event::Decision;
 
 /// Starts a run, or leaves a message that an agent reads at its next step.
-#[utoipa::path(post, path = "/api/sessions/{id}/messages", params(SessionPath), request_body = SendMessage, responses((status = ACCEPTED)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/messages",
+    params(SessionPath),
+    request_body = SendMessage,
+    responses((status = ACCEPTED)),
+)]
 pub async fn send_message(Opened(session): Opened, Object(message): Object<SendMessage>) -> Answer<StatusCode> {
     session.send_message(message).await?;
     Ok(StatusCode::ACCEPTED)
 }
 
 /// Stops every agent, or one sub-agent.
-#[utoipa::path(post, path = "/api/sessions/{id}/stop", params(SessionPath), request_body = Option<Stop>, responses((status = ACCEPTED)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/stop",
+    params(SessionPath),
+    request_body = Option<Stop>,
+    responses((status = ACCEPTED)),
+)]
 pub async fn stop(Opened(session): Opened, Object(stop): Object<Stop>) -> Answer<StatusCode> {
     session.stop(stop.sub_agent_task_id).await?;
     Ok(StatusCode::ACCEPTED)
@@ -36,7 +48,13 @@ pub struct ApprovalPath {
 }
 
 /// Answers a request for approval.
-#[utoipa::path(post, path = "/api/sessions/{id}/approvals/{approval_id}", params(SessionPath, ApprovalPath), request_body = Decision, responses((status = ACCEPTED)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/approvals/{approval_id}",
+    params(SessionPath, ApprovalPath),
+    request_body = Decision,
+    responses((status = ACCEPTED)),
+)]
 pub async fn decide(
     Opened(session): Opened,
     Path(path): Path<ApprovalPath>,
@@ -47,19 +65,37 @@ pub async fn decide(
 }
 
 /// Starts another attempt of a sub-agent.
-#[utoipa::path(post, path = "/api/sessions/{id}/retry", params(SessionPath), request_body = Retry, responses((status = OK, body = Retried)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/retry",
+    params(SessionPath),
+    request_body = Retry,
+    responses((status = OK, body = Retried)),
+)]
 pub async fn retry(Opened(session): Opened, Object(retry): Object<Retry>) -> Answer<Json<Retried>> {
     Ok(Json(Retried { sub_agent_task_id: session.retry(retry).await? }))
 }
 
 /// Reverts a sub-agent's changes to files, and keeps everyone else's.
-#[utoipa::path(post, path = "/api/sessions/{id}/undo", params(SessionPath), request_body = Undo, responses((status = OK, body = UndoPlan)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/undo",
+    params(SessionPath),
+    request_body = Undo,
+    responses((status = OK, body = UndoPlan)),
+)]
 pub async fn undo(Opened(session): Opened, Object(undo): Object<Undo>) -> Answer<Json<UndoPlan>> {
     Ok(Json(session.undo(undo).await?))
 }
 
 /// Takes back an undo.
-#[utoipa::path(post, path = "/api/sessions/{id}/redo", params(SessionPath), request_body = Undo, responses((status = OK, body = UndoPlan)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/redo",
+    params(SessionPath),
+    request_body = Undo,
+    responses((status = OK, body = UndoPlan)),
+)]
 pub async fn redo(Opened(session): Opened, Object(redo): Object<Undo>) -> Answer<Json<UndoPlan>> {
     Ok(Json(session.redo(redo).await?))
 }

@@ -26,7 +26,7 @@ pub struct EventsQuery {
 #[utoipa::path(
     get,
     path = "/api/sessions/{id}/events",
-    params(SessionPath, EventsQuery, ("Last-Event-ID" = Option<u64>, Header, description = "Takes the place of `after`.")),
+    params(SessionPath, EventsQuery, ("Last-Event-ID" = Option<u64>, Header, description = "Overrides `after`.")),
     responses((status = OK, content_type = "text/event-stream", body = Frame)),
 )]
 pub async fn events(

@@ -11,8 +11,8 @@ use braid_engine::Configure;
 use braid_shared::api::{Diff, MAX_UPLOAD_BYTES};
 use braid_shared::{Attachment, Hash};
 use futures_util::TryStreamExt;
-use tokio::{fs::File, io::AsyncReadExt};
-use tokio_util::io::{ReaderStream, StreamReader};
+use tokio::fs::File;
+use tokio_util::io::StreamReader;
 
 const BYTES: &str = "application/octet-stream";
 
@@ -24,7 +24,13 @@ pub struct UploadQuery {
 }
 
 /// Stores a file, to be attached to a message. The same bytes are stored once, however often they are sent.
-#[utoipa::path(post, path = "/api/sessions/{id}/uploads", params(SessionPath, UploadQuery), request_body(content_type = BYTES), responses((status = OK, body = Attachment)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/uploads",
+    params(SessionPath, UploadQuery),
+    request_body(content_type = BYTES),
+    responses((status = OK, body = Attachment)),
+)]
 pub async fn upload(Opened(session): Opened, Query(query): Query<UploadQuery>, body: Body) -> Answer<Json<Attachment>> {
     if body.size_hint().lower() > MAX_UPLOAD_BYTES {
         return Err(Refusal::too_large("An upload", MAX_UPLOAD_BYTES));
@@ -41,13 +47,18 @@ pub struct BlobPath {
 }
 
 /// Downloads an upload, or a version of a workspace file.
-#[utoipa::path(get, path = "/api/sessions/{id}/blobs/{hash}", params(SessionPath, BlobPath), responses((status = OK, content_type = BYTES)))]
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/blobs/{hash}",
+    params(SessionPath, BlobPath),
+    responses((status = OK, content_type = BYTES)),
+)]
 pub async fn blob(
     State(app): State<App>,
     Path(session): Path<SessionPath>,
     Path(blob): Path<BlobPath>,
 ) -> Answer<Response> {
-    download(File::open(app.agent.blobs(&session.id).path(&blob.hash)).await?).await
+    Ok(download(&app, File::open(app.agent.blobs(&session.id).path(&blob.hash)).await?))
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -58,16 +69,23 @@ pub struct FileQuery {
 }
 
 /// Downloads a workspace file as it is now.
-#[utoipa::path(get, path = "/api/sessions/{id}/file", params(SessionPath, FileQuery), responses((status = OK, content_type = BYTES)))]
-pub async fn workspace_file(Opened(session): Opened, Query(query): Query<FileQuery>) -> Answer<Response> {
-    download(session.open_file(&query.path).await?.into()).await
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/file",
+    params(SessionPath, FileQuery),
+    responses((status = OK, content_type = BYTES)),
+)]
+pub async fn workspace_file(
+    State(app): State<App>,
+    Opened(session): Opened,
+    Query(query): Query<FileQuery>,
+) -> Answer<Response> {
+    Ok(download(&app, session.open_file(&query.path).await?.into()))
 }
 
-async fn download(file: File) -> Answer<Response> {
-    let length = file.metadata().await?.len();
-    let content = Body::from_stream(ReaderStream::with_capacity(file.take(length), 256 * 1024));
-    let headers = [(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")];
-    Ok((headers, [(header::CONTENT_LENGTH, length)], content).into_response())
+fn download(app: &App, file: File) -> Response {
+    let content = Body::from_stream(crate::redact::stream(file, app.host.guard().secrets));
+    ([(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")], content).into_response()
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -80,7 +98,12 @@ pub struct DiffQuery {
 }
 
 /// Compares two versions of a file.
-#[utoipa::path(get, path = "/api/sessions/{id}/diff", params(SessionPath, DiffQuery), responses((status = OK, body = Diff)))]
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/diff",
+    params(SessionPath, DiffQuery),
+    responses((status = OK, body = Diff)),
+)]
 pub async fn diff(
     State(app): State<App>,
     Path(path): Path<SessionPath>,
@@ -108,7 +131,10 @@ pub struct ExportQuery {
     get,
     path = "/api/sessions/{id}/export",
     params(SessionPath, ExportQuery),
-    responses((status = OK, content((String = "text/html"), (String = "text/markdown"), (serde_json::Value = "application/json")))),
+    responses((
+        status = OK,
+        content((String = "text/html"), (String = "text/markdown"), (serde_json::Value = "application/json")),
+    )),
 )]
 pub async fn export(
     State(app): State<App>,

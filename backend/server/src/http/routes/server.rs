@@ -6,8 +6,11 @@ use crate::http::extract::{Object, Query};
 use crate::http::problem::{Answer, Refusal};
 use axum::{Json, extract::State, http::StatusCode};
 use braid_shared::api::{API_VERSION, Health, Highlight, Highlighted, ProviderChoice, Setup, Trust};
+use std::time::Duration;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
+/// A page waits for the setup, and must not wait for a server that hangs.
+const MCP_PATIENCE: Duration = Duration::from_secs(3);
 const MAX_CODE_BYTES: usize = 1024 * 1024;
 
 /// Says that the server is up, and which version it is.
@@ -32,11 +35,16 @@ pub struct SetupQuery {
 /// Lists the defaults, providers, agent types, skills and MCP servers of a workspace.
 #[utoipa::path(get, path = "/api/setup", params(SetupQuery), responses((status = OK, body = Setup)))]
 pub async fn setup(State(app): State<App>, Query(query): Query<SetupQuery>) -> Answer<Json<Setup>> {
-    Ok(Json(app.setup(query.workspace.as_deref()).await?))
+    Ok(Json(app.setup(query.workspace.as_deref(), MCP_PATIENCE).await?))
 }
 
 /// Asks a provider for the names of its models.
-#[utoipa::path(post, path = "/api/provider/models", request_body = ProviderChoice, responses((status = OK, body = [String])))]
+#[utoipa::path(
+    post,
+    path = "/api/provider/models",
+    request_body = ProviderChoice,
+    responses((status = OK, body = [String])),
+)]
 pub async fn list_models(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<Json<Vec<String>>> {
     let config = app.host.config(None)?;
     let settings = config.model_config_at(&choice.provider.to_lowercase(), None, config.chosen_endpoint(&choice)?);

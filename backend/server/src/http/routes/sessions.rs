@@ -7,7 +7,12 @@ use axum::{Json, extract::State, http::StatusCode};
 use braid_shared::api::{Context, Created, Fork, SessionOptions, SessionSummary};
 
 /// Starts an empty session.
-#[utoipa::path(post, path = "/api/sessions", request_body = Option<SessionOptions>, responses((status = OK, body = Created)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions",
+    request_body = Option<SessionOptions>,
+    responses((status = OK, body = Created)),
+)]
 pub async fn create_session(State(app): State<App>, Object(options): Object<SessionOptions>) -> Answer<Json<Created>> {
     Ok(Json(Created { id: app.create(&options).await?.id().clone() }))
 }
@@ -32,7 +37,13 @@ pub async fn list_sessions(
 }
 
 /// Renames a session, or changes its settings.
-#[utoipa::path(patch, path = "/api/sessions/{id}", params(SessionPath), request_body = Option<SessionOptions>, responses((status = NO_CONTENT)))]
+#[utoipa::path(
+    patch,
+    path = "/api/sessions/{id}",
+    params(SessionPath),
+    request_body = Option<SessionOptions>,
+    responses((status = NO_CONTENT)),
+)]
 pub async fn change_session(
     State(app): State<App>,
     Opened(session): Opened,
@@ -50,7 +61,13 @@ pub async fn delete_session(State(app): State<App>, Path(path): Path<SessionPath
 }
 
 /// Starts a session with everything that came before one of the user's messages.
-#[utoipa::path(post, path = "/api/sessions/{id}/fork", params(SessionPath), request_body = Fork, responses((status = OK, body = Created)))]
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/fork",
+    params(SessionPath),
+    request_body = Fork,
+    responses((status = OK, body = Created)),
+)]
 pub async fn fork(
     State(app): State<App>,
     Path(path): Path<SessionPath>,
@@ -67,7 +84,12 @@ pub struct ContextQuery {
 }
 
 /// Shows what the model was sent for one of its replies.
-#[utoipa::path(get, path = "/api/sessions/{id}/context", params(SessionPath, ContextQuery), responses((status = OK, body = Context)))]
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/context",
+    params(SessionPath, ContextQuery),
+    responses((status = OK, body = Context)),
+)]
 pub async fn context(Opened(session): Opened, Query(query): Query<ContextQuery>) -> Answer<Json<Context>> {
     Ok(Json(session.context(query.seq).await?))
 }

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Fails if the page's WebAssembly and scripts, compressed with brotli, outgrow the first load's budget.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../dist"
+
+limit=325000
+bytes=$(cat ./*.wasm.br ./*.js.br | wc -c | tr -d " ")
+echo "First load: $bytes bytes of at most $limit."
+[ "$bytes" -le "$limit" ]
