@@ -64,12 +64,6 @@ pub async fn until(condition: impl Fn() -> bool) {
     tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it never happened");
 }
 
-/// A folder outside `/tmp`, which the sandbox would hide whatever else it did.
-pub fn visible_folder() -> TempDir {
-    let tries = [env::current_exe().unwrap().parent().map(PathBuf::from), env::home_dir()];
-    tries.into_iter().flatten().find_map(|folder| tempfile::tempdir_in(folder).ok()).unwrap()
-}
-
 /// The calling test again, in a process of its own, where [`child_folder`] gives `folder`.
 pub fn rerun(folder: &Path) -> process::Command {
     let mut command = process::Command::new(env::current_exe().unwrap());

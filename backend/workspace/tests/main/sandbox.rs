@@ -3,10 +3,17 @@
 
 use crate::fixture::*;
 use braid_workspace::{Change, Ending, Sandbox, sandbox_problem};
-use std::{fs, net::TcpListener, os::unix::net::UnixListener};
+use std::{env, fs, net::TcpListener, os::unix::net::UnixListener, path::PathBuf};
+use tempfile::TempDir;
 
 fn unavailable() -> bool {
     sandbox_problem().inspect(|problem| eprintln!("skipped: {problem}")).is_some()
+}
+
+/// A folder outside `/tmp`, which the sandbox would hide whatever else it did.
+fn visible_folder() -> TempDir {
+    let tries = [env::current_exe().unwrap().parent().map(PathBuf::from), env::home_dir()];
+    tries.into_iter().flatten().find_map(|folder| tempfile::tempdir_in(folder).ok()).unwrap()
 }
 
 impl Fixture {
