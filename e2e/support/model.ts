@@ -22,6 +22,7 @@ export interface Step {
 export interface Request {
   agent: string;
   turn: number;
+  system: string;
   messages: { role: string; text: string; images: number }[];
 }
 

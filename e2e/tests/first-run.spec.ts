@@ -64,6 +64,7 @@ test("settings show what was found, and an MCP server runs only once it is trust
   };
   braid.put(".mcp.json", JSON.stringify({ mcpServers: servers }));
   braid.put(".claude/agents/adder.md", "---\ndescription: Use when: adding\ntools: mcp__all\n---\nYou add.");
+  braid.put("AGENTS.md", "Always use tabs.");
   braid.put(".claude/agents/broken.md", "---\nname: broken\n");
   braid.put(".claude/skills/tea/SKILL.md", "---\ndescription: Brews tea\n---\nSteep for three minutes.");
   const delegate = call("task", { description: "Adder", prompt: "Two and three", subagent_type: "adder" });
@@ -82,8 +83,10 @@ test("settings show what was found, and an MCP server runs only once it is trust
   await button(ui.chat, "Trust this workspace").click();
   await expect(ui.chat).not.toContainText("not trusted");
   await ui.send("Use them");
+  await expect(ui.approvals).toContainText(/Adder.*get-sum.*"a": 2/);
   await button(ui.approvals, "Allow once").click();
   await ui.expectAnswer("Used.");
+  expect((await model.requests("Use them"))[0]!.system).toContain("Always use tabs.");
   expect(await model.lastHeard("Two and three")).toEqual(["The sum of 2 and 3 is 5."]);
   expect((await model.lastHeard("Use them"))[0]).toBe("Steep for three minutes.");
   await button(ui.sessions, "Settings").click();

@@ -1,5 +1,6 @@
 // Sessions that outlast the server and the tab, and the files that users give them.
 
+import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { read } from "../support/model.ts";
 import { begin, expectSurvey, finishSurvey, REGIONS, scriptSurvey } from "../support/stories.ts";
@@ -89,4 +90,16 @@ test("a draft survives a reload, and sessions are renamed, searched and deleted"
   await button(ui.dialog, "Delete").click();
   await expect.poll(() => braid.api<unknown[]>("sessions")).toHaveLength(1);
   await expect(listed).toHaveText(["About apples"]);
+});
+
+test("no MCP server outlives kill -9, even one that ignores signals", async ({ braid }) => {
+  const stubborn = { command: "sh", args: ["-c", "trap '' TERM HUP; echo $$ > pid; exec sleep 600"] };
+  braid.put("../home/.config/braid/mcp.json", JSON.stringify({ mcpServers: { stubborn } }));
+  await braid.serve();
+  await braid.begin("Start it");
+  await expect.poll(() => braid.file("pid")).toMatch(/\d\n/);
+  const state = () => spawnSync("ps", ["-o", "stat=", "-p", braid.file("pid")!.trim()]).stdout.toString();
+  expect(state()).toMatch(/[RS]/);
+  await braid.end("SIGKILL");
+  await expect.poll(state).not.toMatch(/[RS]/);
 });

@@ -11,7 +11,7 @@ pub fn markdown(state: &State) -> String {
     page.add(format!("# {}", inline(if state.title.is_empty() { "Untitled session" } else { &state.title })));
     let started = crate::timestamp(state.created_at).map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
     let imported = state.imported_from.as_ref().map(|agent| format!("imported from {agent}"));
-    page.facts([started, Some(state.main.model.to_string()), Some(spent(state.usage)), imported]);
+    page.facts([started, Some(state.main.model.to_string()), spent(state.usage), imported]);
     page.agent(&state.main);
     for agent in state.sub_agents.iter().filter_map(|id| state.agent(Some(*id))) {
         page.add(format!("## {}", page.label(agent.id)));
@@ -22,7 +22,7 @@ pub fn markdown(state: &State) -> String {
         page.facts([
             Some(status(agent.status).into()),
             Some(agent.model.to_string()),
-            Some(spent(agent.usage)),
+            spent(agent.usage),
             origin,
             undone,
         ]);
@@ -153,7 +153,7 @@ fn status(status: AgentStatus) -> &'static str {
     }
 }
 
-fn spent(usage: Usage) -> String {
+fn spent(usage: Usage) -> Option<String> {
     let cost = usage.micro_usd.map(|micros| format!(", USD {:.4}", micros as f64 / 1e6)).unwrap_or_default();
-    format!("{} tokens in, {} out{cost}", usage.input, usage.output)
+    (usage != Usage::default()).then(|| format!("{} tokens in, {} out{cost}", usage.input, usage.output))
 }

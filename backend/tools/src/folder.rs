@@ -42,6 +42,16 @@ impl Folder {
         Ok(real)
     }
 
+    /// The files below a folder, down to `depth` further folders. The limit also ends a loop of links.
+    pub(crate) fn walk(&self, folder: &Path, depth: usize) -> Vec<PathBuf> {
+        let below = |path: PathBuf| match path.is_dir() {
+            true if depth > 0 && self.resolve(&path).is_ok() => self.walk(&path, depth - 1),
+            true => Vec::new(),
+            false => vec![path],
+        };
+        entries(folder).into_iter().flat_map(below).collect()
+    }
+
     /// A file's text, without a byte order mark and with LF line ends.
     pub(crate) fn read(&self, path: &Path) -> Result<String, ReadError> {
         let real = self.resolve(path)?;
@@ -84,14 +94,4 @@ pub(crate) fn find(folder: &Path, name: &str) -> Option<PathBuf> {
     let exact = Some(folder.join(name)).filter(|path| path.symlink_metadata().is_ok());
     let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     exact.or_else(|| Some(entries.find(|entry| entry.file_name().eq_ignore_ascii_case(name))?.path()))
-}
-
-/// The files below a folder, down to `depth` further folders. The limit also ends a loop of links.
-pub(crate) fn walk(folder: &Path, depth: usize) -> Vec<PathBuf> {
-    let below = |path: PathBuf| match (path.is_dir(), depth) {
-        (false, _) => vec![path],
-        (true, 0) => Vec::new(),
-        (true, _) => walk(&path, depth - 1),
-    };
-    entries(folder).into_iter().flat_map(below).collect()
 }

@@ -41,22 +41,24 @@ pub enum Error {
 pub fn import_atif(file: &[u8]) -> Result<Vec<Record>, Error> {
     let root = read(file)?;
     let start = root.steps.iter().find_map(|step| millis(step.timestamp.as_deref()));
-    let mut clock = start.unwrap_or_else(|| Timestamp::now().as_millisecond().unsigned_abs());
+    let start = start.unwrap_or_else(|| Timestamp::now().as_millisecond().unsigned_abs());
     let agent = format!("{} {}", root.agent.name, root.agent.version.as_deref().unwrap_or_default());
     let settings = Settings { model: root.agent.model_name.clone().unwrap_or_default().into(), ..Settings::default() };
     let imported_from = Some(text::headline(&agent, TITLE_BYTES).into());
     let mut importer = Importer::default();
     let started = SessionStarted { version: FORMAT_VERSION, id: 0.into(), settings, imported_from };
-    importer.push(MAIN, clock, Event::SessionStarted(started));
+    importer.push(MAIN, start, Event::SessionStarted(started));
     let untitled = root.steps.iter().all(|step| step.source != Speaker::User).then_some(agent.as_str());
     if let Some(title) = root.extra["title"].as_str().or(untitled) {
-        importer.push(MAIN, clock, Event::Renamed(Renamed { title: text::headline(title, TITLE_BYTES).into() }));
+        importer.push(MAIN, start, Event::Renamed(Renamed { title: text::headline(title, TITLE_BYTES).into() }));
     }
     let outcome = outcome(&root.extra["outcome"]).unwrap_or(Outcome::Completed);
-    importer.push(MAIN, clock, Event::RunStarted);
-    importer.trajectory(MAIN, root, &mut clock)?;
-    importer.push(MAIN, clock, Event::RunFinished(RunFinished { outcome, message: "".into() }));
-    Ok(importer.records)
+    importer.push(MAIN, start, Event::RunStarted);
+    let end = importer.trajectory(MAIN, root, start)?;
+    importer.push(MAIN, end, Event::RunFinished(RunFinished { outcome, message: "".into() }));
+    // Each agent was written whole, and this interleaves them. No record is earlier than one that it depends on.
+    importer.records.sort_by_key(|record| record.at);
+    Ok((1..).zip(importer.records).map(|(seq, record)| Record { seq, ..record }).collect())
 }
 
 fn read(file: &[u8]) -> Result<Trajectory, Error> {
@@ -96,7 +98,7 @@ struct Pending {
 
 impl Importer {
     fn push(&mut self, agent: AgentId, at: Millis, event: Event) {
-        self.records.push(Record { seq: self.records.len() as u64 + 1, at, agent, more: false, event });
+        self.records.push(Record { seq: 0, at, agent, more: false, event });
     }
 
     fn notice(&mut self, agent: AgentId, at: Millis, text: String) {
@@ -114,7 +116,8 @@ impl Importer {
         );
     }
 
-    fn trajectory(&mut self, agent: AgentId, trajectory: Trajectory, clock: &mut Millis) -> Result<(), Error> {
+    /// Gives the time at which it ended, as do the functions that it calls.
+    fn trajectory(&mut self, agent: AgentId, trajectory: Trajectory, start: Millis) -> Result<Millis, Error> {
         if self.scopes.len() > MAX_DEPTH {
             return Err(Error::TooDeep);
         }
@@ -124,33 +127,34 @@ impl Importer {
 
         let usual = trajectory.agent.model_name.unwrap_or_default();
         let (mut model, mut answered) = (usual.clone(), false);
-        self.use_model(agent, *clock, &model);
+        let (mut clock, mut end) = (start, start);
+        self.use_model(agent, clock, &model);
         for mut step in trajectory.steps {
             if answered && agent == MAIN && step.source == Speaker::User {
                 let finished = RunFinished { outcome: Outcome::Completed, message: "".into() };
-                self.push(MAIN, *clock, Event::RunFinished(finished));
-                self.push(MAIN, *clock, Event::RunStarted);
+                self.push(MAIN, clock, Event::RunFinished(finished));
+                self.push(MAIN, clock, Event::RunStarted);
             }
-            *clock = millis(step.timestamp.as_deref()).unwrap_or(*clock).max(*clock);
+            clock = millis(step.timestamp.as_deref()).unwrap_or(clock).max(clock);
             let its_model = step.model_name.as_ref().unwrap_or(&usual);
             if step.source == Speaker::Agent && *its_model != model {
                 model.clone_from(its_model);
-                self.use_model(agent, *clock, &model);
+                self.use_model(agent, clock, &model);
             }
             let actions = actions(&mut step);
             answered = step.source == Speaker::Agent && actions.is_empty();
-            self.say(agent, *clock, &step);
-            self.act(agent, actions, step.source == Speaker::Agent, clock)?;
+            self.say(agent, clock, &step);
+            end = end.max(self.act(agent, actions, step.source == Speaker::Agent, clock)?);
         }
 
         let left = self.scopes.last_mut().map(|scope| std::mem::take(&mut scope.trajectories)).unwrap_or_default();
         let unmentioned = left.into_iter().flatten().map(|child| (Action::default(), vec![child])).collect();
-        self.make_calls(agent, unmentioned, false, clock)?;
+        end = end.max(self.make_calls(agent, unmentioned, false, clock)?);
         self.scopes.pop();
         if let Some(next) = trajectory.continued_trajectory_ref {
-            self.notice(agent, *clock, format!("This trajectory goes on in another file: {next}"));
+            self.notice(agent, clock, format!("This trajectory goes on in another file: {next}"));
         }
-        Ok(())
+        Ok(end)
     }
 
     fn say(&mut self, agent: AgentId, at: Millis, step: &Step) {
@@ -178,7 +182,7 @@ impl Importer {
         }
     }
 
-    fn act(&mut self, agent: AgentId, actions: Vec<Action>, replied: bool, clock: &mut Millis) -> Result<(), Error> {
+    fn act(&mut self, agent: AgentId, actions: Vec<Action>, replied: bool, clock: Millis) -> Result<Millis, Error> {
         let (mut calls, mut notices) = (Vec::new(), Vec::new());
         for action in actions {
             let mut children = Vec::new();
@@ -195,9 +199,9 @@ impl Importer {
                 notices.extend(action.text());
             }
         }
-        self.make_calls(agent, calls, replied, clock)?;
-        notices.into_iter().for_each(|text| self.notice(agent, *clock, text));
-        Ok(())
+        let end = self.make_calls(agent, calls, replied, clock)?;
+        notices.into_iter().for_each(|text| self.notice(agent, clock, text));
+        Ok(end)
     }
 
     /// Each trajectory is shown once, which also ends any cycle of references.
@@ -210,9 +214,9 @@ impl Importer {
         agent: AgentId,
         calls: Vec<(Action, Vec<Trajectory>)>,
         replied: bool,
-        clock: &mut Millis,
-    ) -> Result<(), Error> {
-        let (start, mut pending) = (*clock, Vec::new());
+        start: Millis,
+    ) -> Result<Millis, Error> {
+        let (mut last_end, mut pending) = (start, Vec::new());
         if !replied && !calls.is_empty() {
             // Every call belongs to a reply.
             self.push(agent, start, Event::AssistantMessage(AssistantMessage::default()));
@@ -230,13 +234,13 @@ impl Importer {
         for Pending { child, result, ended_at } in pending {
             let mut end = start;
             if let Some(child) = child {
-                self.trajectory(Some(result.tool_call_id), child, &mut end)?;
+                end = self.trajectory(Some(result.tool_call_id), child, start)?;
             }
             end = end.max(ended_at.unwrap_or(0));
             self.push(agent, end, Event::ToolCallResult(result));
-            *clock = end.max(*clock);
+            last_end = last_end.max(end);
         }
-        Ok(())
+        Ok(last_end)
     }
 
     fn call(&mut self, agent: AgentId, at: Millis, action: &Action, mut child: Option<Trajectory>) -> Option<Pending> {

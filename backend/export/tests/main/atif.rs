@@ -47,6 +47,15 @@ fn what_a_retry_takes_over_is_marked_and_not_counted_twice() {
 }
 
 #[test]
+fn agents_that_worked_at_once_are_imported_interleaved() {
+    let records = braid_export::import_atif(export(&delegation()).to_string().as_bytes()).unwrap();
+    assert!((1..).zip(&records).all(|(seq, record)| record.seq == seq));
+    let replies = records.iter().filter(|record| matches!(record.event, braid_shared::Event::AssistantMessage(_)));
+    let speakers: Vec<_> = replies.filter_map(|record| Some(record.agent?.0)).take(3).collect();
+    assert_eq!(speakers, [2, 1, 1]);
+}
+
+#[test]
 fn an_export_imports_as_the_same_work() {
     let outline = |state: &State| {
         let agents = state.sub_agents.iter().map(|id| state.agent(Some(*id)).unwrap()).chain([&state.main]);

@@ -62,7 +62,7 @@ pub fn discover(workspace: &Path, home: Option<&Path>) -> Discovery {
 }
 
 fn agents_in(root: &Folder, folder: &Path, catalog: &mut Catalog<SubAgent>) {
-    for path in folder::walk(folder, AGENT_FOLDER_DEPTH) {
+    for path in root.walk(folder, AGENT_FOLDER_DEPTH) {
         if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             let read = || Ok(agent_file::parse(&root.read(&path)?, &stem)?);

@@ -1,7 +1,7 @@
 //! Skills: instructions that a model knows by name and description, and loads when it needs them.
 
 use super::front_matter::Document;
-use crate::folder::{self, Folder};
+use crate::folder::Folder;
 use crate::{Context, Intent, Output, Tool, ToolError, parse, schema};
 use async_trait::async_trait;
 use braid_shared::text;
@@ -41,7 +41,7 @@ impl Skill {
 
     fn instructions(&self) -> String {
         let root = &self.folder.path;
-        let paths = folder::walk(root, 2);
+        let paths = self.folder.walk(root, 2);
         let names = paths.iter().filter_map(|path| path.strip_prefix(root).ok()?.to_str());
         let names: Vec<_> =
             names.filter(|name| !name.eq_ignore_ascii_case("SKILL.md")).take(MAX_LISTED_FILES).collect();

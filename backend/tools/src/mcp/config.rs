@@ -163,8 +163,9 @@ impl Server {
             }
             ("" | "http" | "streamablehttp", None, Some(written)) => {
                 let url = values.expand(&written)?;
-                for (name, value) in url::Url::parse(&url).iter().flat_map(url::Url::query_pairs) {
-                    values.note(&name, &value);
+                if let Ok(url) = url::Url::parse(&url) {
+                    url.query_pairs().for_each(|(name, value)| values.note(&name, &value));
+                    url.password().inspect(|password| values.note("password", password));
                 }
                 let summary = written.split('?').next().unwrap_or_default().to_owned();
                 (Transport::Http { url, headers: values.named(entry.headers)? }, summary)
@@ -183,7 +184,7 @@ impl Server {
 
     /// Its command or address and the variables that it is given, without their values.
     pub fn describe(&self) -> String {
-        self.summary.clone()
+        self.redact(self.summary.clone())
     }
 
     /// The credentials that it is given, which must stay out of records and logs.
@@ -195,7 +196,7 @@ impl Server {
     pub fn found(&self, error: Option<String>) -> Found {
         Found {
             name: self.name.as_str().into(),
-            description: self.redact(self.describe()).into(),
+            description: self.describe().into(),
             source: self.source.display().to_string().into(),
             error: error.map(|error| self.redact(error).into()),
         }

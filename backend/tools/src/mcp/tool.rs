@@ -1,7 +1,7 @@
 //! Offers one of a server's tools to the model.
 
 use super::pool::Slot;
-use crate::{Context, Intent, Output, Tool, ToolError, parse};
+use crate::{Context, Intent, Output, Preview, Tool, ToolError, parse};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use braid_shared::{Attachment, text};
@@ -43,6 +43,20 @@ fn unique_name(server: &str, tool: &str, taken: &mut HashSet<String>) -> String 
     names.find(|name| taken.insert(name.clone())).unwrap_or_default()
 }
 
+/// Providers want a plain object at the top, and one schema that they refuse would fail every request.
+fn acceptable(mut schema: JsonObject) -> Value {
+    let branches: Vec<_> = ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema.remove(*key)).collect();
+    let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
+    for branch in branches.iter().filter_map(Value::as_array).flatten() {
+        for (name, property) in branch["properties"].as_object().into_iter().flatten() {
+            properties.entry(name).or_insert_with(|| property.clone());
+        }
+    }
+    schema.remove("$schema");
+    schema.extend([("type".into(), json!("object")), ("properties".into(), properties.into())]);
+    schema.into()
+}
+
 #[async_trait]
 impl Tool for McpTool {
     fn name(&self) -> &str {
@@ -54,16 +68,15 @@ impl Tool for McpTool {
     }
 
     fn parameters(&self) -> Value {
-        let mut schema = (*self.tool.input_schema).clone();
-        schema.remove("$schema");
-        // One schema that a provider refuses would fail every request, whichever tools it uses.
-        schema.insert("type".into(), json!("object"));
-        schema.entry("properties").or_insert(json!({}));
-        schema.into()
+        acceptable((*self.tool.input_schema).clone())
     }
 
     fn intent(&self, arguments: &Value, _: &Context) -> Result<Intent, ToolError> {
         parse::<JsonObject>(arguments).map(|_| Intent::Mcp { server: self.slot.server.name.clone() })
+    }
+
+    async fn preview(&self, arguments: &Value, _: &Context) -> Result<Preview, ToolError> {
+        Ok(Preview::text(format!("{} {arguments:#}", self.tool.name)))
     }
 
     async fn call(&self, arguments: &Value, cx: &Context) -> Result<Output, ToolError> {
@@ -114,6 +127,14 @@ fn store_image(data: &str, cx: &Context) -> Option<Attachment> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn alternatives_at_the_top_of_a_schema_become_optional_properties() {
+        let by = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
+        let schema = JsonObject::from_iter([("oneOf".to_owned(), json!([by("id"), by("url")]))]);
+        let properties = json!({"id": {"type": "string"}, "url": {"type": "string"}});
+        assert_eq!(acceptable(schema), json!({"type": "object", "properties": properties}));
+    }
 
     #[test]
     fn names_are_valid_and_unique() {

@@ -156,6 +156,7 @@ fn links_out_of_the_workspace_are_not_read_but_the_users_own_are() {
     bench.link("work/AGENTS.md", "private/x/SKILL.md");
     bench.link("work/.braid/agents/a.md", "private/x/SKILL.md");
     bench.link("work/.braid/agents/b.md", "work/keys/config.toml");
+    bench.link("work/.braid/agents/team", "private/x");
     bench.link("work/.claude/agents", "private/x");
     bench.link("work/.claude/skills/x", "private/x");
     bench.link("home/.claude/skills/mine", "private/x");

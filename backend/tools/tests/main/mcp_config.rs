@@ -23,14 +23,14 @@ fn a_file_reads_the_same_however_it_is_saved() {
 #[test]
 fn credentials_are_known_for_redaction_and_never_described() {
     let servers = json!({"mcpServers": {
-        "docs": {"type": "http", "url": "https://docs.test/mcp?apiKey=key-in-query", "headers": {"Authorization": "Bearer ${DOCS_TOKEN}"}},
+        "docs": {"type": "http", "url": "https://me:my-password@docs.test/mcp?apiKey=key-in-query", "headers": {"Authorization": "Bearer ${DOCS_TOKEN}"}},
         "local": {"command": "${SERVE:-serve}", "env": {"API_KEY": "key-in-file", "LEVEL": "informative"}},
         "off": {"command": "serve", "disabled": true},
     }});
     let file = parse(&servers.to_string());
     let seen: Vec<_> = file.servers.iter().map(|server| (server.describe(), server.secrets().join(" "))).collect();
     let expected = [
-        ("https://docs.test/mcp (reads $DOCS_TOKEN)", "key-in-query token-of-docs"),
+        ("https://me:[redacted]@docs.test/mcp (reads $DOCS_TOKEN)", "key-in-query my-password token-of-docs"),
         ("${SERVE:-serve} (sets API_KEY, LEVEL) (reads $SERVE)", "key-in-file"),
     ];
     assert_eq!(seen, expected.map(|(summary, secrets)| (summary.to_owned(), secrets.to_owned())));
