@@ -11,6 +11,6 @@ export BRAID_TOKEN
 cargo fetch --locked
 cargo build --locked -p braid
 target/debug/braid serve --no-open --port "$api_port" --allow-origin "http://127.0.0.1:$page_port" "$@" >/dev/null &
-trap 'kill $!' EXIT
+trap 'kill $! 2>/dev/null' EXIT
 echo "Once the page is built, open http://127.0.0.1:$page_port/#token=$BRAID_TOKEN&api=http://127.0.0.1:$api_port"
 trunk serve --address 127.0.0.1 --port "$page_port" --dist target/dev-page

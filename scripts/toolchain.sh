@@ -59,7 +59,7 @@ micromamba_install() {
 
 install_with_rustup() {
   if ! has_rust; then
-    has rustup || fail "Braid needs rustup (https://rustup.rs) or micromamba to get Rust. Install one, and run this again."
+    has rustup || fail "Braid needs rustup (https://rustup.rs) or micromamba to get Rust. Install either."
     rustup target add wasm32-unknown-unknown || true
   fi
   if ! has_rust; then

@@ -10,7 +10,10 @@ async fn flags_outrank_the_environment_which_outranks_the_files() {
     let lab = Lab::new(Script::new());
     lab.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'Full'\n[budget]\ntokens = 0\nusd = 2.5\n");
     let defaults = async |command: &mut _| Server::start(command).await.get("/api/setup").await["defaults"].take();
-    let expected = |model: &str, mode: &str| json!({ "workspace": lab.path("work"), "model": model, "mode": mode, "budget": { "micro_usd": 2_500_000 } });
+    let expected = |model: &str, mode: &str| {
+        let budget = json!({ "micro_usd": 2_500_000 });
+        json!({ "workspace": lab.path("work"), "model": model, "mode": mode, "budget": budget })
+    };
     let mut command = lab.bare(&SERVE);
     assert_eq!(defaults(&mut command).await, expected("vllm/file", "full"));
     lab.write(WORKSPACE_CONFIG, "mode = 'read-only'");
