@@ -2,7 +2,7 @@
 
 use crate::layout::{Layout, folded, relative, resolve};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// What Braid and other agents read their settings, agent types and MCP servers from.
 const SETTINGS: [&str; 3] = [".braid", ".claude", ".mcp.json"];
@@ -50,6 +50,11 @@ impl Protected {
     }
 
     fn add(&mut self, root: &Path, path: &Path, depth: u8) {
+        // This runs for every write, and most of these paths are not there. One look settles that.
+        let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+        if plain && path.iter().next().is_some_and(|top| root.join(top).symlink_metadata().is_err()) {
+            return self.targets.push(path.into());
+        }
         let mut links = Vec::new();
         let target = resolve(root, relative(path, root), &mut links);
         self.links.extend(links.iter().filter_map(|link| link.strip_prefix(root).ok()).map(PathBuf::from));
