@@ -20,6 +20,7 @@ wire! {
 
     /// How much one run, sub-agents included, may spend before it pauses. An absent limit does not apply.
     #[derive(Copy)]
+    #[serde(deny_unknown_fields)]
     pub struct Budget {
         /// Input and output tokens.
         #[serde(default, skip_serializing_if = "is_default")]

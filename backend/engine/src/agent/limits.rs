@@ -11,6 +11,7 @@ const REPEATS_TO_STOP: usize = 6;
 
 const WORK_SMALLER: &str = "Your reply hit the output limit, so none of its tool calls ran and nothing was written. \
     Go on in smaller pieces: write a short file first and add to it with edits.";
+const GO_ON: &str = "Your last reply was cut short. Go on.";
 const STOP_REPEATING: &str = "You have made the same call several times with the same result. \
     Do something else, or report what blocks you. If you keep repeating it you will be stopped.";
 
@@ -25,6 +26,10 @@ impl Worker<'_> {
             let recent = &agent.entries[self.began_at..];
             let recent = &recent[recent.iter().rposition(is_from_user).unwrap_or(0)..];
             let warning = stuck(state, recent)?.filter(|_| matches!(recent.last(), Some(Entry::Reply(_))));
+            // A request must not end with the model's own words, as it would when a cut reply is resumed.
+            let last = agent.entries.iter().rfind(|entry| matches!(entry, Entry::Input(_) | Entry::Reply(_)));
+            let dangles = matches!(last, Some(Entry::Reply(reply)) if reply.calls.is_empty()) && agent.inbox.is_empty();
+            let warning = warning.or(dangles.then_some(GO_ON));
             over_budget(state).map_or(Ok(warning), |why| Err(Exit::Suspended(why.into())))
         })?;
         if let Some(text) = warning {

@@ -7,6 +7,7 @@ mod experimental;
 mod recovery;
 mod rewind;
 mod rig;
+mod shuffle;
 mod steering;
 mod storage;
 mod stream;

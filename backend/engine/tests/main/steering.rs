@@ -115,6 +115,19 @@ async fn the_budget_pauses_the_whole_tree_and_resume_goes_on() {
 }
 
 #[tokio::test]
+async fn a_reply_that_was_stopped_stays_and_can_be_resumed() {
+    let rig = Rig::new(Script::new().agent("Go", [say("First half").pause("never"), say("Second half.")]));
+    let session = rig.run("Go").await;
+    let mut events = session.subscribe(0);
+    while !events.next().await.unwrap().iter().any(|frame| matches!(frame, Frame::Delta(_))) {}
+    session.stop(MAIN).await.unwrap();
+    session.resume().await.unwrap();
+    assert_eq!(rig.answer(&session).await, "Second half.");
+    let sent: Vec<String> = rig.model.requests().remove(1).messages.into_iter().map(|message| message.text).collect();
+    assert_eq!(sent, ["Go", "First half", "[Braid] Your last reply was cut short. Go on."]);
+}
+
+#[tokio::test]
 async fn a_failed_run_says_why_and_can_be_resumed() {
     let rig = Rig::new(Script::new().agent("Go", [say("Now it works.").fail(400, 1)]));
     let session = rig.run("Go").await;
