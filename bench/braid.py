@@ -23,7 +23,9 @@ class Braid(Product):
         return serving(command, f"{self.url}/", self.home, {"BRAID_TOKEN": web.TOKEN})
 
     def new_session(self) -> str:
-        return f"{self.url}/api/sessions/{web.call(f'{self.url}/api/sessions', {})['id']}"
+        """Its address. It has no budget, which would pause the largest runs."""
+        sessions = f"{self.url}/api/sessions"
+        return f"{sessions}/{web.call(sessions, {'budget': {}})['id']}"
 
     def run(self) -> int:
         return finish(self.new_session())

@@ -17,7 +17,7 @@ CLIENTS = 10
 # Each of 1,000 sub-agents streams 20 chunks a second for nine seconds.
 CROWD = Workload(agents=1000, steps=2, chunks=60, delay_ms=50, stamped=True)
 # Several times more than a socket's buffers hold.
-FLOOD = Workload(agents=64, steps=20, chunks=1000)
+FLOOD = Workload(agents=64, steps=10, chunks=2000)
 SENT_AT = re.compile(r"@(\d{13}) ")
 
 # The pieces of a stream, each with the milliseconds since the Unix epoch at which it came.

@@ -2,7 +2,7 @@
 
 use crate::failure::{Failure, Kind};
 use crate::history::{self, Images, Options};
-use crate::stagger::{Lead, Stagger};
+use crate::stagger::Lead;
 use crate::{Message, Model, ModelConfig, ModelError, OnProgress, Progress, Protocol, Reply, Request};
 use crate::{assembly::Assembly, assembly::End, http, json::Json, target::Target};
 use braid_shared::event::ModelRetry;
@@ -27,7 +27,6 @@ pub fn connect(config: ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
         url: target.url(target.protocol.adapter().path),
         fields: target.fixed_fields()?,
         takes_images: AtomicBool::new(target.config.images != Some(false)),
-        stagger: Stagger::default(),
         target,
     }))
 }
@@ -60,7 +59,6 @@ struct Client {
     url: Url,
     fields: Map<String, Value>,
     takes_images: AtomicBool,
-    stagger: Stagger,
 }
 
 #[async_trait::async_trait]
@@ -82,7 +80,9 @@ impl Model for Client {
         let mut options = self.options(Images::Send);
         let is_first_step = request.messages.len() == 1 && !request.instructions.tools.is_empty();
         let mut lead = match protocol {
-            Protocol::Messages if is_first_step => self.stagger.enter(&request.instructions.system).await,
+            Protocol::Messages if is_first_step => {
+                endpoint.stagger.enter((&config.name, &request.instructions.system)).await
+            }
             _ => None,
         };
         let mut failed = 0;

@@ -1,6 +1,7 @@
-//! What all the models at one address share: connections, and the wait that a rate limit imposes.
+//! What all the models at one address share: connections, the prompt cache, and the wait that a rate limit imposes.
 
 use crate::failure::{Failure, Kind, with_causes};
+use crate::stagger::Stagger;
 use parking_lot::Mutex;
 use reqwest::{Client, Url, redirect};
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ static IN_USE: Mutex<BTreeMap<Url, Weak<Endpoint>>> = Mutex::new(BTreeMap::new()
 
 pub struct Endpoint {
     pub base: Url,
+    pub stagger: Stagger,
     client: OnceLock<Result<Client, String>>,
     closed_until: Mutex<Option<Instant>>,
 }
@@ -23,7 +25,12 @@ impl Endpoint {
         let mut in_use = IN_USE.lock();
         in_use.retain(|_, endpoint| endpoint.strong_count() > 0);
         in_use.get(&base).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let endpoint = Arc::new(Self { base, client: OnceLock::new(), closed_until: Mutex::new(None) });
+            let endpoint = Arc::new(Self {
+                base,
+                stagger: Stagger::default(),
+                client: OnceLock::new(),
+                closed_until: Mutex::new(None),
+            });
             in_use.insert(endpoint.base.clone(), Arc::downgrade(&endpoint));
             endpoint
         })

@@ -1,7 +1,7 @@
 //! JSON that borrows its text, so that neither a request nor a chunk is copied on its way.
 
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use std::borrow::Cow;
 
 /// A value to be written. Build objects with [`object!`].
@@ -78,6 +78,17 @@ from! {
 impl<'a, T: Into<Json<'a>>> From<Option<T>> for Json<'a> {
     fn from(value: Option<T>) -> Self {
         value.map_or(Self::Absent, Into::into)
+    }
+}
+
+/// A field whose type depends on the event. It is read on demand, so that an unknown event cannot fail.
+#[derive(Default, Deserialize)]
+#[serde(transparent)]
+pub struct Deferred<'a>(#[serde(borrow)] Option<&'a RawValue>);
+
+impl<'a> Deferred<'a> {
+    pub fn read<T: Default + Deserialize<'a>>(&self) -> serde_json::Result<T> {
+        self.0.map_or_else(|| Ok(T::default()), |json| serde_json::from_str(json.get()))
     }
 }
 

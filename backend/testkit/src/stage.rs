@@ -122,3 +122,6 @@ impl Stage {
         self.cached.extend(seen.cache_marks.iter().map(|&end| prefixes[end]));
     }
 }
+
+#[cfg(test)]
+mod tests;

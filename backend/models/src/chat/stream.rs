@@ -88,7 +88,8 @@ pub fn read(data: &str, reply: &mut Assembly) -> Result<(), Failure> {
         read_delta(delta, reply)?;
     }
     if !choice.finish_reason.is_empty() {
-        reply.end = Some(end(&choice.finish_reason)?);
+        // A later `stop`, as on a gateway's usage chunk, does not mend a cut.
+        reply.end = reply.end.filter(|&end| end == End::Cut).or(Some(end(&choice.finish_reason)?));
         shorten_details(reply);
     }
     Ok(())

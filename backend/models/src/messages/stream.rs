@@ -1,7 +1,7 @@
 //! Reads a Messages stream.
 
 use crate::assembly::{Assembly, End, extend};
-use crate::{failure::Failure, json::Field, replay::Part};
+use crate::{failure::Failure, json::Deferred, json::Field, replay::Part};
 use braid_shared::Usage;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,13 +12,13 @@ struct Event<'a> {
     #[serde(borrow)]
     r#type: Field<'a>,
     index: u64,
-    /// A delta has the fields of the block that it adds to.
-    #[serde(alias = "content_block")]
-    delta: Block<'a>,
-    message: Option<Start>,
-    usage: Option<Counts>,
+    content_block: Deferred<'a>,
+    delta: Deferred<'a>,
+    message: Deferred<'a>,
+    usage: Deferred<'a>,
 }
 
+/// A block as it starts, or a delta, which has the fields of what it adds to.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Block<'a> {
@@ -35,12 +35,12 @@ struct Block<'a> {
     stop_reason: Field<'a>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Start {
     usage: Option<Counts>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Counts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
@@ -49,13 +49,17 @@ struct Counts {
 }
 
 pub fn read(data: &str, reply: &mut Assembly) -> Result<(), Failure> {
-    let Event { r#type, index, delta, message, usage } = serde_json::from_str(data)?;
-    if let Some(counts) = usage.or(message.and_then(|start| start.usage)) {
-        counts.update(&mut reply.usage);
-    }
-    match &*r#type {
-        "content_block_start" | "content_block_delta" => read_block(index, delta, reply),
-        "message_delta" if !delta.stop_reason.is_empty() => reply.end = Some(end(&delta.stop_reason)?),
+    let event: Event = serde_json::from_str(data)?;
+    match &*event.r#type {
+        "message_start" => event.message.read::<Start>()?.usage.unwrap_or_default().update(&mut reply.usage),
+        "content_block_start" => read_block(event.index, event.content_block.read()?, reply),
+        "content_block_delta" => read_block(event.index, event.delta.read()?, reply),
+        "message_delta" => {
+            event.usage.read::<Counts>()?.update(&mut reply.usage);
+            if let Some(reason) = event.delta.read::<Block>()?.stop_reason.kept() {
+                reply.end = Some(end(&reason)?);
+            }
+        }
         "message_stop" => reply.closed = true,
         "error" => return Err(Failure::reported(None, data)),
         _ => {}

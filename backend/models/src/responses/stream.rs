@@ -2,7 +2,7 @@
 
 use crate::assembly::{Assembly, End, extend};
 use crate::replay::{Part, Span};
-use crate::{failure::Failure, json::Field, usage::Counts};
+use crate::{failure::Failure, json::Deferred, json::Field, usage::Counts};
 use serde::Deserialize;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -13,9 +13,9 @@ struct Event<'a> {
     r#type: Field<'a>,
     output_index: Option<u64>,
     item_id: Field<'a>,
-    #[serde(alias = "content_index")]
-    summary_index: usize,
-    delta: Field<'a>,
+    summary_index: Option<usize>,
+    content_index: Option<usize>,
+    delta: Deferred<'a>,
     item: Option<Box<Item<'a>>>,
     response: Option<Box<Response<'a>>>,
     error: Option<serde::de::IgnoredAny>,
@@ -38,8 +38,9 @@ struct Item<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Content<'a> {
-    #[serde(borrow, alias = "refusal")]
+    #[serde(borrow)]
     text: Field<'a>,
+    refusal: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,14 +60,14 @@ struct Incomplete<'a> {
 
 pub fn read(data: &str, reply: &mut Assembly) -> Result<(), Failure> {
     let event: Event = serde_json::from_str(data)?;
-    let key = event.key();
+    let (key, delta) = (event.key(), || event.delta.read::<Field>());
     match event.r#type.strip_prefix("response.").unwrap_or(&event.r#type) {
-        "output_text.delta" | "refusal.delta" => reply.add_text_to(key, &event.delta),
-        "reasoning_summary_text.delta" => add_thought(key, &event, true, reply),
-        "reasoning_text.delta" => add_thought(key, &event, false, reply),
+        "output_text.delta" | "refusal.delta" => reply.add_text_to(key, &delta()?),
+        "reasoning_summary_text.delta" => add_thought(key, true, event.summary_index, &delta()?, reply),
+        "reasoning_text.delta" => add_thought(key, false, event.content_index, &delta()?, reply),
         "function_call_arguments.delta" => {
             if let Some(index) = reply.call(key) {
-                reply.add_arguments(index, &event.delta);
+                reply.add_arguments(index, &delta()?);
             }
         }
         "output_item.added" => start_item(key, &event.item.unwrap_or_default(), reply),
@@ -128,7 +129,10 @@ fn finish_item(key: u64, item: &Item, reply: &mut Assembly) {
         Some(Part::Text { span, id, phase }) => {
             (*id, *phase) = (item.id.kept(), item.phase.kept());
             if span.0 == span.1 {
-                item.content.iter().flatten().for_each(|content| reply.add_text_to(key, &content.text));
+                item.content
+                    .iter()
+                    .flatten()
+                    .for_each(|content| reply.add_text_to(key, &[&*content.text, &content.refusal].concat()));
             }
         }
         _ => {
@@ -139,12 +143,12 @@ fn finish_item(key: u64, item: &Item, reply: &mut Assembly) {
     }
 }
 
-fn add_thought(key: u64, event: &Event, is_summary: bool, reply: &mut Assembly) {
-    let starts = thoughts(key, is_summary, reply).is_some_and(|spans| spans.len() <= event.summary_index);
+fn add_thought(key: u64, is_summary: bool, index: Option<usize>, piece: &str, reply: &mut Assembly) {
+    let starts = thoughts(key, is_summary, reply).is_some_and(|spans| spans.len() <= index.unwrap_or(0));
     if starts && !reply.reasoning.is_empty() {
         reply.add_reasoning("\n\n");
     }
-    let added = reply.add_reasoning(&event.delta);
+    let added = reply.add_reasoning(piece);
     let Some(spans) = thoughts(key, is_summary, reply) else { return };
     match spans.last_mut() {
         Some(last) if !starts => extend(last, added),

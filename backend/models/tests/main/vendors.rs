@@ -17,22 +17,20 @@ fn finish(reason: &str) -> Value {
 
 #[tokio::test]
 async fn fragments_find_their_calls() {
-    let piece = |index: u32, id: Option<&str>, name: Option<&str>, arguments: Value| json!({"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]});
+    let piece = |index: u32, id: Option<&str>, name: Option<&str>, arguments: Value| {
+        let function = json!({"name": name, "arguments": arguments});
+        json!({"tool_calls": [{"index": index, "id": id, "function": function}]})
+    };
     let (x, y, ls) = (Some("x"), Some("y"), Some("ls"));
+    let (blank, whole) = (Some(""), || json!("{\"n\":1}"));
     let (open, one, two) = (|| json!("{\"n\":"), || json!("1}"), || json!("2}"));
     let cases = [
-        (
-            "interleaved",
-            vec![(0, x, ls, open()), (1, y, ls, open()), (0, None, None, one()), (1, Some(""), Some(""), two())],
-        ),
+        ("interleaved", vec![(0, x, ls, open()), (1, y, ls, open()), (0, None, None, one()), (1, blank, blank, two())]),
         ("interleaved by id", vec![(0, x, ls, open()), (0, y, ls, open()), (0, x, None, one()), (0, y, None, two())]),
         ("one id for all", vec![(0, x, ls, open()), (0, x, ls, one()), (1, x, ls, open()), (1, x, ls, two())]),
         ("late name and id", vec![(0, None, None, open()), (0, x, ls, one()), (1, y, ls, json!({"n": 2}))]),
         ("objects", vec![(0, Some("null"), ls, json!({"n": 1})), (0, Some("null"), ls, json!({"n": 2}))]),
-        (
-            "sent again",
-            vec![(0, x, ls, json!("{\"n\":1}")), (0, x, ls, json!("{\"n\":1}")), (1, y, ls, json!({"n": 2}))],
-        ),
+        ("sent again", vec![(0, x, ls, whole()), (0, x, ls, whole()), (1, y, ls, json!({"n": 2}))]),
     ];
     for (case, pieces) in cases {
         let deltas: Vec<_> = pieces.into_iter().map(|(index, id, name, text)| piece(index, id, name, text)).collect();
@@ -44,8 +42,9 @@ async fn fragments_find_their_calls() {
 #[tokio::test]
 async fn usage_is_found_wherever_it_is_put() {
     let usage = |extra: &str, value: Value| json!({"prompt_tokens": 10, "completion_tokens": 2, extra: value});
+    let standard = usage("prompt_tokens_details", json!({"cached_tokens": 4}));
     let ends = [
-        json!({"choices": [{"finish_reason": "stop"}], "usage": usage("prompt_tokens_details", json!({"cached_tokens": 4}))}),
+        json!({"choices": [{"finish_reason": "stop"}], "usage": standard}),
         json!({"choices": [{"finish_reason": "STOP"}], "usage": usage("prompt_cache_hit_tokens", json!(4))}),
         json!({"choices": [{"finish_reason": "eos", "usage": usage("cached_tokens", json!(4))}], "usage": null}),
     ];
@@ -136,5 +135,26 @@ async fn spent_credit_and_a_bad_key_are_not_mistaken_for_their_status() {
         let mut talk = Talk::new("vllm", script([raw(status, &body.to_string())]));
         assert!(talk.error().await.contains(wanted), "{body}");
         assert_eq!(talk.retries, []);
+    }
+}
+
+#[tokio::test]
+async fn a_later_stop_does_not_mend_a_cut() {
+    let mut talk = Talk::new("openrouter", script([events(&[finish("length"), finish("stop")])]));
+    assert!(talk.reply().await.message.incomplete);
+}
+
+#[tokio::test]
+async fn unknown_events_are_ignored() {
+    let unknown =
+        [json!({"type": "new", "delta": {"text": [1]}, "message": "Hi"}), json!({"type": "new", "delta": "x"})];
+    let ends = [
+        finish("stop"),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}}),
+        json!({"type": "response.completed"}),
+    ];
+    for (provider, end) in PROVIDERS.into_iter().zip(ends) {
+        let reply = Talk::new(provider, script([events(&[&unknown[..], &[end]].concat())])).reply().await;
+        assert_eq!((&*reply.message.text, reply.message.incomplete), ("", false));
     }
 }

@@ -109,9 +109,9 @@ impl Protocol {
 
     pub(crate) fn overflow(self, tokens: u64, window: u64) -> Fail {
         let message = match self {
-            Self::Chat => format!(
-                "This model's maximum context length is {window} tokens. However, your messages resulted in {tokens} tokens."
-            ),
+            Self::Chat => {
+                format!("This model's maximum context length is {window} tokens. Your messages have {tokens}.")
+            }
             Self::Messages => format!("prompt is too long: {tokens} tokens > {window} maximum"),
             Self::Responses => "Your input exceeds the context window of this model.".into(),
         };
