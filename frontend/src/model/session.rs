@@ -98,13 +98,16 @@ impl Session {
     fn record(&mut self, record: &Record, changed: &mut Vec<Topic>) {
         let (status, waiting) = (self.state.status(), self.state.pending_approvals.len());
         let suspended = self.state.suspended.is_some();
-        self.timeline.advance(record.at, &self.state);
+        // An interruption is recorded when the session is next opened, which may be days after the work stopped.
+        if matches!(record.event, Event::Interrupted(_)) {
+            self.interruptions += 1;
+        } else {
+            self.timeline.advance(record.at, &self.state);
+        }
         self.state.apply(record);
         self.trajectories.route(record, &self.state);
         self.chat.group_messages_into_tasks(record, &self.state, changed);
         self.timeline.apply(record, &self.state);
-
-        self.interruptions += u32::from(matches!(record.event, Event::Interrupted(_)));
 
         let agent = record.agent;
         changed.extend([Topic::Agent(agent), Topic::Draft(agent)]);

@@ -108,6 +108,11 @@ pub fn move_tab(by: isize) {
 
 /// Chooses what the trajectory pane shows of its tab and step.
 pub fn show_aspect(aspect: Aspect) {
+    // These belong to one sub-agent, so the pane must not move on to another under the reader.
+    if matches!(aspect, Aspect::Brief | Aspect::Report) {
+        let tab = session(&[]).trajectories.selection().tab;
+        pick(tab, None);
+    }
     edit(&[Topic::Selection]).aspect = aspect;
 }
 

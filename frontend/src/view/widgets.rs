@@ -66,7 +66,8 @@ pub fn button(class: &'static str, label: &str, action: impl Fn() + 'static) -> 
 /// A button that shows a symbol, and has a name for those who cannot see it.
 pub fn symbol_button(symbol: &'static str, name: &'static str, action: impl Fn() + 'static) -> AnyView {
     fn erased(symbol: &'static str, name: &'static str, action: Action) -> AnyView {
-        view! { <button type="button" class="symbol" aria-label=name title=name on:click=move |_| action()>{symbol}</button> }
+        let click = move |_| action();
+        view! { <button type="button" class="symbol" aria-label=name title=name on:click=click>{symbol}</button> }
             .into_any()
     }
     erased(symbol, name, Rc::new(action))

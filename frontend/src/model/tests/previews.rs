@@ -80,7 +80,8 @@ proptest! {
     #[test]
     fn an_argument_decodes_the_same_however_it_is_cut(content in "[a\"\\\\\n\t中😀]{0,20}", step in 1..7usize) {
         let escaped = serde_json::to_string(&content).unwrap().replace('😀', "\\ud83d\\ude00");
-        let (json, mut partial) = (format!("{{\"file_path\": \"content\", \"content\" : {escaped}}}"), PartialString::default());
+        let json = format!("{{\"file_path\": \"content\", \"content\" : {escaped}}}");
+        let mut partial = PartialString::default();
         for end in (0..json.len() + step).step_by(step) {
             partial.advance(braid_shared::text::head(&json, end), "content");
             prop_assert!(content.starts_with(&partial.text));

@@ -57,7 +57,8 @@ proptest! {
         let session = interleave(&plans, &turns).session;
         for (agent, (id, plan)) in session.state.sub_agents.iter().zip(&plans).enumerate() {
             let trajectory = session.trajectories.of(Some(*id)).unwrap();
-            let paths: Vec<_> = trajectory.executions.iter().map(|id| session.state.call(*id).unwrap().subject()).collect();
+            let calls = trajectory.executions.iter().map(|id| session.state.call(*id).unwrap());
+            let paths: Vec<_> = calls.map(|call| call.subject()).collect();
             prop_assert_eq!(paths, (0..plan.len()).map(|step| format!("{agent}/{step}")).collect::<Vec<_>>());
             prop_assert_eq!(&trajectory.failed, &(0..plan.len()).filter(|step| plan[*step]).collect::<Vec<_>>());
             prop_assert!(trajectory.completed);
@@ -143,10 +144,12 @@ fn a_reply_after_an_interruption_is_not_taken_for_more_of_the_lost_one() {
     let (mut script, a, _) = two_running();
     script.stream(Some(a), "Half a rep");
     let lost = script.session.draft_id(Some(a));
+    script.now = 1_000_000;
     script.record(MAIN, Event::Interrupted(braid_shared::event::Interrupted { message: "Killed".into() }));
     assert_eq!(script.session.status(Some(a)), crate::model::Status::Paused);
     script.record(MAIN, Event::RunStarted);
     assert_ne!(script.session.draft_id(Some(a)), lost);
+    assert_eq!(script.session.timeline.length(script.now, &script.session.state), 0);
 }
 
 #[test]

@@ -89,8 +89,8 @@ pub fn options<'a>(pairs: &mut dyn Iterator<Item = (&'a str, &'a str)>) -> Vec<A
 /// A box that reports what is typed into it.
 pub fn search_box(name: &'static str, typed: impl Fn(String) + 'static) -> AnyView {
     fn erased(name: &'static str, typed: Rc<dyn Fn(String)>) -> AnyView {
-        view! { <input type="search" aria-label=name placeholder=name on:input=move |event: web_sys::Event| typed(value_of(&event)) /> }
-            .into_any()
+        let input = move |event: web_sys::Event| typed(value_of(&event));
+        view! { <input type="search" aria-label=name placeholder=name on:input=input /> }.into_any()
     }
     erased(name, Rc::new(typed))
 }

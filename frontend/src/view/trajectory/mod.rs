@@ -61,8 +61,8 @@ fn panel(tab: AgentId) -> AnyView {
         now(tab),
         slider::slider(tab),
     ];
-    view! { <div class=["panel ", &super::widgets::hue(tab)].concat() role="tabpanel" aria-label=attribute(move || agent_name(tab))>{parts}</div> }
-        .into_any()
+    let (class, name) = (["panel ", &super::widgets::hue(tab)].concat(), attribute(move || agent_name(tab)));
+    view! { <div class=class role="tabpanel" aria-label=name>{parts}</div> }.into_any()
 }
 
 fn agent_bar(id: CallId) -> AnyView {

@@ -62,7 +62,10 @@ fn lanes() -> AnyView {
     let rows = each(keys, move |at| Some(lane(store::session(&[]).agent_at(at as usize), at as usize, selected)));
     let height = attribute(move || format!("{}px", count() * LANE_PIXELS));
     view! {
-        <div class="lanes" on:scroll=scrolled><div class="lane-stack" style:height=height>{rows}</div> {html("cursor", cursor)}</div>
+        <div class="lanes" on:scroll=scrolled>
+            <div class="lane-stack" style:height=height>{rows}</div>
+            {html("cursor", cursor)}
+        </div>
     }
     .into_any()
 }
