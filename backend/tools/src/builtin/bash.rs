@@ -23,6 +23,9 @@ const OFFLINE: [&str; 6] = [
     "ENOTFOUND",
 ];
 
+/// What they say when it keeps them from writing a file, or from replacing a protected one.
+const UNWRITABLE: [&str; 2] = ["Read-only file system", "Device or resource busy"];
+
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Bash {
     command: String,
@@ -54,11 +57,11 @@ impl Bash {
     }
 }
 
-/// How to get past the sandbox, if that looks to be why a command failed.
+/// How to get past the sandbox, if it looks to have stood in the way. `git checkout` is one that then still exits with 0.
 fn advice(output: &str, sandbox: Sandbox) -> &'static str {
     if !sandbox.network && OFFLINE.iter().any(|sign| output.contains(sign)) {
         " The sandbox has no network; set network to ask for it."
-    } else if !output.contains("Read-only file system") {
+    } else if !UNWRITABLE.iter().any(|sign| output.contains(sign)) {
         ""
     } else if sandbox.writable {
         " The sandbox can write only to /tmp and the workspace, less its protected files; set unsandboxed to ask for more."
@@ -90,12 +93,11 @@ impl Call for Bash {
             live: cx.output.clone(),
         };
         let Finished { output, ending, refused, notes } = cx.workspace.run(&cx.actor, command, &cx.cancel).await?;
+        let advice = sandbox.map_or("", |sandbox| advice(&output, sandbox));
         let verdict = match ending {
             Ending::Exited(0) if output.is_empty() && notes.is_empty() => "[No output.]".into(),
-            Ending::Exited(0) => String::new(),
-            Ending::Exited(code) => {
-                format!("[Exit code {code}.{}]", sandbox.map_or("", |sandbox| advice(&output, sandbox)))
-            }
+            Ending::Exited(0) if advice.is_empty() => String::new(),
+            Ending::Exited(code) => format!("[Exit code {code}.{advice}]"),
             Ending::TimedOut => format!("[Timed out and killed after {seconds} s. Set timeout if it needs longer.]"),
             Ending::Cancelled if output.is_empty() && notes.is_empty() => return Err(ToolError::Cancelled),
             Ending::Cancelled => format!("[{}]", ToolError::Cancelled),

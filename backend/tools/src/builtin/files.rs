@@ -78,7 +78,8 @@ impl Call for Write {
     async fn run(self, cx: &Context) -> Result<Output, ToolError> {
         let Written { path, created, size, .. } =
             cx.workspace.change(&cx.actor, &self.file_path, Change::Write(self.content)).await?;
-        Ok(format!("{} {} ({size} bytes).", if created { "Created" } else { "Replaced" }, path.display()).into())
+        let unit = if size == 1 { "byte" } else { "bytes" };
+        Ok(format!("{} {} ({size} {unit}).", if created { "Created" } else { "Replaced" }, path.display()).into())
     }
 }
 

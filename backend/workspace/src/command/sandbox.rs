@@ -102,6 +102,13 @@ fn mounts(layout: &Layout, sandbox: Sandbox, fixed: &Fixed) -> Mounts {
     let root = &layout.root;
     let mut mounts = Mounts(existing(&HOST_FOLDERS).map(|path| (path, Mount::Hidden)).collect());
     mounts.0.insert("/tmp".into(), Mount::Scratch);
+    // A home folder below /tmp would vanish with it, and take git's settings along.
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = home.filter(|home| mounts.above(home) == Mount::Scratch && !home.starts_with(root));
+    mounts.0.extend(
+        home.filter(|home| !layout.hidden.iter().any(|hidden| home.starts_with(hidden)))
+            .map(|home| (home, Mount::ReadOnly)),
+    );
     mounts.0.extend(layout.origins.iter().chain([&layout.readable]).map(|path| (path.clone(), Mount::ReadOnly)));
     mounts.0.insert(root.clone(), if sandbox.writable { Mount::Writable } else { Mount::ReadOnly });
 

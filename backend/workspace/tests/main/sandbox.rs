@@ -75,10 +75,14 @@ async fn a_data_folder_that_is_new_or_inside_a_protected_one_opens_nothing() {
 #[tokio::test]
 async fn credentials_are_hidden_even_when_home_is_the_workspace() {
     let Some(home) = child_folder() else {
-        let temp = visible_folder();
-        let home = temp.path().join("work");
-        [".ssh/id", ".netrc", ".config/gh/hosts.yml", "notes"].iter().for_each(|path| put(&home.join(path), "word\n"));
-        return assert_passes(rerun(&home).env("HOME", &home));
+        for temp in [visible_folder(), tempfile::tempdir_in("/tmp").unwrap()] {
+            let home = temp.path().join("work");
+            [".ssh/id", ".netrc", ".config/gh/hosts.yml", "notes"]
+                .iter()
+                .for_each(|path| put(&home.join(path), "word\n"));
+            assert_passes(rerun(&home).env("HOME", &home));
+        }
+        return;
     };
     let options = braid_workspace::Options::new(&home, braid_workspace::Blobs::new(home.join("../data")));
     let at_home = Fixture { workspace: braid_workspace::Workspace::open(options).unwrap(), ..Fixture::new(&[]) };
