@@ -94,12 +94,20 @@ extras() {
     echo "Going on without them: the page is a larger download, and without a sandbox every command asks first."
 }
 
+# Panic messages name source files, and exported pages must not carry the builder's home folder.
+page() {
+  local cargo_home=${CARGO_HOME:-$HOME/.cargo}
+  # Cargo splits these flags at spaces.
+  [[ $cargo_home == *" "* ]] || export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="--remap-path-prefix=$cargo_home=cargo"
+  cd "$root" && cargo fetch --locked && trunk build --release --locked "$@"
+}
+
 case ${1:-} in
   extras) extras >&2 ;;
   install) install >&2 ;;
   check) has_rust && has_helpers && has_bindgen ;;
   # Offline, Trunk does not let cargo download crates either.
-  page) cd "$root" && cargo fetch --locked && trunk build --release --locked "${@:2}" ;;
+  page) page "${@:2}" ;;
   exec) exec "${@:2}" ;;
   *) fail "usage: toolchain.sh install | extras | check | page | exec COMMAND..." ;;
 esac
