@@ -142,7 +142,8 @@ fn account(state: &State, agent: &Agent, task: CallId, exit: &Exit) -> String {
             "This sub-agent was interrupted, and the user went on without it.".into()
         }
     };
-    let _ = write!(text, "\n\nIt had made {} tool calls.", agent.steps.len());
+    let calls = agent.steps.len();
+    let _ = write!(text, "\n\nIt had made {calls} tool call{}.", if calls == 1 { "" } else { "s" });
     if let Some(reply) = agent.replies().rfind(|reply| !reply.message.text.trim().is_empty()) {
         let _ = write!(text, " Its last words were:\n{}", reply.message.text);
     }

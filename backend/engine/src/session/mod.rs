@@ -4,6 +4,7 @@ mod commands;
 mod feed;
 mod log;
 mod rewind;
+mod targets;
 mod tree;
 mod workspaces;
 

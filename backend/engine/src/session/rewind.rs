@@ -1,6 +1,7 @@
 //! Undo, redo and retry of one sub-agent. Each only adds records; nothing is rewritten.
 
 use super::commands::find_agent;
+use super::targets::targets;
 use super::{Commit, Session};
 use crate::agent::{Exit, closing, mention};
 use crate::{Error, Result};
@@ -8,7 +9,8 @@ use braid_shared::api::{Retry, Undo, UndoPlan};
 use braid_shared::event::{FilesChanged, Notice, Origin, Reverted, ToolCall};
 use braid_shared::state::{Agent, Call, Entry};
 use braid_shared::{CallId, Event, FileChange, MAIN, Outcome, State, TASK, Text};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
 /// Changes to revert, oldest first, and the files left out because their writer is not known.
 #[derive(Default)]
@@ -22,7 +24,9 @@ impl Session {
     pub async fn undo(&self, undo: Undo) -> Result<UndoPlan> {
         self.command(move |session| async move {
             let selection = session.read(|state| match ended(state, undo.sub_agent_task_id)? {
-                Agent { undone: Some(_), .. } => Err(Error::Conflict("Its changes are already undone.".into())),
+                Agent { undone: Some(_), .. } => {
+                    Err(Error::Conflict("Its changes are already undone. To include more files, redo it first.".into()))
+                }
                 agent => Ok(changes_since(state, agent, 0, &undo.include)),
             })?;
             session.revert_and_tell(&undo, selection, Event::Undone, "undid").await
@@ -49,6 +53,7 @@ impl Session {
         self.command(move |session| async move {
             let (mut call, later, settings) = session.read(|state| {
                 let agent = ended(state, retry.sub_agent_task_id)?;
+                refuse_rival(state, agent)?;
                 let entries = kept_entries(state, agent, retry.from_tool_call_id)?;
                 let dropped = agent.entries[entries..].iter().find_map(reply_seq).unwrap_or(u64::MAX);
                 let later =
@@ -151,6 +156,16 @@ fn ended(state: &State, task: CallId) -> Result<&Agent> {
     }
 }
 
+/// Two attempts of one task at once would write the same files, and each result would replace the other.
+fn refuse_rival(state: &State, agent: &Agent) -> Result<()> {
+    let earlier = |agent: &&Agent| state.agent(Some(agent.origin.filter(|origin| origin.retry)?.task_id));
+    let first = |agent| std::iter::successors(Some(agent), earlier).last().and_then(|first| first.id);
+    let is_rival = |id: &&CallId| state.agent(Some(**id)).is_some_and(|it| it.is_live() && first(it) == first(agent));
+    state.sub_agents.iter().find(is_rival).map_or(Ok(()), |id| {
+        Err(Error::Conflict(format!("Another attempt of that task, {id}, has not ended. Stop it first.")))
+    })
+}
+
 fn refuse_conflicts(plan: UndoPlan) -> Result<UndoPlan> {
     let conflicts: Vec<String> =
         plan.conflicts.iter().take(20).map(|file| format!("{}: {}", file.path, file.reason)).collect();
@@ -172,15 +187,33 @@ fn changes_since(state: &State, agent: &Agent, seq: u64, include: &[Text]) -> Se
         writer.is_some_and(|writer| state.lineage(writer).any(|ancestor| ancestor.id == agent.id))
     };
     let include: BTreeSet<&Text> = include.iter().collect();
+    let (root, mut named) = (Path::new(&*state.settings.workspace), HashMap::new());
+    let mut names = |call: CallId, path: &str| {
+        let script = || state.call(call).and_then(|call| call.argument("command")).unwrap_or_default();
+        let named: &BTreeSet<PathBuf> =
+            named.entry(call).or_insert_with(|| targets(script(), root).into_iter().collect());
+        named.contains(&root.join(path))
+    };
     let mut selection = Selection::default();
     for set in state.history.iter().filter(|set| set.seq >= seq && !set.files.isolated) {
-        let suspects = || set.files.tool_call_id.iter().chain(&set.files.overlapping);
-        if suspects().any(is_its) {
-            if !suspects().all(is_its) {
-                selection.uncertain.extend(set.files.changes.iter().map(|change| change.path.clone()));
-            }
-            selection.sets.push(set.files.changes.clone());
+        let running: Vec<CallId> = set.files.tool_call_id.iter().chain(&set.files.overlapping).copied().collect();
+        if !running.iter().any(is_its) {
+            continue;
         }
+        let mut changes = set.files.changes.clone();
+        if !running.iter().all(is_its) {
+            changes.retain(|change| {
+                // A file is the work of the commands that say they change it. If none does, it may be any one's.
+                let naming: Vec<CallId> = running.iter().copied().filter(|call| names(*call, &change.path)).collect();
+                let suspects = if naming.is_empty() { &running } else { &naming };
+                let suspected = suspects.iter().any(is_its);
+                if suspected && !suspects.iter().all(is_its) {
+                    selection.uncertain.insert(change.path.clone());
+                }
+                suspected
+            });
+        }
+        selection.sets.push(changes);
     }
     for set in &mut selection.sets {
         set.retain(|change| !selection.uncertain.contains(&change.path) || include.contains(&change.path));

@@ -76,6 +76,20 @@ async fn a_file_whose_writer_is_uncertain_is_reverted_only_on_request() {
 }
 
 #[tokio::test]
+async fn overlapping_commands_are_told_apart_by_the_files_that_they_name() {
+    let steps = |own: &str, other: &str| {
+        let meet = |at: &str| format!("touch /tmp/{own}{at}; until [ -e /tmp/{other}{at} ]; do sleep 0.01; done");
+        [bash(&format!("{}; echo > {own}; echo >> both; {}; cat {other}", meet("1"), meet("2"))), say("Ok.")]
+    };
+    let script = Script::new().agent("Go", [task("A", "Left").task("B", "Right"), say("Done.")]);
+    let rig = Rig::new(script.agent("Left", steps("a", "b")).agent("Right", steps("b", "a")));
+    let session = rig.run("Go").await;
+    rig.answer(&session).await;
+    assert_eq!(session.undo(undo(&session, 0)).await.unwrap().uncertain, ["both"]);
+    assert_eq!(["a", "b", "both"].map(|name| rig.path(name).exists()), [false, true, true]);
+}
+
+#[tokio::test]
 async fn only_the_failed_sub_agent_is_retried_and_the_finished_parent_goes_on() {
     let rig = Rig::new(
         Script::new()
@@ -107,6 +121,7 @@ async fn a_parent_that_has_not_seen_the_failure_waits_for_the_retry() {
     let session = rig.run("Go").await;
     until(&session, |state| statuses(state).get(1) == Some(&FAILED)).await;
     session.retry(retry(sub_agent(&session, 1))).await.unwrap();
+    assert!(matches!(session.retry(retry(sub_agent(&session, 1))).await, Err(Error::Conflict(_))));
     rig.model.release("slow");
     until(&session, |state| statuses(state)[0] == DONE).await;
     rig.model.release("retry");
