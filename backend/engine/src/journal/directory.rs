@@ -30,7 +30,8 @@ impl JsonFileJournalDirectory {
 // The folder's name is the session's id, so that a copied or renamed folder opens under its new name.
 impl JournalFactory for JsonFileJournalDirectory {
     fn create(&self, id: &SessionId, records: &[Arc<Record>]) -> Result<Box<dyn Journal>> {
-        self.journal(id).create(id, records)
+        // Only an empty folder is removed, such as a full disk leaves.
+        self.journal(id).create(id, records).inspect_err(|_| drop(std::fs::remove_dir(self.dir.join(id.as_str()))))
     }
 
     fn open(&self, id: &SessionId) -> Result<Opened> {

@@ -6,6 +6,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use braid_shared::Frame;
+use futures_util::{FutureExt, StreamExt};
 use std::io::{self, Write};
 use std::time::Duration;
 use tokio::sync::Semaphore;
@@ -40,13 +41,18 @@ pub async fn events(
         let detail = format!("The server has its limit of {MAX_STREAMS} open streams. Close one, and try again.");
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     })?;
-    let chunks = futures_util::stream::unfold((session.subscribe(after), place), async |(mut subscription, place)| {
+    let subscription = session.subscribe(after);
+    let chunks = futures_util::stream::unfold((subscription, place), async |(mut subscription, place)| {
         let chunk = match tokio::time::timeout(HEARTBEAT, subscription.next()).await {
             Ok(frames) => encode(&frames?),
             Err(_quiet) => Ok(b":\n\n".to_vec()),
         };
         Some((chunk, (subscription, place)))
     });
+    // A session that cannot be saved cannot record why, so the stream ends with the reason as a comment.
+    let reason = async move { session.failure().map(|why| why.to_string()).unwrap_or_default() };
+    let last = reason.map(|reason| Ok(format!(": {}\n\n", reason.replace(['\r', '\n'], " ")).into_bytes()));
+    let chunks = chunks.chain(last.into_stream());
     // Without the second header, nginx holds events back until its buffer is full.
     Ok(([("content-type", "text/event-stream"), ("x-accel-buffering", "no")], Body::from_stream(chunks)))
 }
