@@ -6,7 +6,7 @@ use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{self, FromRequest, FromRequestParts, Request};
 use axum::http::{StatusCode, request::Parts};
 use braid_engine::Session;
-use braid_shared::SessionId;
+use braid_shared::{SessionId, text::headline};
 use futures_util::TryStreamExt;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -41,8 +41,8 @@ impl<S: Sync, T: DeserializeOwned + Serialize> FromRequest<S> for Object<T> {
         let bytes = read_body(request.into_body()).await?;
         let json: &[u8] = if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes };
         let (given, value): (Value, T) = (parse(json)?, parse(json)?);
-        match misshapen("The body", &given, &serde_json::to_value(&value).map_err(Refusal::internal)?) {
-            Some(name) => Err(Refusal::invalid(format!("{name} has the wrong type of value. See /api/openapi.json."))),
+        match misread("The body", &given, &serde_json::to_value(&value).map_err(Refusal::internal)?) {
+            Some(fault) => Err(Refusal::invalid(format!("{fault}. See /api/openapi.json."))),
             None => Ok(Self(value)),
         }
     }
@@ -52,17 +52,20 @@ fn parse<T: DeserializeOwned>(json: &[u8]) -> Answer<T> {
     axum::Json::from_bytes(json).map(|json| json.0).map_err(|error| Refusal::invalid(error.body_text()))
 }
 
-/// The first field that was read as another type than it was given. Serde reads a struct from an array, so that
-/// `"budget": []` would lift every limit.
-fn misshapen<'a>(name: &'a str, given: &'a Value, read: &Value) -> Option<&'a str> {
+/// The first field that was not read as it was given. Serde skips an unknown field and reads a struct from an array,
+/// so that a misspelt `preview` would undo for real, and `"budget": []` would lift every limit.
+fn misread(name: &str, given: &Value, read: &Value) -> Option<String> {
     match (given, read) {
-        (Value::Object(given), Value::Object(read)) => {
-            given.iter().find_map(|(key, field)| misshapen(key, field, read.get(key)?))
-        }
+        (Value::Object(given), Value::Object(read)) => given.iter().find_map(|(key, field)| match read.get(key) {
+            Some(read) => misread(key, field, read),
+            // A known field that has its default value may not be written back.
+            None if field.is_null() || *field == false || *field == "" => None,
+            None => Some(format!("{name} has no field {:?}", headline(key, 100))),
+        }),
         (Value::Array(given), Value::Array(read)) => {
-            given.iter().zip(read).find_map(|(item, read)| misshapen(name, item, read))
+            given.iter().zip(read).find_map(|(item, read)| misread(name, item, read))
         }
-        _ => (discriminant(given) != discriminant(read)).then_some(name),
+        _ => (discriminant(given) != discriminant(read)).then(|| format!("{name} has the wrong type of value")),
     }
 }
 

@@ -121,6 +121,8 @@ async fn every_bad_request_gets_a_problem() {
         (post("…/messages", "{".into()), 400, "JSON"),
         (post("…/messages", r#"["hi"]"#.into()), 400, "The body has the wrong type"),
         (post("/api/sessions", r#"{"budget": []}"#.into()), 400, "budget has the wrong type"),
+        (post("/api/sessions", r#"{"mod": "read-only"}"#.into()), 400, r#"no field "mod""#),
+        (post("…/stop", r#"{"task_id": "c1"}"#.into()), 400, r#"no field "task_id""#),
         (post("…/messages", r#"{"text": 1}"#.into()), 400, "text"),
         (post("…/messages", message(0)), 400, "empty"),
         (post("…/messages", message((1 << 20) + 1)), 413, "1 MiB"),
