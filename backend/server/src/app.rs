@@ -2,13 +2,14 @@
 
 use crate::config::{ConfigError, Flags, ModelName};
 use crate::host::{DEMO_ELSEWHERE, Host};
+use crate::scratch;
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::{Agent, Error, ExperimentalWarning, Session, local_runtime};
 use braid_models::{Instructions, Message, ModelConfig, Patience, Request};
 use braid_shared::api::{DEMO_MODEL, Found, SessionOptions, Setup};
 use braid_shared::state::AgentStatus;
-use braid_shared::{Settings, Text};
-use std::{path::Path, sync::Arc, time::Duration};
+use braid_shared::{SessionId, Settings};
+use std::{sync::Arc, time::Duration};
 
 /// One process's agent. Clones share it.
 #[derive(Clone)]
@@ -38,10 +39,17 @@ impl App {
         if let Some(title) = options.title.as_ref().filter(|title| !title.trim().is_empty())
             && let Err(error) = session.rename(title).await
         {
-            self.agent.delete(session.id()).await?;
+            self.delete(session.id()).await?;
             return Err(error);
         }
         Ok(session)
+    }
+
+    /// Deletes a session, and its scratch workspace if it was the last to use one.
+    pub async fn delete(&self, id: &SessionId) -> Result<(), Error> {
+        let workspace = scratch::workspace_of(self, id).await.unwrap_or_default();
+        self.agent.delete(id).await?;
+        scratch::release(self, &workspace).await
     }
 
     /// Applies the options that are present.
@@ -57,7 +65,11 @@ impl App {
         }
         let wanted = self.settle(wanted, options)?;
         if wanted != current {
+            let moves = wanted.workspace != current.workspace;
             session.change_settings(wanted).await?;
+            if moves {
+                scratch::release(self, &current.workspace).await?;
+            }
         }
         if let Some(title) = &options.title {
             session.rename(title).await?;
@@ -73,7 +85,7 @@ impl App {
         settings.budget = options.budget.unwrap_or(settings.budget);
         if settings.model == DEMO_MODEL && !self.host.paths.is_scratch(&*settings.workspace) {
             let failed = |error| ConfigError(format!("Cannot prepare the demo's workspace: {error}"));
-            settings.workspace = scratch_workspace(&self.host.paths.demos()).map_err(failed)?;
+            settings.workspace = scratch::create(&self.host.paths.demos()).map_err(failed)?;
         }
         Ok(settings)
     }
@@ -112,13 +124,6 @@ impl From<ConfigError> for Error {
 fn not_known_yet(server: &braid_tools::mcp::Server) -> Found {
     let found = server.found(None);
     Found { description: format!("{} (may still be starting)", found.description).into(), ..found }
-}
-
-fn scratch_workspace(parent: &Path) -> std::io::Result<Text> {
-    std::fs::create_dir_all(parent)?;
-    let folder = tempfile::Builder::new().prefix("sales-").tempdir_in(parent)?;
-    braid_demo::prepare_workspace(folder.path())?;
-    Ok(folder.keep().display().to_string().into())
 }
 
 /// The same settings for someone who is waiting: one attempt, and a minute of silence at most.

@@ -9,6 +9,7 @@ mod host;
 mod http;
 mod page;
 mod redact;
+mod scratch;
 mod telemetry;
 
 use clap::Parser;

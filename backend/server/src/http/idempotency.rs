@@ -1,48 +1,19 @@
 //! Applies a change once: to its end even if the client leaves, and not again under the same `Idempotency-Key`.
 
 use super::extract::read_body;
+use super::ledger::{Entry, Ledger, Progress};
 use super::problem::{Answer, Refusal};
-use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use blake3::Hash;
-use parking_lot::Mutex;
-use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use tokio::sync::OnceCell;
 
-/// How many keys are remembered.
-const CAPACITY: usize = 10_000;
-
-/// The most recent keys.
-#[derive(Default)]
-pub struct Ledger {
-    entries: HashMap<Hash, Arc<Entry>>,
-    oldest_first: VecDeque<Hash>,
-}
-
-struct Entry {
-    request: Hash,
-    /// Only a success is kept, so a refused request can be sent again.
-    answer: OnceCell<Response<Bytes>>,
-}
-
-impl Ledger {
-    fn entry(&mut self, key: Hash, request: Hash) -> Arc<Entry> {
-        if !self.entries.contains_key(&key) {
-            self.oldest_first.push_back(key);
-            if self.oldest_first.len() > CAPACITY {
-                self.oldest_first.pop_front().and_then(|oldest| self.entries.remove(&oldest));
-            }
-        }
-        self.entries.entry(key).or_insert_with(|| Arc::new(Entry { request, answer: OnceCell::new() })).clone()
-    }
-}
+const OUTCOME_UNKNOWN: &str = "The server stopped while it was carrying out the request with this Idempotency-Key. \
+    Check whether that took effect. If it did not, send it with a new key.";
 
 /// The middleware for every route that changes something.
-pub async fn apply_once(State(ledger): State<Arc<Mutex<Ledger>>>, request: Request, next: Next) -> Answer<Response> {
+pub async fn apply_once(State(ledger): State<Arc<Ledger>>, request: Request, next: Next) -> Answer<Response> {
     let key = request.headers().get("idempotency-key").filter(|key| !key.is_empty());
     let Some(key) = key.map(|key| blake3::hash(key.as_bytes())) else {
         return Ok(tokio::spawn(next.run(request)).await?);
@@ -51,26 +22,33 @@ pub async fn apply_once(State(ledger): State<Arc<Mutex<Ledger>>>, request: Reque
     let body = read_body(body).await?;
     let target = format!("{} {}\n", parts.method, parts.uri);
     let fingerprint = blake3::Hasher::new().update(target.as_bytes()).update(&body).finalize();
-    let entry = ledger.lock().entry(key, fingerprint);
+    let entry = ledger.entry(key, fingerprint).await?;
     if entry.request != fingerprint {
         let detail = "This Idempotency-Key belongs to a different request. Use a new key.";
         return Err(Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, detail));
     }
-    let request = Request::from_parts(parts, body.into());
-    let once = async move {
-        let answer = entry.answer.get_or_try_init(|| succeed(request, next)).await;
-        answer.map_or_else(|refusal| *refusal, |answer| answer.clone().map(Body::from))
-    };
-    Ok(tokio::spawn(once).await?)
+    let work = next.run(Request::from_parts(parts, body.into()));
+    tokio::spawn(async move { unless_done(&ledger, &entry, work).await }).await?
 }
 
-async fn succeed(request: Request, next: Next) -> Result<Response<Bytes>, Box<Response>> {
-    let response = next.run(request).await;
-    if !response.status().is_success() {
-        return Err(response.into());
+async fn unless_done(ledger: &Ledger, entry: &Entry, work: impl Future<Output = Response>) -> Answer<Response> {
+    let mut progress = entry.progress.lock().await;
+    if let Progress::Open = *progress {
+        ledger.save(entry, Progress::Begun).await?;
+        let response = work.await;
+        if !response.status().is_success() {
+            ledger.save(entry, Progress::Open).await?;
+            return Ok(response);
+        }
+        let status = response.status().as_u16();
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(Refusal::internal)?;
+        *progress = Progress::Succeeded { status, json: String::from_utf8(body.into()).map_err(Refusal::internal)? };
+        ledger.save(entry, progress.clone()).await?;
     }
-    let (parts, body) = response.into_parts();
-    let body =
-        axum::body::to_bytes(body, usize::MAX).await.map_err(|error| Refusal::internal(error).into_response())?;
-    Ok(Response::from_parts(parts, body))
+    let Progress::Succeeded { status, json } = progress.clone() else {
+        return Err(Refusal::new(StatusCode::CONFLICT, OUTCOME_UNKNOWN));
+    };
+    let status = StatusCode::from_u16(status).map_err(Refusal::internal)?;
+    let body = (!json.is_empty()).then_some((status, [(header::CONTENT_TYPE, "application/json")], json));
+    Ok(body.map_or(status.into_response(), IntoResponse::into_response))
 }

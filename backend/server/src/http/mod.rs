@@ -4,6 +4,7 @@ mod assets;
 mod extract;
 mod guard;
 mod idempotency;
+mod ledger;
 mod listen;
 mod openapi;
 mod problem;
@@ -24,8 +25,8 @@ use std::{sync::Arc, time::Instant};
 /// Everything that the server answers. `extra` holds routes that need no token.
 pub fn router(app: App, guard: Guard, extra: Router) -> Router {
     let guard = Arc::new(guard);
-    let changing =
-        Router::from(routes::changing()).route_layer(from_fn_with_state(Arc::default(), idempotency::apply_once));
+    let ledger = Arc::new(ledger::Ledger::new(app.host.paths.private()));
+    let changing = Router::from(routes::changing()).route_layer(from_fn_with_state(ledger, idempotency::apply_once));
     let guarded =
         changing.merge(routes::repeatable()).route_layer(from_fn_with_state(guard.clone(), guard::check_token));
     let wrong_method = async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "This route does not take that method.");

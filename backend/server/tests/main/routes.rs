@@ -6,6 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_shared::api::{DEMO_MODEL, TOKEN_KINDS};
 use braid_testkit::{Script, say, task, write};
 use reqwest::Method;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 fn delegating(content: &str) -> Script {
@@ -58,6 +59,45 @@ async fn a_repeated_key_applies_once() {
     }
     server.finished(&format!("/api/sessions/{id}")).await;
     assert_eq!(of_type(&lab.journal(id), "user_message").count(), 1);
+}
+
+#[tokio::test]
+async fn a_key_outlasts_a_crash() {
+    let lab = Lab::new(Script::new());
+    let create = |server: &Server, key: &str| server.posting("/api/sessions", json!({})).header("idempotency-key", key);
+    let server = lab.serve(&[]).await;
+    let answered = accepted(create(&server, "answered")).await;
+    accepted(create(&server, "cut")).await;
+    server.end(Signal::KILL).await;
+    let saved = lab.read("data/private/requests.jsonl");
+    lab.write("data/private/requests.jsonl", &saved[..saved.len() - 5]);
+
+    let server = lab.serve(&[]).await;
+    let later = accepted(create(&server, "later")).await;
+    server.end(Signal::KILL).await;
+    let server = lab.serve(&[]).await;
+    assert_eq!(accepted(create(&server, "answered")).await, answered);
+    assert_eq!(accepted(create(&server, "later")).await, later);
+    assert!(refused(create(&server, "cut"), 409).await.contains("Check whether"));
+    assert_eq!(server.get("/api/sessions").await.as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn a_scratch_workspace_goes_with_the_last_session_that_uses_it() {
+    let lab = Lab::new(Script::new());
+    let server = lab.serve(&["--demo"]).await;
+    let scratches = || lab.path("data/demo").read_dir().unwrap().count();
+    let demo = server.say("Analyse").await;
+    let fork = server.post(&format!("{demo}/fork"), json!({ "before_seq": 2 })).await;
+    let switched = server.session(json!({})).await;
+    assert_eq!(scratches(), 2);
+    accepted(server.request(Method::PATCH, &switched).json(&json!({ "model": MODEL }))).await;
+    for session in [switched, demo] {
+        accepted(server.request(Method::DELETE, &session)).await;
+    }
+    assert_eq!((scratches(), lab.path("work").is_dir()), (1, true));
+    accepted(server.request(Method::DELETE, &format!("/api/sessions/{}", fork["id"].as_str().unwrap()))).await;
+    assert_eq!(scratches(), 0);
 }
 
 #[tokio::test]

@@ -53,10 +53,10 @@ pub async fn change_session(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Stops a session and removes it with its uploads and file history. The workspace stays as it is.
+/// Stops a session and removes it with its uploads and file history. The workspace stays, unless it is the demo's.
 #[utoipa::path(delete, path = "/api/sessions/{id}", params(SessionPath), responses((status = NO_CONTENT)))]
 pub async fn delete_session(State(app): State<App>, Path(path): Path<SessionPath>) -> Answer<StatusCode> {
-    app.agent.delete(&path.id).await?;
+    app.delete(&path.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
