@@ -55,7 +55,12 @@ enum Command {
 impl Cli {
     /// Carries out the command.
     pub async fn run(self) -> Result<ExitCode> {
-        let filter = if matches!(self.command, Command::Serve(_)) { "braid=info" } else { "braid=warn" };
+        let filter = match self.command {
+            Command::Serve(_) => "braid=info",
+            // Its progress shows each retry of a model call.
+            Command::Run(_) => "braid=warn,braid_models=error",
+            _ => "braid=warn",
+        };
         let (telemetry, flags) = (Telemetry::start(self.log_format, filter)?, self.flags);
         let done = |()| ExitCode::SUCCESS;
         let outcome = match self.command {

@@ -1,6 +1,7 @@
 //! Where Braid keeps things.
 
 use super::{ConfigError, Flags};
+use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -35,6 +36,11 @@ impl Paths {
         let make = |name| fs::DirBuilder::new().recursive(true).mode(0o700).create(data.join(name));
         let made = make(SESSIONS).and_then(|()| make(PRIVATE)).and_then(|()| data.canonicalize());
         let data = made.map_err(|error| unusable("data folder", &data, error))?;
+        if data.parent().is_some_and(|parent| parent.starts_with(&workspace)) {
+            // This keeps sessions and saved keys out of `git add -A`. A file that is there already is the user's.
+            let _ = fs::File::create_new(data.join(".gitignore"))
+                .and_then(|mut file| writeln!(file, "/.gitignore\n/{SESSIONS}/\n/{PRIVATE}/"));
+        }
         Ok(Self { workspace, data, config_file, config_folder, home })
     }
 

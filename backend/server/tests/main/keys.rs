@@ -153,3 +153,16 @@ async fn agents_cannot_see_saved_keys_or_config_even_inside_their_workspace() {
     let told = lab.model.requests().pop().unwrap();
     assert!(told.results().len() == 3 && !told.contains("marker"), "{:#?}", told.results());
 }
+
+#[tokio::test]
+async fn a_data_folder_in_the_workspace_stays_out_of_git() {
+    let lab = Lab::new(Script::new().agent("", [say("Hello.")]));
+    lab.run(&["run", "--data", "state", "Hi"]).await.output();
+    lab.write("work/state/private/saved.json", "{}");
+    lab.write("work/notes.txt", "");
+    let git = |arguments: &[&str]| {
+        std::process::Command::new("git").args(arguments).current_dir(lab.path("work")).output().unwrap().stdout
+    };
+    git(&["init"]);
+    assert_eq!(git(&["ls-files", "--others", "--exclude-standard"]), b"notes.txt\n");
+}
