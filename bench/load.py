@@ -40,7 +40,12 @@ class Crowd:
         return {"Sent to each client, MB": sum(len(piece) for _, piece in self.clients[0]) / 1e6}
 
     def latency(self) -> Figures:
-        late = Counter(round(delay) for client in self.clients for delay in delays(client))
+        late: Counter[int] = Counter()
+        streaming = {0}
+        for client in self.clients:
+            for delay, drafts in delays(client):
+                late[round(delay)] += 1
+                streaming.add(drafts)
         chunks = (CROWD.calls - 1) * CROWD.chunks * CLIENTS
         ranks = list(zip(sorted(late), accumulate(late[delay] for delay in sorted(late)), strict=True))
 
@@ -48,16 +53,18 @@ class Crowd:
             return next(delay for delay, rank in ranks if rank >= share * late.total())
 
         return {
+            "Most sub-agents streaming at once": max(streaming),
+            "Chunks due, all clients together": chunks,
             "Chunks lost": chunks - late.total(),
-            "Chunks within 100 ms, %": 100 * sum(count for delay, count in late.items() if delay <= 100) / chunks,
+            "Chunks later than 100 ms": sum(count for delay, count in late.items() if delay > 100),
             "Median latency, ms": percentile(0.5),
             "99th percentile, ms": percentile(0.99),
             "Longest, ms": percentile(1),
         }
 
 
-def delays(arrivals: Arrivals) -> Iterator[float]:
-    """For each chunk, the time from the model to this client, in a delta or else in the finished reply."""
+def delays(arrivals: Arrivals) -> Iterator[tuple[float, int]]:
+    """For each chunk, how long it took to reach this client, and how many replies were then open."""
     unfinished, seq = b"", 0
     drafts: dict[str | None, str] = {}
     for arrived, piece in arrivals:
@@ -70,8 +77,9 @@ def delays(arrivals: Arrivals) -> Iterator[float]:
                 new = event["text"]
                 drafts[agent] = drafts.get(agent, "") + new
             elif event["type"] == "assistant_message":
+                # The last chunks may come in the finished reply alone.
                 new = event["text"].removeprefix(drafts.pop(agent, ""))
-            yield from (arrived - int(sent) for sent in SENT_AT.findall(new))
+            yield from ((arrived - int(sent), len(drafts)) for sent in SENT_AT.findall(new))
 
 
 def beside_a_stalled_client(braid: Braid) -> Figures:

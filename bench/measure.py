@@ -1,6 +1,7 @@
 """Runs one product through one workload, checks that it did all the work, and prints figures."""
 
 import contextlib
+import functools
 import resource
 import statistics
 import tempfile
@@ -55,11 +56,17 @@ def scripted_model() -> Iterator[str]:
         yield origin
 
 
-@contextlib.contextmanager
-def scratch(kind: Callable[[Path, str], P], model: str) -> Iterator[P]:
-    # Beside the build, because the system's temporary folder may be in memory, where a sync costs nothing.
-    with tempfile.TemporaryDirectory(dir=BUILT.parent, prefix="bench-") as home:
-        yield kind(Path(home), f"{model}/v1")
+@functools.cache
+def homes() -> tempfile.TemporaryDirectory[str]:
+    """Beside the build, since the system's temporary folder may be in memory, where a sync costs nothing.
+
+    It is removed only at exit, because deleting one run's files can slow the file system for the next.
+    """
+    return tempfile.TemporaryDirectory(dir=BUILT.parent, prefix="bench-")
+
+
+def scratch(kind: Callable[[Path, str], P], model: str) -> P:
+    return kind(Path(tempfile.mkdtemp(dir=homes().name)), f"{model}/v1")
 
 
 def control(product: Product, path: str, body: object = None, method: str | None = None) -> Any:
@@ -75,18 +82,18 @@ def set_workload(product: Product, workload: Workload) -> None:
 
 def measure(kind: Callable[[Path, str], P], model: str, workload: Workload, run: Callable[[P], Figures]) -> Figures:
     """Starts a fresh server, and adds what it used to the figures that `run` returns."""
-    with scratch(kind, model) as product:
-        set_workload(product, workload)
-        with product.serve(workload.agents) as process:
-            time.sleep(IDLE_SECONDS)
-            idle = {"Start, ms": process.start_seconds * 1000, "Idle memory, MiB": process.mebibytes("VmRSS")}
-            stored = product.stored()
-            figures = timed(process, lambda: run(product))
-        seen = verify(product, workload)
-        figures["Stored, MB"] = (product.stored() - stored) / 1e6
-        figures["Main prompt and tools, characters"] = seen["main_prompt"]
-        figures["Sub-agent's prompt and tools, characters"] = seen["sub_agent_prompt"]
-        return figures | idle
+    product = scratch(kind, model)
+    set_workload(product, workload)
+    with product.serve(workload.agents) as process:
+        time.sleep(IDLE_SECONDS)
+        idle = {"Start, ms": process.start_seconds * 1000, "Idle memory, MiB": process.mebibytes("VmRSS")}
+        stored = product.stored()
+        figures = timed(process, lambda: run(product))
+    seen = verify(product, workload)
+    figures["Stored, MB"] = (product.stored() - stored) / 1e6
+    figures["Main prompt and tools, characters"] = seen["main_prompt"]
+    figures["Sub-agent's prompt and tools, characters"] = seen["sub_agent_prompt"]
+    return figures | idle
 
 
 def timed(process: Process, run: Callable[[], Figures]) -> Figures:

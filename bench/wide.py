@@ -177,7 +177,6 @@ def columns(model: str) -> dict[str, Figures]:
     usual, large = Clock(), Clock()
     for case in CASES:
         for times, clock in ((1, usual), (10, large)):
-            with scratch(Braid, model) as braid:
-                case(braid, times, clock)
+            case(scratch(Braid, model), times, clock)
     ratios = {name: large.figures[name] / (figure or float("nan")) for name, figure in usual.figures.items()}
     return {"As stated": usual.figures, "Ten times the size": large.figures, "Ratio": ratios}

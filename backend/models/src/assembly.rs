@@ -116,7 +116,8 @@ impl<'p, 'f> Assembly<'p, 'f> {
 
     /// The reply, if the server said how it ended.
     pub fn finish(mut self) -> Result<Reply, Failure> {
-        let end = self.end.ok_or_else(|| Failure::new(Kind::Transient, "the reply ended before it was finished"))?;
+        let kind = if self.first_token.is_some() { Kind::Transient } else { Kind::Unreadable };
+        let end = self.end.ok_or_else(|| Failure::new(kind, "the reply ended before it was finished"))?;
         if end == End::Cut {
             self.calls.clear();
             self.replay = Replay { field: self.replay.field, ..Replay::default() };

@@ -48,6 +48,8 @@ pub enum Kind {
     Unreachable,
     /// A fault of the server or the connection that may pass.
     Transient,
+    /// A stream that is damaged, or in another protocol.
+    Unreadable,
     RateLimited,
     /// With the window's size, if the server named it.
     Overflow(Option<u64>),
@@ -120,7 +122,7 @@ impl Failure {
     }
 
     pub fn may_pass(&self) -> bool {
-        matches!(self.kind, Kind::Unreachable | Kind::Transient | Kind::RateLimited)
+        matches!(self.kind, Kind::Unreachable | Kind::Transient | Kind::Unreadable | Kind::RateLimited)
     }
 
     /// Whether the request might succeed without its images. llama.cpp refuses them with a 500.
@@ -174,7 +176,7 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
 
 impl From<serde_json::Error> for Failure {
     fn from(error: serde_json::Error) -> Self {
-        Self::new(Kind::Transient, format!("part of the reply could not be read: {error}"))
+        Self::new(Kind::Unreadable, format!("part of the reply could not be read: {error}"))
     }
 }
 

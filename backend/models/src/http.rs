@@ -82,11 +82,10 @@ pub async fn read_stream(
                     Some(data) => (adapter.read)(data, reply)?,
                 },
                 Some(Err(error)) if reply.end.is_none() => {
-                    let message = match error {
-                        sse_stream::Error::Body(error) => error.to_string(),
-                        error => format!("the stream could not be read: {error}"),
-                    };
-                    return Err(Failure::new(Kind::Transient, message));
+                    return Err(match error {
+                        sse_stream::Error::Body(error) => Failure::new(Kind::Transient, error.to_string()),
+                        error => Failure::new(Kind::Unreadable, format!("the stream could not be read: {error}")),
+                    });
                 }
                 // Once the server has said how the reply ended, only its usage can be lost.
                 Some(Err(_)) | None => return Ok(()),

@@ -131,7 +131,7 @@ impl Target {
                 "{name} was not found at {address} ({said}). Check the model's name, and `base_url`, which \
                  usually ends in /v1."
             ),
-            Kind::NotAnApi => {
+            Kind::NotAnApi | Kind::Unreadable => {
                 format!("{address} did not answer as a model server does ({said}). Check `base_url` and `protocol`.")
             }
             Kind::Filtered => format!("{name} declined to answer ({said}). Reword the task, or choose another model."),

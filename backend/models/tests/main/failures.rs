@@ -163,3 +163,13 @@ async fn a_connection_that_closes_before_any_answer_is_replaced_at_once() {
     let mut talk = Talk::with("vllm", Script::new(), |config| config.base_url = Some(url));
     assert_eq!((&*talk.reply().await.message.text, talk.retries), ("Hi.", vec![]));
 }
+
+#[tokio::test]
+async fn a_stream_in_another_protocol_says_to_check_the_protocol() {
+    let chat = "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"}}]}\n\ndata: [DONE]\n\n";
+    let messages = "data: {\"type\":\"message_stop\"}\n\n";
+    for (provider, body) in [("anthropic", chat), ("openai", chat), ("vllm", messages)] {
+        let step = raw(200, body).header("content-type", "text/event-stream");
+        assert!(Talk::new(provider, script([step])).error().await.ends_with("Check `base_url` and `protocol`."));
+    }
+}
