@@ -51,6 +51,8 @@ fn usual_name(language: &str) -> &str {
     match language.trim() {
         "shell" | "console" => "sh",
         "jsx" | "mjs" | "cjs" => "tsx",
+        // There is no grammar for awk, and Perl shares its comments, fields and patterns.
+        "awk" => "perl",
         "golang" => "go",
         "csharp" => "cs",
         other => other,
