@@ -92,6 +92,37 @@ test("a draft survives a reload, and sessions are renamed, searched and deleted"
   await expect(listed).toHaveText(["About apples"]);
 });
 
+test("a draft keeps its attachments until it is sent", async ({ model, braid, ui }) => {
+  await model.script({ "": [{ text: "Noted." }, { text: "Seen." }] });
+  await begin(braid, ui, "About apples");
+  await ui.expectAnswer("Noted.");
+  const [composer, file] = [ui.chat.locator(".composer"), braid.put("kinds.txt", "Braeburn")];
+  await composer.locator("input").setInputFiles(file);
+  await button(ui.sessions, "New session").click();
+  await expect(composer).not.toContainText("kinds.txt");
+  await ui.page.goBack();
+  await expect(composer).toContainText("kinds.txt");
+  await ui.page.reload();
+  await expect(composer).toContainText("kinds.txt");
+
+  await ui.send("See this");
+  await ui.expectAnswer("Seen.");
+  await ui.page.reload();
+  await ui.transcript.getByRole("button", { name: "kinds.txt" }).click();
+  await expect(ui.dialog).toContainText("Braeburn");
+  await expect(composer).not.toContainText("kinds.txt");
+});
+
+test("a session that was started over HTTP joins the list, and opens", async ({ model, braid, ui }) => {
+  await model.script({ "": [{ text: "Noted." }] });
+  await braid.serve();
+  await ui.open(braid.link);
+  await expect(ui.message).toBeFocused();
+  await braid.begin("From a script");
+  await ui.sessions.getByRole("link", { name: "From a script" }).click();
+  await ui.expectAnswer("Noted.");
+});
+
 test("no MCP server outlives kill -9, even one that ignores signals", async ({ braid }) => {
   const stubborn = { command: "sh", args: ["-c", "trap '' TERM HUP; echo $$ > pid; exec sleep 600"] };
   braid.put("../home/.config/braid/mcp.json", JSON.stringify({ mcpServers: { stubborn } }));

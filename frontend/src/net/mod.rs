@@ -3,5 +3,6 @@
 pub mod address;
 pub mod api;
 pub mod browser;
+pub mod shelf;
 pub mod slots;
 pub mod stream;

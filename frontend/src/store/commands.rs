@@ -124,14 +124,16 @@ pub fn configure(options: SessionOptions) {
 
 /// Deletes the open session with its files.
 pub fn delete() {
-    let (path, back) = (path(""), navigation::session_link(page(&[]).open.clone()));
-    let api = page(&[]).api.clone();
+    let (api, id, path) = (page(&[]).api.clone(), page(&[]).open.clone(), path(""));
     // Leaving first closes the stream, which would otherwise end and look like a lost connection.
     navigation::go(&navigation::session_link(None));
     browser::spawn(async move {
-        if let Err(failure) = api.call(Method::DELETE, &path, &JsValue::NULL).await {
-            navigation::go(&back);
-            report(Some(Err(failure.to_string())));
+        match api.call(Method::DELETE, &path, &JsValue::NULL).await {
+            Ok(_) => super::composer::discard(id.as_ref()),
+            Err(failure) => {
+                navigation::go(&navigation::session_link(id));
+                report(Some(Err(failure.to_string())));
+            }
         }
         sessions::refresh();
     });

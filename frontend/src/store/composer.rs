@@ -3,7 +3,7 @@
 use super::{Dialog, Topic, edit, navigation, page, report, sessions, settings, show_dialog};
 use crate::model::format;
 use crate::net::api::{Failure, json, parse};
-use crate::net::{browser, slots};
+use crate::net::{browser, shelf, slots};
 use braid_shared::SessionId;
 use braid_shared::api::{Created, DEMO_MODEL, MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, SendMessage, SessionOptions};
 use gloo_net::http::Method;
@@ -36,8 +36,29 @@ fn draft_key(session: Option<&SessionId>) -> String {
 
 /// Takes up the draft of the session that was just opened.
 pub(super) fn restore() {
+    let (key, visit) = (draft_key(page(&[]).open.as_ref()), page(&[]).visit);
+    let composer = &mut edit(&[Topic::Composer]).composer;
+    (composer.text, composer.files) = (browser::stored(&key), Vec::new());
+    browser::spawn(async move {
+        let kept = shelf::kept(&key).await;
+        if !kept.is_empty() && page(&[]).visit == visit {
+            change_files(|files| files.extend(kept));
+        }
+    });
+}
+
+/// Forgets the draft of a session that is gone, or of the new one.
+pub(super) fn discard(session: Option<&SessionId>) {
+    browser::store(&draft_key(session), "");
+    shelf::keep(&draft_key(session), &[]);
+}
+
+/// Changes the draft's attachments, and keeps them for after a reload.
+fn change_files<T>(change: impl FnOnce(&mut Vec<File>) -> T) -> T {
     let mut page = edit(&[Topic::Composer]);
-    (page.composer.text, page.composer.files) = (browser::stored(&draft_key(page.open.as_ref())), Vec::new());
+    let result = change(&mut page.composer.files);
+    shelf::keep(&draft_key(page.open.as_ref()), &page.composer.files);
+    result
 }
 
 /// Keeps what the user typed. The box has it already, so nothing is redrawn.
@@ -62,14 +83,14 @@ pub fn attach(files: &FileList) {
                 file.name()
             ))));
         } else {
-            edit(&[Topic::Composer]).composer.files.push(file);
+            change_files(|files| files.push(file));
         }
     }
 }
 
 /// Removes an attachment.
 pub fn detach(file: &File) {
-    edit(&[Topic::Composer]).composer.files.retain(|attached| attached != file);
+    change_files(|files| files.retain(|attached| attached != file));
 }
 
 /// Sends the message, creating its session if need be.
@@ -84,10 +105,9 @@ pub fn send() {
     } else if !blank && page(&[]).open.is_none() && settings().model.is_empty() {
         show_dialog(Some(Dialog::Provider));
     } else if !blank {
-        let mut page = edit(&[Topic::Composer]);
-        let (text, files) = (std::mem::take(&mut page.composer.text), std::mem::take(&mut page.composer.files));
-        let message = Outgoing { session: page.open.clone(), options: page.options.clone(), text, files };
-        drop(page);
+        let (session, options, text) =
+            (page(&[]).open.clone(), page(&[]).options.clone(), page(&[]).composer.text.clone());
+        let message = Outgoing { session, options, text, files: change_files(std::mem::take) };
         typed(String::new());
         post(message);
     }
@@ -134,10 +154,11 @@ pub(super) fn abandon_uploads() {
 fn give_back(message: Outgoing) {
     if message.session == page(&[]).open {
         prepend(&message.text);
-        edit(&[]).composer.files.extend(message.files);
+        change_files(|files| files.extend(message.files));
     } else {
         let key = draft_key(message.session.as_ref());
         browser::store(&key, [message.text, browser::stored(&key)].join("\n").trim_end());
+        browser::spawn(async move { shelf::keep(&key, &[message.files, shelf::kept(&key).await].concat()) });
     }
 }
 
@@ -168,9 +189,9 @@ fn enter(id: &SessionId) {
     if page.open.is_none() {
         let files = std::mem::take(&mut page.composer.files);
         browser::store(&draft_key(Some(id)), &page.composer.text);
-        browser::store(&draft_key(None), "");
+        discard(None);
         drop(page);
         navigation::go(&navigation::session_link(Some(id.clone())));
-        edit(&[]).composer.files = files;
+        change_files(|attached| *attached = files);
     }
 }
