@@ -75,6 +75,11 @@ test("tabs, steps and the message box are reached by keyboard", async ({ model, 
   await page.keyboard.press("Escape");
   await page.keyboard.press("/");
   await expect(ui.message).toBeFocused();
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("n");
+  await expect(ui.chat).toContainText("New session");
+  await expect(ui.message).toBeFocused();
+  await expect(ui.message).toHaveValue("");
 });
 
 test("a phone shows one pane at a time, and never scrolls sideways", async ({ model, braid, page, ui }) => {

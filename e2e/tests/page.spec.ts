@@ -67,6 +67,26 @@ test("Enter that confirms Chinese input sends nothing", async ({ model, braid, u
   expect((await model.requests("")).map(({ messages }) => messages.map(({ text }) => text))).toEqual([["你好\n世界"]]);
 });
 
+test("lists and quotes run in the direction of their text", async ({ model, braid, ui }) => {
+  await model.script({ "": [{ text: "- واحد\n\n- اثنان\n\n> اقتباس\n\n1. One" }] });
+  await begin(braid, ui, "Go");
+  await ui.expectAnswer("One");
+  for (const [block, direction] of Object.entries({ ul: "rtl", blockquote: "rtl", ol: "ltr" })) {
+    await expect(ui.transcript.locator(block)).toHaveCSS("direction", direction);
+  }
+});
+
+test("a reply's link to a file of the session opens its preview", async ({ model, braid, ui }) => {
+  await model.script({
+    "": [{ calls: [write("out/my notes.txt", "Inside")] }, { text: "See [the notes](out/my%20notes.txt) or [x](y)." }],
+  });
+  await begin(braid, ui, "Go");
+  await ui.expectAnswer("or x.");
+  await expect(ui.transcript.locator(".reply").getByRole("button")).toHaveText(["the notes"]);
+  await button(ui.transcript, "the notes").click();
+  await expect(ui.dialog).toContainText("Inside");
+});
+
 test("the transcript follows a stream until the user scrolls up, and then holds", async ({ model, braid, ui }) => {
   await model.script({
     Talk: [

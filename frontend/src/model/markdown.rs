@@ -1,10 +1,16 @@
 //! Markdown as HTML in which a model's text is never markup, and nothing is fetched from elsewhere.
 
+use super::inline::{self, is_external, link};
 use super::{code, escape};
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd};
+use braid_shared::Text;
+use pulldown_cmark::{Alignment, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
 use std::cell::Cell;
 
-const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_STRIKETHROUGH).union(Options::ENABLE_TASKLISTS);
+const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_FOOTNOTES)
+    .union(Options::ENABLE_GFM);
 
 /// While a reply streams, an open block longer than this is shown in pieces, so that it is not parsed again whole.
 const OPEN_BLOCK_BYTES: usize = 8 * 1024;
@@ -28,14 +34,14 @@ pub trait Assets {
     fn image(&self, _path: &str) -> Option<String> {
         None
     }
+
+    /// The workspace path of the file that a link leads to, if the session has kept that file.
+    fn file(&self, _link: &str) -> Option<Text> {
+        None
+    }
 }
 
 impl Assets for () {}
-
-fn is_external(address: &str) -> bool {
-    let scheme = address.split_once(':').map_or("", |(scheme, _)| scheme);
-    ["http", "https", "mailto"].iter().any(|safe| scheme.eq_ignore_ascii_case(safe))
-}
 
 /// The text inside the element that has just started, up to its end.
 fn inner_text(parser: &mut dyn Iterator<Item = Event>) -> String {
@@ -73,39 +79,68 @@ fn code_block(language: &str, text: &str, assets: &dyn Assets) -> String {
     html + "</code></pre></div>"
 }
 
-fn link(address: &str) -> String {
-    if is_external(address) {
-        template(&["<a target=\"_blank\" rel=\"noopener noreferrer\" href=\"", address, "\">"])
-    } else {
-        template(&["<a title=\"", address, "\">"])
-    }
-}
-
-/// Renders a document. Raw HTML shows as text, a remote image becomes a link, and only web and mail links are live.
+/// Renders a document. Raw HTML shows as text, a remote image becomes a link, and a link is live only if it leads
+/// to the web, to mail or to a file of the session.
 pub fn html(markdown: &str, assets: &dyn Assets) -> String {
+    let markdown = &inline::pad_emphasis(markdown);
     let (depth, read, mut chunk_start) = (Cell::new(0), Cell::new(0), 0);
-    let mut parser = Parser::new_ext(markdown, OPTIONS).into_offset_iter().map(|(event, range)| {
-        depth.set(depth.get() + nesting(&event));
-        read.set(range.end);
-        event
-    });
-    let (mut alignments, mut column, mut cell) = (Vec::new(), 0, "th");
+    let mut parser =
+        TextMergeWithOffset::new(Parser::new_ext(markdown, OPTIONS).into_offset_iter()).map(|(event, range)| {
+            depth.set(depth.get() + nesting(&event));
+            read.set(range.end);
+            event
+        });
+    let (mut alignments, mut column, mut cell, mut in_link) = (Vec::new(), 0, "th", false);
     let events = std::iter::from_fn(|| {
         if depth.get() == 0 && read.get() > chunk_start + CHUNK_BYTES {
             chunk_start = read.get();
             return Some(Event::InlineHtml(["</div>", CHUNK].concat().into()));
         }
-        let own = match parser.next()? {
+        let event = parser.next()?;
+        // A block takes its direction from its text, and ignores the text of any inner element that has its own.
+        let dir = if depth.get() == 1 { " dir=\"auto\"" } else { "" };
+        let own = match event {
+            Event::Text(text) if !in_link => inline::linked(&text),
+            // A table's cell has no other way to break a line.
+            Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => "<br>".into(),
             Event::Html(text) | Event::InlineHtml(text) => return Some(Event::Text(text)),
             Event::Start(Tag::HtmlBlock) => template(&["<p class=\"literal\">", &inner_text(&mut parser), "</p>"]),
-            Event::Start(Tag::Paragraph) => "<p dir=\"auto\">".into(),
-            Event::Start(Tag::Item) => "<li dir=\"auto\">".into(),
+            Event::Start(Tag::Paragraph) => format!("<p{dir}>"),
+            Event::Start(Tag::List(None)) => format!("<ul{dir}>"),
+            Event::Start(Tag::List(Some(first))) => format!("<ol{dir} start=\"{first}\">"),
+            Event::Start(Tag::BlockQuote(None)) => format!("<blockquote{dir}>"),
+            Event::Start(Tag::BlockQuote(Some(alert))) => {
+                format!("<blockquote class=\"alert {alert:?}\"><strong>{alert:?}</strong>")
+            }
+            // The library would link a footnote by the address's fragment, which names the session.
+            Event::FootnoteReference(name) => template(&["<sup>[", &name, "]</sup>"]),
+            Event::Start(Tag::FootnoteDefinition(name)) => {
+                template(&["<div class=\"footnote\"><span>[", &name, "]</span>"])
+            }
             Event::Start(Tag::CodeBlock(kind)) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
                 code_block(info.split([' ', ',']).next().unwrap_or_default(), &inner_text(&mut parser), assets)
             }
             Event::Start(Tag::Link { link_type: LinkType::Email, dest_url, .. }) => link(&format!("mailto:{dest_url}")),
-            Event::Start(Tag::Link { dest_url, .. }) => link(&dest_url),
+            Event::Start(Tag::Link { dest_url, .. }) => {
+                match (!is_external(&dest_url)).then(|| assets.file(&dest_url)).flatten() {
+                    Some(path) => template(&[
+                        "<button type=\"button\" data-file=\"",
+                        &path,
+                        "\">",
+                        &inner_text(&mut parser),
+                        "</button>",
+                    ]),
+                    None => {
+                        in_link = true;
+                        link(&dest_url)
+                    }
+                }
+            }
+            Event::End(TagEnd::Link) => {
+                in_link = false;
+                "</a>".into()
+            }
             Event::Start(Tag::Image { dest_url, .. }) => {
                 let description = inner_text(&mut parser);
                 match Some(&dest_url).filter(|path| !is_external(path)).and_then(|path| assets.image(path)) {
@@ -141,7 +176,7 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
     let (start, end) = if markdown.len() > CHUNK_BYTES { (CHUNK, "</div>") } else { ("", "") };
     let mut html = String::from(start);
     pulldown_cmark::html::push_html(&mut html, events);
-    html + end
+    html.replace(inline::PADDING, "") + end
 }
 
 fn nesting(event: &Event) -> i32 {

@@ -4,6 +4,7 @@ pub mod chat;
 pub mod code;
 pub mod files;
 pub mod format;
+mod inline;
 pub mod markdown;
 pub mod partial;
 pub mod search;

@@ -1,5 +1,6 @@
 //! Input that concerns the whole page: shortcuts, links, copy buttons and dropped files.
 
+use crate::model::files;
 use crate::net::browser::{self, closest};
 use crate::store::{self, Access, Dialog, Pane, composer, navigation};
 use wasm_bindgen::JsCast;
@@ -8,7 +9,7 @@ use web_sys::{DragEvent, Event, KeyboardEvent, MouseEvent};
 /// Each key that works outside text fields, what it does, and how.
 pub const SHORTCUTS: [(&str, &str, fn()); 9] = [
     ("/", "Write a message", write),
-    ("n", "New session", || navigation::go(&navigation::session_link(None))),
+    ("n", "New session", new_session),
     ("f", "Find a step", || store::show_dialog(Some(Dialog::Search))),
     ("[", "Previous tab", || navigation::move_tab(-1)),
     ("]", "Next tab", || navigation::move_tab(1)),
@@ -21,6 +22,12 @@ pub const SHORTCUTS: [(&str, &str, fn()); 9] = [
 fn write() {
     navigation::show_pane(Pane::Chat);
     browser::focus(".composer textarea");
+}
+
+/// Opens a new session, ready to type.
+pub fn new_session() {
+    navigation::go(&navigation::session_link(None));
+    write();
 }
 
 /// Starts listening.
@@ -48,6 +55,10 @@ fn click(event: &Event) -> Option<()> {
     if let Some(button) = closest(event, "[data-copy]") {
         store::copy(&button.parent_element()?.next_element_sibling()?.text_content()?);
     }
+    if let Some(button) = closest(event, "[data-file]") {
+        let (path, version) = files::linked(&store::session(&[]).state, "", &button.get_attribute("data-file")?)?;
+        store::show_dialog(Some(Dialog::File(path, version)));
+    }
     let (link, mouse) = (closest(event, "a[href^='#']")?, event.unchecked_ref::<MouseEvent>());
     if !(mouse.ctrl_key() || mouse.meta_key() || mouse.shift_key()) {
         event.prevent_default();
@@ -70,6 +81,15 @@ fn drag(event: &Event) -> Option<()> {
 
 /// Whether a key press sends a message: Enter, unless it breaks a line or confirms what an input method composed.
 pub fn sends(event: &KeyboardEvent) -> bool {
+    event.key() == "Enter" && !event.shift_key() && !composes(event)
+}
+
+/// Whether a key press leaves the message box, so that the shortcuts work: Escape, unless an input method takes it.
+pub fn leaves(event: &KeyboardEvent) -> bool {
+    event.key() == "Escape" && !composes(event)
+}
+
+fn composes(event: &KeyboardEvent) -> bool {
     // Safari ends a composition before this event, and marks it only by its key code.
-    event.key() == "Enter" && !event.shift_key() && !event.is_composing() && event.key_code() != 229
+    event.is_composing() || event.key_code() == 229
 }

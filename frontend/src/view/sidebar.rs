@@ -11,10 +11,6 @@ use leptos::prelude::*;
 
 /// The pane with the list.
 pub fn sidebar() -> AnyView {
-    let start = || {
-        navigation::go(&navigation::session_link(None));
-        browser::focus(".composer textarea");
-    };
     let workspace = || {
         let path = store::settings().workspace;
         let label = [if path.len() > 22 { "…" } else { "" }, text::tail(&path, 22)].concat();
@@ -22,7 +18,7 @@ pub fn sidebar() -> AnyView {
     };
     let parts = vec![
         brand(),
-        button("new-session", "New session", start),
+        button("new-session", "New session", super::input::new_session),
         search_box("Search sessions", sessions::search),
         live(list),
         group("sidebar-foot", vec![live(workspace), opener("quiet", "Settings", Dialog::Settings)]),

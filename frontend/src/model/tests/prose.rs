@@ -4,7 +4,7 @@ use super::seeded;
 use crate::model::markdown::{Stream, html};
 use proptest::prelude::*;
 
-const PIECES: [&str; 26] = [
+const PIECES: [&str; 31] = [
     "<script>alert(1)</script>",
     "<img src=x onerror=y>",
     "<div>\n",
@@ -31,6 +31,11 @@ const PIECES: [&str; 26] = [
     "\n\n",
     "---\n",
     "&lt;b&gt;",
+    " https://a.b/c_d\"onclick=\"y ",
+    " javascript://a.b/c ",
+    "<br>",
+    "**注：**",
+    "> [!NOTE]\n",
 ];
 
 fn documents() -> impl Strategy<Value = String> {
@@ -95,4 +100,26 @@ fn a_long_code_block_streams_in_bounded_pieces_and_stays_code() {
     assert!(largest < 10_000, "{largest}");
     assert_eq!((shown.matches("# not a heading").count(), shown.contains("<h1")), (5000, false));
     assert!(shown.ends_with("<p dir=\"auto\">After</p>\n"));
+}
+
+#[test]
+fn a_bare_address_is_a_link_up_to_the_punctuation_after_it() {
+    let link = |address| format!("href=\"{address}\">{address}</a>");
+    assert!(html("See https://a.org/x_y_z.", &()).contains(&(link("https://a.org/x_y_z") + ".")));
+    assert!(html("见 https://a.org/x，然后", &()).contains(&(link("https://a.org/x") + "，然后")));
+    assert_eq!(html("[https://a.org](https://b.org) `https://c.org`", &()).matches("<a ").count(), 1);
+}
+
+#[test]
+fn bold_text_may_end_in_chinese_punctuation() {
+    assert!(html("**注意：**这是**“引文”**吗", &()).contains("<strong>注意：</strong>这是<strong>“引文”</strong>吗"));
+    assert!(html("`。**。`", &()).contains("<code>。**。</code>"));
+}
+
+#[test]
+fn footnotes_alerts_and_breaks_in_cells_are_understood() {
+    let shown = html("a[^1]\n\n[^1]: b\n\n> [!WARNING]\n> c\n\n| d<br>e |\n|-|\n", &());
+    for part in ["a<sup>[1]</sup>", "<span>[1]</span><p>b", "<strong>Warning</strong><p>c", "d<br>e"] {
+        assert!(shown.contains(part), "{part} in {shown}");
+    }
 }

@@ -5,7 +5,7 @@ use crate::model::format;
 use crate::net::browser;
 use crate::store::{self, Dialog, Topic, commands, composer};
 use crate::view::dialog::form::options;
-use crate::view::input::sends;
+use crate::view::input::{leaves, sends};
 use crate::view::reactive::{Local, attribute, effect, live, when};
 use crate::view::widgets::{button, expander, group, icon, opener, span, symbol_button, value_of};
 use braid_shared::api::SessionOptions;
@@ -46,6 +46,8 @@ pub fn composer() -> AnyView {
         if sends(&event) {
             event.prevent_default();
             composer::send();
+        } else if leaves(&event) {
+            browser::find(".composer textarea").map(|message| message.blur());
         }
     };
     let paste = |event: ClipboardEvent| {

@@ -20,7 +20,11 @@ pub fn overview() -> Vec<AnyView> {
         let page = store::page(&[Topic::Page]);
         let setup = page.setup.as_ref()?;
         let sections = [
-            ("Agent types", &setup.agents, "Add Markdown files to .braid/agents or .claude/agents."),
+            (
+                "Agent types",
+                &setup.agents,
+                "Only general-purpose. For more, add Markdown files to .braid/agents or .claude/agents.",
+            ),
             ("Skills", &setup.skills, "None found. A skill is a folder with a SKILL.md."),
             ("MCP servers", &setup.mcp_servers, "None found. List them in .mcp.json."),
         ];
@@ -107,7 +111,11 @@ pub fn provider() -> Option<Vec<AnyView>> {
 
 /// The shortcuts.
 pub fn shortcuts() -> Vec<AnyView> {
-    let in_fields = [("Enter", "Send the message"), ("Shift Enter", "Start a new line"), ("Esc", "Close a dialog")];
+    let in_fields = [
+        ("Enter", "Send the message"),
+        ("Shift Enter", "Start a new line"),
+        ("Esc", "Close a dialog, or leave the message box"),
+    ];
     let keys = in_fields.into_iter().chain(SHORTCUTS.iter().map(|(key, meaning, _)| (*key, *meaning)));
     let mut rows: Vec<_> =
         keys.map(|(key, meaning)| group("shortcut", vec![span("", meaning), span("kbd", key)])).collect();

@@ -6,7 +6,7 @@ use crate::model::markdown::{self, Assets, Stream};
 use crate::store::{self, Topic, resources};
 use crate::view::reactive::{html, painted};
 use crate::view::widgets::group;
-use braid_shared::{AgentId, Text};
+use braid_shared::{AgentId, FileVersion, Text};
 use leptos::prelude::*;
 
 /// A document is rendered again as each of its assets arrives, so a longer one goes without them.
@@ -15,19 +15,30 @@ const ENRICHED_BYTES: usize = 64 * 1024;
 /// The assets of the document at some path.
 struct Workspace(Text);
 
+impl Workspace {
+    fn linked(&self, link: &str) -> Option<(Text, FileVersion)> {
+        let link = js_sys::decode_uri_component(link).map_or_else(|_| link.into(), String::from);
+        files::linked(&store::session(&[]).state, &self.0, &link)
+    }
+}
+
 impl Assets for Workspace {
     fn tokens(&self, language: &str, code: &str) -> Vec<Vec<u32>> {
         resources::tokens(language, code)
     }
 
-    fn image(&self, path: &str) -> Option<String> {
-        let path = js_sys::decode_uri_component(path).map_or_else(|_| path.into(), String::from);
-        let (path, version) = files::linked(&store::session(&[Topic::Files]).state, &self.0, &path)?;
+    fn image(&self, link: &str) -> Option<String> {
+        store::watch(&[Topic::Files]);
+        let (path, version) = self.linked(link)?;
         file::image_address(files::image_type(&path)?, &version)
+    }
+
+    fn file(&self, link: &str) -> Option<Text> {
+        self.linked(link).map(|(path, _)| path)
     }
 }
 
-/// A document. Its images are looked for beside `path`, among the files that the session has kept.
+/// A document. Its images and links are looked for beside `path`, among the files that the session has kept.
 pub fn markdown(text: Text, path: Text) -> AnyView {
     let (long, workspace) = (text.len() > ENRICHED_BYTES, Workspace(path));
     html("markdown", move || markdown::html(&text, if long { &() } else { &workspace }))
