@@ -127,28 +127,38 @@ pub fn push_tokens(html: &mut String, mut line: &str, tokens: Option<&Vec<u32>>)
     escape(html, line);
 }
 
-/// Lines as HTML. Numbers and signs are drawn by the style sheet, so that a selection copies only code.
+/// A line's start and end tags. The style sheet draws numbers and signs, so that a selection copies only code.
+fn tags(mark: Mark, number: usize) -> (String, &'static str) {
+    let (start, end) = match mark {
+        Mark::Same => ("<div class=\"line\"", "</div>"),
+        Mark::Added => ("<ins class=\"line\"", "</ins>"),
+        Mark::Removed => ("<del class=\"line\"", "</del>"),
+        Mark::Gap => ("<div class=\"line gap\"", "</div>"),
+    };
+    let number = if number > 0 { number.to_string() } else { String::new() };
+    ([start, " data-n=\"", &number, "\">"].concat(), end)
+}
+
+/// Characters that override the direction of text would let a command read as something other than what runs.
+fn in_reading_order(html: &str) -> String {
+    html.replace(|character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), "\u{fffd}")
+}
+
+/// Lines as HTML.
 pub fn html(lines: &[Line], tokens: &[Vec<u32>]) -> String {
     let mut html = String::new();
     for (at, line) in lines.iter().enumerate() {
-        let (tag, class) = match line.mark {
-            Mark::Same => ("div", "line"),
-            Mark::Added => ("ins", "line"),
-            Mark::Removed => ("del", "line"),
-            Mark::Gap => ("div", "line gap"),
-        };
-        let number = if line.number > 0 { line.number.to_string() } else { String::new() };
-        html.extend(["<", tag, " class=\"", class, "\" data-n=\"", &number, "\">"]);
+        let (start, end) = tags(line.mark, line.number);
+        html.push_str(&start);
         push_tokens(&mut html, line.text, tokens.get(at));
-        html.extend(["</", tag, ">"]);
+        html.push_str(end);
     }
-    // Characters that override the direction of text would let a command read as something other than what runs.
-    let overrides = |character| matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    html.replace(overrides, "\u{fffd}")
+    in_reading_order(&html)
 }
 
-/// The output of `grep` as HTML, with its hits under their files.
-pub fn hits(lines: &[Line]) -> String {
+/// The output of `grep` as HTML, with its hits under their files. If the pattern is plain text, it is marked in each.
+pub fn hits(lines: &[Line], pattern: &str) -> String {
+    let plain = !pattern.is_empty() && !pattern.contains(['\\', '.', '*', '+', '?', '^', '$', '|', '(', '[', '{']);
     let (mut out, mut file) = (String::new(), "");
     for line in lines {
         let hit = line.text.match_indices(':').find_map(|(at, _)| {
@@ -162,7 +172,18 @@ pub fn hits(lines: &[Line]) -> String {
             escape(&mut out, path);
             out.push_str("</div>");
         }
-        out.push_str(&html(&[Line { number, mark: Mark::Same, text }], &[]));
+        let pieces = if plain && number > 0 { text.split(pattern).collect() } else { vec![text] };
+        let (start, end) = tags(Mark::Same, number);
+        out.push_str(&start);
+        for (at, piece) in pieces.into_iter().enumerate() {
+            if at > 0 {
+                out.push_str("<mark>");
+                escape(&mut out, pattern);
+                out.push_str("</mark>");
+            }
+            escape(&mut out, piece);
+        }
+        out.push_str(end);
     }
-    out
+    in_reading_order(&out)
 }

@@ -35,6 +35,13 @@ fn code_cannot_reverse_its_own_reading_order() {
 }
 
 #[test]
+fn a_plain_pattern_is_marked_in_its_hits() {
+    let lines: Vec<_> = code::numbered("a.rs:7:x <b> a.c", 1).collect();
+    assert!(code::hits(&lines, "<b>").ends_with("data-n=\"7\">x <mark>&lt;b&gt;</mark> a.c</div>"));
+    assert!(["a.c", "", "rs"].iter().all(|pattern| !code::hits(&lines, pattern).contains("<mark>")));
+}
+
+#[test]
 fn a_page_is_bounded_in_lines_and_in_bytes() {
     for (text, lines) in [("a\n".repeat(1000), 200), ("中".repeat(100_000), 1)] {
         let (page, more) = code::paginate(&mut code::numbered(&text, 1), 1);

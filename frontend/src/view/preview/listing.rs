@@ -49,11 +49,11 @@ pub fn diff(path: &str, unified: Text, after: Option<FileVersion>) -> AnyView {
     paged("code", Box::new(render))
 }
 
-/// The output of `grep`.
-pub fn hits(output: Text) -> AnyView {
+/// What `grep` found for a pattern.
+pub fn hits(output: Text, pattern: Text) -> AnyView {
     let render = move |pages| {
         let (lines, more) = code::paginate(&mut code::numbered(&output, 1), pages);
-        (code::hits(&lines), more)
+        (code::hits(&lines, &pattern), more)
     };
     paged("code", Box::new(render))
 }

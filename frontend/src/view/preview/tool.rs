@@ -37,7 +37,7 @@ pub fn preview(call: &Call, state: &State) -> AnyView {
             let content = (!content.is_empty()).then(|| file::text(path, content.into(), first));
             group("contents", vec![maybe(content), paragraph("note plain", note)])
         }
-        ("grep", Some(output)) => listing::hits(output),
+        ("grep", Some(output)) => listing::hits(output, argument("pattern")),
         ("ls" | "glob", Some(output)) => listing::code("", output, 1),
         ("web_fetch" | "skill", Some(output)) => group("document", vec![prose::markdown(output, Text::default())]),
         (_, output) => {
