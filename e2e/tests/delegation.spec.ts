@@ -122,4 +122,7 @@ test("many cards fold into a summary, and every tab can be reached", async ({ mo
   await ui.dialog.getByRole("link").click();
   await expect(ui.tab("Worker 63")).toBeInViewport();
   await expect(ui.panel).toContainText("file 0 of worker 63.");
+  await ui.tab("Worker 63").hover();
+  await ui.page.mouse.wheel(0, -100_000);
+  await expect(ui.tab("Worker 0")).toBeInViewport();
 });

@@ -87,7 +87,9 @@ fn entry(entry: &Entry) -> Option<AnyView> {
     Some(match entry {
         Entry::Input(input) => match input.source {
             Source::User => user_message(input, false),
-            Source::Report(id) => paragraph("marker", &format!("Read the report of {}", widgets::agent_name(Some(id)))),
+            Source::Report(id) => {
+                paragraph("marker", &format!("Received the report of {}", widgets::agent_name(Some(id))))
+            }
             Source::Notice | Source::Brief => aside("Note to the agent", &input.text),
         },
         Entry::Reply(reply) => {

@@ -6,11 +6,12 @@ use crate::view::reactive::{Local, attribute, each, effect, flag, live};
 use crate::view::widgets::{agent_name, group, icon, opener, span, swatch};
 use braid_shared::{AgentId, CallId, MAIN};
 use leptos::prelude::*;
-use web_sys::KeyboardEvent;
+use web_sys::{KeyboardEvent, WheelEvent};
 
 /// The most tabs that are mounted. They come in pages of this many, and "All" reaches any other.
 const WINDOW: usize = 256;
 
+const LIST: &str = "[role=tablist]";
 const SELECTED: &str = "[role=tab][aria-selected=true]";
 
 /// The button that finds a step.
@@ -34,10 +35,7 @@ pub fn bar() -> AnyView {
     effect(move || {
         selected.get();
         store::watch(&[Topic::Page]);
-        browser::spawn(async {
-            browser::sleep(0).await;
-            reveal();
-        });
+        request_animation_frame(|| _ = reveal());
     });
     let keys = move || {
         let first = selected.get().saturating_sub(1) / WINDOW * WINDOW;
@@ -61,13 +59,19 @@ pub fn bar() -> AnyView {
         event.prevent_default();
         navigation::move_tab(by);
     };
+    // A mouse's wheel has no other way to move a bar that scrolls sideways.
+    let wheel = |event: WheelEvent| {
+        if let Some(list) = browser::find(LIST).filter(|_| event.delta_y().abs() > event.delta_x().abs()) {
+            list.set_scroll_left(list.scroll_left() + event.delta_y() as i32);
+        }
+    };
     let all = live(|| {
         let count = store::session(&[Topic::Roster]).state.sub_agents.len();
         Some(opener("dropdown", &format!("All {count}"), Dialog::Agents))
     });
     view! {
         <div class="pane-head tab-bar">
-            <div role="tablist" aria-label="Agents" on:keydown=key>
+            <div role="tablist" aria-label="Agents" on:keydown=key on:wheel=wheel>
                 {tab(MAIN)} {each(keys, |id| Some(tab(Some(CallId(id as u32)))))}
             </div>
             {group("actions", vec![search(), all])}
@@ -78,7 +82,7 @@ pub fn bar() -> AnyView {
 
 /// Scrolls the selected tab into view, and moves the focus along if it is in the bar.
 fn reveal() -> Option<()> {
-    let (tab, list) = (browser::find(SELECTED)?, browser::find("[role=tablist]")?);
+    let (tab, list) = (browser::find(SELECTED)?, browser::find(LIST)?);
     let (left, right) = (tab.offset_left() - 96, tab.offset_left() + tab.offset_width() + 16 - list.client_width());
     // Main stays in view over the others, so its own position says nothing.
     let is_main = tab.previous_element_sibling().is_none();

@@ -90,13 +90,16 @@ fn lane(id: AgentId, at: usize, selected: Local) -> AnyView {
 
 fn bars(id: AgentId) -> String {
     let (length, session) = (length(), store::session(&[]));
+    let critical = session.timeline.is_critical(id, &session.state);
     let mut svg = String::from("<svg aria-hidden=\"true\">");
     for bar in session.timeline.lane(id).map(|lane| lane.bars(length)).unwrap_or_default() {
         let (class, x, width, step) = (bar.activity.name(), percent(bar.start), percent(bar.end - bar.start), bar.step);
         svg += &format!(
             "<rect class=\"{class}\" x=\"{x}\" width=\"{width}\" data-step=\"{step}\"><title>{class}</title></rect>"
         );
-        svg += &format!("<rect class=\"path\" x=\"{x}\" width=\"{width}\" y=\"14\" height=\"2\"/>");
+        if critical {
+            svg += &format!("<rect class=\"path\" x=\"{x}\" width=\"{width}\" y=\"14\" height=\"2\"/>");
+        }
     }
     svg + "</svg>"
 }
