@@ -5,15 +5,13 @@
 
 use super::{Worker, closing};
 use braid_models::{AnsweredCall, Image, Message, Turn};
+use braid_shared::api::MAX_IMAGE_BYTES;
 use braid_shared::state::{Call, Entry, Input, Reply, Source};
 use braid_shared::{Attachment, CallId, Hash, Outcome, State, Text, text};
 use braid_workspace::Blobs;
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::Arc;
-
-/// Larger images are only named, because providers refuse them.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
 
 /// How much of a conversation's opening message outlasts compaction once the user has written again.
 const OPENING_BYTES: usize = 2_000;

@@ -4,7 +4,6 @@ mod commands;
 mod feed;
 mod log;
 mod rewind;
-mod targets;
 mod tree;
 mod workspaces;
 

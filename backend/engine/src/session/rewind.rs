@@ -1,7 +1,6 @@
 //! Undo, redo and retry of one sub-agent. Each only adds records; nothing is rewritten.
 
 use super::commands::find_agent;
-use super::targets::targets;
 use super::{Commit, Session};
 use crate::agent::{Exit, closing, mention};
 use crate::{Error, Result};
@@ -9,8 +8,7 @@ use braid_shared::api::{Retry, Undo, UndoPlan};
 use braid_shared::event::{FilesChanged, Notice, Origin, Reverted, ToolCall};
 use braid_shared::state::{Agent, Call, Entry};
 use braid_shared::{CallId, Event, FileChange, MAIN, Outcome, State, TASK, Text};
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
 /// Changes to revert, oldest first, and the files left out because their writer is not known.
 #[derive(Default)]
@@ -187,33 +185,15 @@ fn changes_since(state: &State, agent: &Agent, seq: u64, include: &[Text]) -> Se
         writer.is_some_and(|writer| state.lineage(writer).any(|ancestor| ancestor.id == agent.id))
     };
     let include: BTreeSet<&Text> = include.iter().collect();
-    let (root, mut named) = (Path::new(&*state.settings.workspace), HashMap::new());
-    let mut names = |call: CallId, path: &str| {
-        let script = || state.call(call).and_then(|call| call.argument("command")).unwrap_or_default();
-        let named: &BTreeSet<PathBuf> =
-            named.entry(call).or_insert_with(|| targets(script(), root).into_iter().collect());
-        named.contains(&root.join(path))
-    };
     let mut selection = Selection::default();
     for set in state.history.iter().filter(|set| set.seq >= seq && !set.files.isolated) {
-        let running: Vec<CallId> = set.files.tool_call_id.iter().chain(&set.files.overlapping).copied().collect();
-        if !running.iter().any(is_its) {
-            continue;
+        let suspects = || set.files.tool_call_id.iter().chain(&set.files.overlapping);
+        if suspects().any(is_its) {
+            if !suspects().all(is_its) {
+                selection.uncertain.extend(set.files.changes.iter().map(|change| change.path.clone()));
+            }
+            selection.sets.push(set.files.changes.clone());
         }
-        let mut changes = set.files.changes.clone();
-        if !running.iter().all(is_its) {
-            changes.retain(|change| {
-                // A file is the work of the commands that say they change it. If none does, it may be any one's.
-                let naming: Vec<CallId> = running.iter().copied().filter(|call| names(*call, &change.path)).collect();
-                let suspects = if naming.is_empty() { &running } else { &naming };
-                let suspected = suspects.iter().any(is_its);
-                if suspected && !suspects.iter().all(is_its) {
-                    selection.uncertain.insert(change.path.clone());
-                }
-                suspected
-            });
-        }
-        selection.sets.push(changes);
     }
     for set in &mut selection.sets {
         set.retain(|change| !selection.uncertain.contains(&change.path) || include.contains(&change.path));

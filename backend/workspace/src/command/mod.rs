@@ -199,7 +199,7 @@ impl Workspace {
         let mut guarded = None;
         if writes {
             let mut history = self.0.history.lock();
-            history.begin(actor, command.script.as_str().into());
+            history.begin(actor, &command.script);
             guarded = command.sandbox.map(|_| Guard::new(self, refuge, &history.repositories));
         }
         let (guard, fixed) = guarded.unzip();

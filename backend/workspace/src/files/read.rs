@@ -5,6 +5,7 @@ use crate::blobs::hash;
 use crate::disk::Disk;
 use crate::secrets::unfinished;
 use crate::{Actor, Error, Workspace, blocking};
+use braid_shared::api::MAX_IMAGE_BYTES;
 use braid_shared::{Attachment, text};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -16,8 +17,6 @@ use tokio_util::sync::CancellationToken;
 
 /// Files up to this size are hashed when read, so that rewriting one unchanged does not count as a change.
 const MAX_HASHED_BYTES: u64 = 1 << 20;
-/// What fits in the 5 MiB that providers accept, once it is in base64.
-const MAX_IMAGE_BYTES: u64 = 3 * (5 << 20) / 4;
 /// Room for a line's number and for the note that says how to go on.
 const NOTE_BYTES: usize = 120;
 

@@ -1,10 +1,11 @@
 //! Following the whole tree, by catching up with it whenever a command starts or ends.
 
 use super::survey::{MAX_ENTRIES, Survey};
+use super::targets::targets;
 use super::{Content, History, Known, Reach, Running, watch::Watch};
 use crate::Actor;
 use crate::disk::{Disk, MAX_FILE_BYTES, Stamp};
-use braid_shared::{CallId, Text};
+use braid_shared::{CallId};
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -33,10 +34,10 @@ fn replace_below(set: &mut BTreeSet<PathBuf>, tops: &[PathBuf], with: impl IntoI
 
 impl History {
     /// From now on, changes may be this command's.
-    pub fn begin(&mut self, actor: Actor, script: Text) {
+    pub fn begin(&mut self, actor: Actor, script: &str) {
         self.catch_up(true);
         self.report_found(None);
-        self.running.push(Running { actor, script });
+        self.running.push(Running { actor, targets: targets(script, &self.layout.root).into_iter().collect() });
     }
 
     /// Reports what a command changed. Says whether the tree was too large to tell.

@@ -6,6 +6,7 @@ mod baseline;
 mod follow;
 mod revert;
 mod survey;
+mod targets;
 mod watch;
 mod worktree;
 
@@ -45,7 +46,8 @@ struct Known {
 
 struct Running {
     actor: Actor,
-    script: Text,
+    /// The files that it says it changes.
+    targets: BTreeSet<PathBuf>,
 }
 
 /// How much of the tree history follows.
@@ -205,7 +207,7 @@ impl History {
             self.running.iter().map(|command| format!("a command of {}", command.actor.name)).collect();
         let writer: Text = if names.is_empty() { OUTSIDER.into() } else { names.join(" or ").into() };
 
-        let mut sets: BTreeMap<Option<CallId>, Vec<FileChange>> = BTreeMap::new();
+        let mut sets: BTreeMap<Vec<CallId>, Vec<FileChange>> = BTreeMap::new();
         for (path, mut change) in found {
             // A record cannot spell a name that is not UTF-8, so such a file cannot be restored.
             if !durable || path.to_str().is_none() {
@@ -214,19 +216,17 @@ impl History {
             if let Some(known) = self.files.get_mut(&path) {
                 known.writer = Some(writer.clone());
             }
-            // The likeliest of several commands is one that names the file, and then the one that just ended.
-            let name = change.path.rsplit('/').next().unwrap_or_default();
-            let likeliest = self.running.iter().max_by_key(|Running { actor, script }| {
-                self.running
-                    .len()
-                    .gt(&1)
-                    .then(|| (script.contains(&*change.path), script.contains(name), Some(actor.call) == ending))
-            });
-            sets.entry(likeliest.map(|command| command.actor.call)).or_default().push(change);
+            // A file is the work of the commands that say they change it. If none does, it may be any one's.
+            let path = self.layout.root.join(path);
+            let is_named = self.running.iter().any(|command| command.targets.contains(&path));
+            let suspects = self.running.iter().filter(|command| !is_named || command.targets.contains(&path));
+            let mut suspects: Vec<CallId> = suspects.map(|command| command.actor.call).collect();
+            // The likeliest is the one that just ended.
+            suspects.sort_by_key(|call| Some(*call) != ending);
+            sets.entry(suspects).or_default().push(change);
         }
-        for (call, changes) in sets {
-            let others = self.running.iter().map(|command| command.actor.call).filter(|&other| Some(other) != call);
-            self.report(call, others.collect(), changes);
+        for (suspects, changes) in sets {
+            self.report(suspects.first().copied(), suspects.iter().skip(1).copied().collect(), changes);
         }
     }
 }

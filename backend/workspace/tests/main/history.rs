@@ -97,9 +97,12 @@ async fn overlapping_commands_are_named_only_for_what_either_could_have_written(
     let f = Fixture::new(&[]);
     let others = async {
         until(|| f.path("early").exists()).await;
-        f.sh(2, "touch second").await;
+        f.sh(2, "touch named $(echo second)").await;
         f.write(3, "tool", "").await.unwrap();
     };
     tokio::join!(f.sh(1, "touch early; until [ -e tool ]; do sleep 0.01; done; touch late"), others);
-    assert_eq!(f.story(), ["1 early: none -> ", "2 or 1 second: none -> ", "3 tool: none -> ", "1 late: none -> "]);
+    assert_eq!(
+        f.story(),
+        ["1 early: none -> ", "2 named: none -> ", "2 or 1 second: none -> ", "3 tool: none -> ", "1 late: none -> "]
+    );
 }
