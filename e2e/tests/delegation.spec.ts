@@ -46,6 +46,16 @@ test("each tab has its own slider, and a pick stays until Jump to live", async (
   await expect(ui.selectedTab).toHaveText("Main");
 });
 
+test("a bar in the timeline opens its step", async ({ model, braid, ui }) => {
+  await braid.serve();
+  await ui.open(braid.link);
+  await followSurvey(model, ui);
+  const lane = ui.page.locator(".lane").filter({ hasText: "North" });
+  await lane.locator('.tool[data-step="0"]').dispatchEvent("pointerdown");
+  await expect(ui.selectedTab).toHaveText("North");
+  await expect(ui.slider).toHaveValue("1");
+});
+
 test("two with one description stay apart, and the second queues for its place", async ({ model, braid, ui }) => {
   await model.script({
     Twins: [{ calls: [task("Twin", "elder"), task("Twin", "younger")] }, { text: "Both back." }],

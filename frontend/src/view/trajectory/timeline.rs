@@ -57,8 +57,7 @@ fn lanes() -> AnyView {
     });
     let scrolled =
         move |_| first.set(browser::find(".lanes").map_or(0, |lanes| lanes.scroll_top().max(0) as usize / LANE_PIXELS));
-    let keys =
-        move || (first.get().saturating_sub(1) as u64..(first.get() + LANES_IN_VIEW + 2).min(count()) as u64).collect();
+    let keys = move || (first.get() as u64..(first.get() + LANES_IN_VIEW + 1).min(count()) as u64).collect();
     let rows = each(keys, move |at| Some(lane(store::session(&[]).agent_at(at as usize), at as usize, selected)));
     let height = attribute(move || format!("{}px", count() * LANE_PIXELS));
     view! {
@@ -94,9 +93,10 @@ fn bars(id: AgentId) -> String {
     let mut svg = String::from("<svg aria-hidden=\"true\">");
     for bar in session.timeline.lane(id).map(|lane| lane.bars(length)).unwrap_or_default() {
         let (class, x, width, step) = (bar.activity.name(), percent(bar.start), percent(bar.end - bar.start), bar.step);
-        svg += &format!(
-            "<rect class=\"{class}\" x=\"{x}\" width=\"{width}\" data-step=\"{step}\"><title>{class}</title></rect>"
-        );
+        // A tooltip doubles a bar's cost, and a sliver is too narrow to rest a pointer on.
+        let title =
+            if bar.end - bar.start >= SCALE / 50 { ["<title>", class, "</title>"].concat() } else { String::new() };
+        svg += &format!("<rect class=\"{class}\" x=\"{x}\" width=\"{width}\" data-step=\"{step}\">{title}</rect>");
         if critical {
             svg += &format!("<rect class=\"path\" x=\"{x}\" width=\"{width}\" y=\"14\" height=\"2\"/>");
         }
