@@ -5,7 +5,7 @@ use super::targets::targets;
 use super::{Content, History, Known, Reach, Running, watch::Watch};
 use crate::Actor;
 use crate::disk::{Disk, MAX_FILE_BYTES, Stamp};
-use braid_shared::{CallId};
+use braid_shared::CallId;
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
