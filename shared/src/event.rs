@@ -372,6 +372,11 @@ impl ToolCall {
         }
     }
 
+    /// Whether it is a `task` call that the user made, for another attempt of a sub-agent.
+    pub fn is_retry(&self) -> bool {
+        self.origin.is_some_and(|origin| origin.retry)
+    }
+
     /// The plan that this call sets, if it is a well-formed `write_todos`.
     pub fn todos(&self) -> Option<Vec<Todo>> {
         let todos = self.parameters.get("todos").filter(|_| self.tool_name == crate::WRITE_TODOS)?;

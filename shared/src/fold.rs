@@ -116,7 +116,7 @@ impl State {
         let id = Some(request.tool_call_id).filter(|id| !self.calls.contains_key(id))?;
         let agent = self.agent_mut(record.agent)?;
         match agent.entries.last_mut() {
-            _ if request.origin.is_some_and(|origin| origin.retry) => agent.entries.push(Entry::Retry(id)),
+            _ if request.is_retry() => agent.entries.push(Entry::Retry(id)),
             Some(Entry::Reply(reply)) => Arc::make_mut(reply).calls.push(id),
             _ => return None,
         }
@@ -208,7 +208,7 @@ impl State {
                 let call = self.calls.get_mut(&id)?;
                 call.edited.clone_from(&answer.parameters);
                 let agent = self.agents.get_mut(&id)?;
-                agent.entries.truncate(agent.origin.map_or(0, |origin| origin.entries));
+                agent.entries.truncate(agent.inherited());
                 agent.take_brief(call, self.seq);
             }
             _ => {}
@@ -244,7 +244,7 @@ impl Agent {
         let description = text::headline(task.argument("description").unwrap_or_default(), TITLE_BYTES);
         self.description = if description.is_empty() { "Sub-agent".into() } else { description.into() };
         // Another attempt has the brief already, among the entries that it took over.
-        if !self.origin.is_some_and(|origin| origin.retry) {
+        if !task.request.is_retry() {
             let prompt = task.argument("prompt").unwrap_or_default().into();
             self.entries.push(Entry::Input(input(seq, Source::Brief, &prompt)));
         }

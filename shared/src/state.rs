@@ -322,6 +322,11 @@ impl Agent {
         if self.id == MAIN { "Main" } else { &self.description }
     }
 
+    /// How many of its first entries come from an earlier sub-agent.
+    pub fn inherited(&self) -> usize {
+        self.origin.map_or(0, |origin| origin.entries)
+    }
+
     /// Its replies, oldest first.
     pub fn replies(&self) -> impl DoubleEndedIterator<Item = &Arc<Reply>> {
         self.entries.iter().filter_map(|entry| if let Entry::Reply(reply) = entry { Some(reply) } else { None })

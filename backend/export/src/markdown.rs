@@ -59,7 +59,7 @@ impl Page<'_> {
     }
 
     fn agent(&mut self, agent: &Agent) {
-        for entry in agent.entries.iter().skip(agent.origin.map_or(0, |origin| origin.entries)) {
+        for entry in agent.entries.iter().skip(agent.inherited()) {
             match entry {
                 Entry::Input(input) => self.input(input, ""),
                 Entry::Reply(reply) => self.reply(reply),

@@ -151,7 +151,7 @@ fn account(state: &State, agent: &Agent, task: CallId, exit: &Exit) -> String {
 }
 
 fn steering(agent: &Agent) -> String {
-    let own = agent.entries.iter().skip(agent.origin.map_or(0, |origin| origin.entries));
+    let own = agent.entries.iter().skip(agent.inherited());
     let read = own.filter_map(|entry| if let Entry::Input(input) = entry { Some(input) } else { None });
     let from_user = read.chain(&agent.inbox).filter(|input| input.source == Source::User);
     from_user.fold(String::new(), |notes, input| notes + "\n\nThe user wrote to this sub-agent: " + &input.text)

@@ -18,7 +18,7 @@ const STOP_REPEATING: &str = "You have made the same call several times with the
 impl Worker<'_> {
     pub(super) fn check_limits(&self) -> Result<(), Exit> {
         let warning = self.read(|state, agent| {
-            let own = &agent.entries[agent.origin.map_or(0, |origin| origin.entries)..];
+            let own = &agent.entries[agent.inherited()..];
             if let Some(limit) = self.profile.max_turns.filter(|limit| replies(own).count() >= *limit as usize) {
                 return Err(Exit::from(format!("It reached its limit of {limit} turns.")));
             }

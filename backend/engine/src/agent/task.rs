@@ -82,7 +82,7 @@ pub fn annotate(state: &State, caller: AgentId, call: &mut ToolCall) {
 pub fn assignment(state: &State, config: &AgentConfig, id: AgentId) -> Result<Assignment, String> {
     let Some(call) = id.and_then(|id| state.call(id)) else { return Ok(Assignment::default()) };
     let given = |name: &str| call.argument(name).map(str::trim).filter(|value| !value.is_empty());
-    let is_retry = call.request.origin.is_some_and(|origin| origin.retry);
+    let is_retry = call.request.is_retry();
     if !call.parameters().is_object() {
         return Err(NOT_AN_OBJECT.into());
     } else if given("prompt").is_none() {
@@ -139,7 +139,7 @@ pub async fn authorize(
 ) -> Result<(), Exit> {
     loop {
         let (standing, prompt) = session.read(|state| match state.call(task) {
-            Some(call) if !call.request.origin.is_some_and(|origin| origin.retry) => {
+            Some(call) if !call.request.is_retry() => {
                 (approval::standing(state, config, task, &Intent::Read { path: None }), call.parameters().clone())
             }
             _ => (Standing::Allowed, Arc::default()),

@@ -213,7 +213,7 @@ fn kept_entries(state: &State, agent: &Agent, from: Option<CallId>) -> Result<us
             Some(steps.find(|step| step.id() == from).ok_or_else(unknown)?)
         }
     };
-    let start = step.map_or(agent.origin.map_or(0, |origin| origin.entries), |step| step.entry + 1);
+    let start = step.map_or(agent.inherited(), |step| step.entry + 1);
     Ok(start + agent.entries[start..].iter().take_while(|entry| reply_seq(entry).is_none()).count())
 }
 

@@ -37,7 +37,7 @@ impl Writer<'_> {
     }
 
     fn trajectory(&self, agent: &Agent) -> Trajectory {
-        let copied = agent.origin.map_or(0, |origin| origin.entries);
+        let copied = agent.inherited();
         let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| self.step(entry, index < copied));
         let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
