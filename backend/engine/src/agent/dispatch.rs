@@ -2,7 +2,7 @@
 
 use super::approval::{self, Standing};
 use super::life::panic_message;
-use super::order::{Order, Reach, Stage};
+use super::order::{Order, Reach};
 use super::{Exit, Worker, closing, results};
 use braid_shared::event::{ToolCallResult, ToolStarted};
 use braid_shared::state::Call;
@@ -32,7 +32,7 @@ impl Worker<'_> {
         let order = &Order::new(calls.iter().map(reach).collect());
         let finish = |(index, call)| async move {
             let finished = self.finish(call, order, index).await;
-            order.set(index, Stage::Done);
+            order.finish(index);
             finished
         };
         join_all(calls.iter().enumerate().map(finish)).await.into_iter().collect()
@@ -49,7 +49,7 @@ impl Worker<'_> {
             gen_ai.tool.name = &*call.request.tool_name,
             gen_ai.tool.call.id = %call.id(),
         );
-        let output = self.output(call, order, index).instrument(span).await?;
+        let output = self.output(call).instrument(span).await?;
         let stopped = output.is_error && self.cancel.is_cancelled();
         if stopped && self.session.0.log.halt.is_cancelled() {
             return Err(Exit::Cancelled);
@@ -65,7 +65,7 @@ impl Worker<'_> {
         Ok(())
     }
 
-    async fn output(&self, call: &Call, order: &Order, index: usize) -> Result<Output, Exit> {
+    async fn output(&self, call: &Call) -> Result<Output, Exit> {
         if call.started_at.is_some() {
             return Ok(failure(closing::UNKNOWN_OUTCOME));
         } else if call.request.tool_name == WRITE_TODOS && !call.request.unavailable {
@@ -97,10 +97,7 @@ impl Worker<'_> {
                 },
                 Standing::Waiting => {}
             }
-            order.set(index, Stage::AwaitingApproval);
             approval::answered(self.session, call.id(), self.cancel).await?;
-            order.set(index, Stage::Pending);
-            self.unless_stopped(order.turn(index)).await?;
         }
     }
 

@@ -1,7 +1,7 @@
 //! The order among the calls of one reply.
 //!
 //! Calls run at once, except that a write or command keeps its place relative to whatever it could affect.
-//! A call that waits for approval holds up only later calls on the same file.
+//! A call that waits for approval keeps its place too.
 
 use braid_tools::Intent;
 use std::path::PathBuf;
@@ -17,16 +17,9 @@ pub struct Reach {
     is_task: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stage {
-    Pending,
-    AwaitingApproval,
-    Done,
-}
-
 pub struct Order {
     reaches: Vec<Reach>,
-    stages: watch::Sender<Vec<Stage>>,
+    done: watch::Sender<Vec<bool>>,
 }
 
 impl Reach {
@@ -42,30 +35,28 @@ impl Reach {
         }
     }
 
-    fn holds_up(&self, stage: Stage, later: &Self) -> bool {
-        let same_file = self.path.is_some() && self.path == later.path;
-        let may_meet = same_file || self.path.is_none() || later.path.is_none();
-        let in_the_way = stage == Stage::Pending || (stage == Stage::AwaitingApproval && same_file);
-        in_the_way && may_meet && !self.is_task && (self.changes_files || later.changes_files)
+    fn holds_up(&self, later: &Self) -> bool {
+        let may_meet = self.path == later.path || self.path.is_none() || later.path.is_none();
+        may_meet && !self.is_task && (self.changes_files || later.changes_files)
     }
 }
 
 impl Order {
     pub fn new(reaches: Vec<Reach>) -> Self {
-        Self { stages: watch::Sender::new(vec![Stage::Pending; reaches.len()]), reaches }
+        Self { done: watch::Sender::new(vec![false; reaches.len()]), reaches }
     }
 
     /// Waits until no earlier call stands in this one's way.
     pub async fn turn(&self, index: usize) {
-        let is_free = |stages: &Vec<Stage>| {
-            !(0..index).rev().any(|earlier| self.reaches[earlier].holds_up(stages[earlier], &self.reaches[index]))
+        let is_free = |done: &Vec<bool>| {
+            (0..index).rev().all(|earlier| done[earlier] || !self.reaches[earlier].holds_up(&self.reaches[index]))
         };
-        if !is_free(&self.stages.borrow()) {
-            let _ = self.stages.subscribe().wait_for(is_free).await;
+        if !is_free(&self.done.borrow()) {
+            let _ = self.done.subscribe().wait_for(is_free).await;
         }
     }
 
-    pub fn set(&self, index: usize, stage: Stage) {
-        self.stages.send_modify(|stages| stages[index] = stage);
+    pub fn finish(&self, index: usize) {
+        self.done.send_modify(|done| done[index] = true);
     }
 }

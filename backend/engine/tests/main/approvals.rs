@@ -11,16 +11,18 @@ async fn an_approval_blocks_only_its_call_and_is_answered_once() {
     let mut rig = Rig::new(
         Script::new()
             .agent("Go", [task("A", "Asks").task("B", "Reads"), say("Done.")])
-            .agent("Asks", [bash("echo 1 >> one").and(bash("echo 2 >> two")), say("Ok.")])
+            .agent("Asks", [write("one", "1\n").and(write("two", "2\n")), say("Ok.")])
             .agent("Reads", [call("ls", json!({})), say("Ok.")]),
     );
-    rig.config.interrupt_on = vec!["bash".into()];
+    rig.config.interrupt_on = vec!["write_file".into()];
     let session = rig.run("Go").await;
-    let asked = pending(&session, 2).await;
+    let mut asked = pending(&session, 2).await;
+    session.read(|state| asked.sort_by_key(|id| state.approval(*id).unwrap().request.tool_call_id));
     until(&session, |state| statuses(state)[1] == DONE).await;
     session.read(|state| {
         let approval = state.approval(asked[1]).unwrap();
-        assert_eq!((approval.agent, &*approval.request.detail), (Some(state.sub_agents[0]), "echo 2 >> two"));
+        let diff = "--- two\n+++ two\n@@ -0,0 +1 @@\n+2\n";
+        assert_eq!((approval.agent, &*approval.request.detail), (Some(state.sub_agents[0]), diff));
     });
 
     session.decide(asked[1], Verdict::Approve.into()).await.unwrap();
@@ -30,6 +32,18 @@ async fn an_approval_blocks_only_its_call_and_is_answered_once() {
     rig.answer(&session).await;
     assert_eq!((rig.file("one"), rig.file("two")), (None, Some("2\n".into())));
     assert_eq!(rig.results("Asks", 1)[0], "The user rejected this call. Not that.");
+}
+
+#[tokio::test]
+async fn no_call_overtakes_one_that_waits_for_approval() {
+    let asks = call("bash", json!({ "command": "cp input copy", "network": true }));
+    let rig = Rig::new(Script::new().agent("Go", [asks.and(bash("rm input")), say("Done.")]));
+    std::fs::write(rig.path("input"), "data").unwrap();
+    let session = rig.run("Go").await;
+    let asked = pending(&session, 1).await[0];
+    session.decide(asked, Verdict::Approve.into()).await.unwrap();
+    rig.answer(&session).await;
+    assert_eq!((rig.file("copy"), rig.file("input")), (Some("data".into()), None));
 }
 
 #[tokio::test]
