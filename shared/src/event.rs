@@ -1,6 +1,9 @@
 //! Everything that can be recorded in a session.
 
-use crate::{ApprovalId, Attachment, CallId, FileChange, Hash, SessionId, Settings, Text, Usage, is_default};
+use crate::{
+    ApprovalId, Attachment, CallId, ChangeSet, FileChange, FolderChange, Gap, Hash, SeenFile, SessionId, Settings,
+    Text, Usage, is_default,
+};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -69,9 +72,15 @@ events! {
     /// Files in the workspace changed.
     "files_changed" => FilesChanged(FilesChanged),
     /// The user reverted this sub-agent's changes to files.
-    "undone" => Undone(Reverted),
+    "undone" => Undone(ChangeSet),
     /// The user took back the undo of this sub-agent's changes.
-    "redone" => Redone(Reverted),
+    "redone" => Redone(ChangeSet),
+    /// The user took back the conversation, the files or both.
+    "rewound" => Rewound(Rewound),
+    /// Braid is about to make these changes, all or none, in this agent's folder.
+    "change_begun" => ChangeBegun(ChangeSet),
+    /// The change that had begun is over. Unless this commit also records it as made, it was reversed.
+    "change_ended" => ChangeEnded,
 }
 
 wire! {
@@ -253,6 +262,30 @@ wire! {
         /// Images that the tool returned.
         #[serde(default, skip_serializing_if = "is_default")]
         pub images: Vec<Attachment>,
+        /// The version of a file that the call showed its agent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub seen: Option<SeenFile>,
+        /// For a sub-agent with a worktree: what became of that.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub merge: Option<Arc<Merge>>,
+        /// For a retry: it gave nothing better, so the earlier result stands and this one goes to nobody.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub withdrawn: bool,
+    }
+
+    /// What became of a sub-agent's worktree.
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Merge {
+        /// Why nothing was merged, if the merge failed.
+        #[serde(skip_serializing_if = "is_default")]
+        pub error: Option<Text>,
+        /// The files that conflict, and so stay as the workspace had them.
+        #[serde(skip_serializing_if = "is_default")]
+        pub conflicts: Vec<Text>,
+        /// The folder that holds whatever was not merged.
+        #[serde(skip_serializing_if = "is_default")]
+        pub kept_in: Option<Text>,
     }
 
     /// See [`Event::ApprovalRequested`].
@@ -315,20 +348,38 @@ wire! {
         /// The call that changed them. Absent if something outside Braid did.
         #[serde(default, skip_serializing_if = "is_default")]
         pub tool_call_id: Option<CallId>,
-        /// Commands that ran at the same time, any of which may be the real writer.
+        /// For a command: whether someone else may be the real writer. Format version 1 leaves this out, and
+        /// guessed for every command.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub guessed: Option<bool>,
+        /// In format version 1: commands that ran at the same time, any of which may be the real writer.
         #[serde(default, skip_serializing_if = "is_default")]
         pub overlapping: Vec<CallId>,
         /// Whether the changes were made in a sub-agent's own worktree, not in the workspace.
         #[serde(default, skip_serializing_if = "is_default")]
         pub isolated: bool,
-        /// What changed.
+        /// The files that changed.
         pub changes: Vec<FileChange>,
+        /// The folders that were made, removed or given another mode.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub folders: Vec<FolderChange>,
+        /// Where else the command wrote.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub gaps: Vec<Gap>,
     }
 
-    /// See [`Event::Undone`] and [`Event::Redone`].
-    pub struct Reverted {
-        /// What that did to the workspace.
-        pub changes: Vec<FileChange>,
+    /// See [`Event::Rewound`].
+    pub struct Rewound {
+        /// The user's message, or the earlier rewind, that the user went back to just before.
+        pub before_seq: u64,
+        /// Whether the main agent's conversation went back.
+        pub conversation: bool,
+        /// Whether only the changes of that one turn or rewind were taken back.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub turn_only: bool,
+        /// What that did to the workspace. Absent if the files were to stay.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub files: Option<ChangeSet>,
     }
 
     /// How far along a todo is.
@@ -355,6 +406,12 @@ wire! {
 impl From<Verdict> for Decision {
     fn from(decision: Verdict) -> Self {
         Self { decision, for_session: false, parameters: None, message: Text::default() }
+    }
+}
+
+impl From<ChangeSet> for FilesChanged {
+    fn from(ChangeSet { changes, folders }: ChangeSet) -> Self {
+        Self { changes, folders, ..Self::default() }
     }
 }
 
@@ -393,6 +450,9 @@ impl ToolCall {
             outcome: None,
             exit_code: None,
             images: Vec::new(),
+            seen: None,
+            merge: None,
+            withdrawn: false,
         }
     }
 }

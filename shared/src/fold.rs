@@ -1,8 +1,8 @@
 //! How each record changes the state. The engine, the page and the exporters all run this one fold.
 
-use crate::event::{ApprovalResolved, FilesChanged, Reverted, ToolCall, ToolCallResult, Verdict};
-use crate::state::{Agent, AgentStatus, Approval, Call, ChangeSet, Entry, Input, Reply, Source};
-use crate::{AgentId, ApprovalId, CallId, Event, Millis, Outcome, Record, State, Text, Usage, text};
+use crate::event::{ApprovalResolved, ToolCall, ToolCallResult, Verdict};
+use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Reply, Source};
+use crate::{AgentId, ApprovalId, Event, Millis, Outcome, Record, State, Text, Usage, text};
 use std::sync::Arc;
 
 const TITLE_BYTES: usize = 80;
@@ -89,14 +89,23 @@ impl State {
                 self.approvals.push(Approval { request, agent: id, asked_at: at, settled_at: None, answer: None });
             }
             Event::ApprovalResolved(resolved) => self.resolve(resolved, at)?,
-            Event::FilesChanged(files) => self.add_changes(seq, files)?,
-            Event::Undone(reverted) => self.revert(record, reverted, true)?,
-            Event::Redone(reverted) => self.revert(record, reverted, false)?,
+            Event::FilesChanged(files) => self.add_changes(seq, files.clone())?,
+            Event::Undone(set) => {
+                let place = self.add_revert(seq, set);
+                self.agent_mut(id)?.undone = Some(place);
+            }
+            Event::Redone(set) => {
+                agent.undone = None;
+                self.add_revert(seq, set);
+            }
+            Event::Rewound(rewound) => self.rewind(seq, rewound)?,
+            Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
+            Event::ChangeEnded => self.pending_change = None,
         }
         Some(())
     }
 
-    fn agent_mut(&mut self, id: AgentId) -> Option<&mut Agent> {
+    pub(crate) fn agent_mut(&mut self, id: AgentId) -> Option<&mut Agent> {
         match id {
             Some(id) => self.agents.get_mut(&id),
             None => Some(&mut self.main),
@@ -185,7 +194,7 @@ impl State {
         }
         let caller = self.agent_mut(caller)?;
         caller.finished_steps += 1;
-        if background {
+        if background && !result.withdrawn {
             caller.inbox.push(input(record.seq, Source::Report(id), &result.result));
         }
         Some(())
@@ -214,24 +223,6 @@ impl State {
             _ => {}
         }
         Some(())
-    }
-
-    fn add_changes(&mut self, seq: u64, files: &FilesChanged) -> Option<()> {
-        let place = self.history.len();
-        self.history.push(ChangeSet { seq, files: files.clone() });
-        let call = self.calls.get_mut(&files.tool_call_id?)?;
-        call.changes.push(place);
-        let writer = call.writer();
-        let lineage: Vec<Option<CallId>> = self.lineage(writer).map(|agent| agent.id).collect();
-        for id in lineage {
-            self.agent_mut(id)?.changes.push(place);
-        }
-        Some(())
-    }
-
-    fn revert(&mut self, record: &Record, reverted: &Reverted, undone: bool) -> Option<()> {
-        self.agent_mut(record.agent)?.undone = undone.then_some(self.history.len());
-        self.add_changes(record.seq, &FilesChanged { changes: reverted.changes.clone(), ..FilesChanged::default() })
     }
 }
 

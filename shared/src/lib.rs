@@ -18,7 +18,9 @@ pub mod event;
 mod files;
 mod fold;
 mod frame;
+mod history;
 mod ids;
+mod rewind;
 mod settings;
 pub mod state;
 pub mod text;
@@ -26,7 +28,7 @@ mod usage;
 
 pub use drafts::{Draft, DraftCall, Drafts};
 pub use event::{Event, Outcome};
-pub use files::{Attachment, FileChange, FileVersion};
+pub use files::{Attachment, ChangeSet, FileChange, FileVersion, FolderChange, Gap, GapKind, SeenFile};
 pub use frame::{Delta, DeltaKind, Frame, Record};
 pub use ids::{AgentId, ApprovalId, CallId, Hash, InvalidId, MAIN, SessionId};
 pub use settings::{Budget, Mode, Settings};
@@ -38,10 +40,13 @@ pub use usage::Usage;
 pub type Millis = u64;
 
 /// The version of the session format that this build writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// The name of the tool that delegates to a sub-agent.
 pub const TASK: &str = "task";
+
+/// The name of the tool that runs a command.
+pub const BASH: &str = "bash";
 
 /// The name of the tool that sets the main agent's plan.
 pub const WRITE_TODOS: &str = "write_todos";

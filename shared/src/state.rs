@@ -1,11 +1,13 @@
 //! What a session's records add up to. [`State::apply`] is the only thing that changes it.
 
+pub use crate::history::HistoryEntry;
+pub use crate::rewind::{RewindEntry, in_force, latest_in_force};
+
 use crate::event::{
-    ApprovalRequested, AssistantMessage, Compacted, Decision, FilesChanged, ModelRetry, Origin, Todo, ToolCall,
-    ToolCallResult,
+    ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, Todo, ToolCall, ToolCallResult,
 };
 use crate::{
-    AgentId, ApprovalId, Attachment, CallId, FileChange, Hash, MAIN, Millis, Outcome, Settings, TASK, Text, Usage, text,
+    AgentId, ApprovalId, Attachment, CallId, ChangeSet, Hash, MAIN, Millis, Outcome, Settings, TASK, Text, Usage, text,
 };
 use serde_json::Value;
 use std::collections::HashMap;
@@ -43,13 +45,17 @@ pub struct State {
     /// What the user has allowed for the rest of the session.
     pub grants: Vec<Text>,
     /// Every change to files, in the order in which they happened.
-    pub history: Vec<ChangeSet>,
+    pub history: Vec<HistoryEntry>,
+    /// A change that has begun and not ended, and the agent in whose folder it is made.
+    pub pending_change: Option<(AgentId, ChangeSet)>,
     /// What all agents have used.
     pub usage: Usage,
     /// What they have used since the user last started or resumed a run. The budget limits this.
     pub run_usage: Usage,
     pub(crate) agents: HashMap<CallId, Agent>,
     pub(crate) calls: HashMap<CallId, Call>,
+    /// For each file, the places in `history` that change it, each with the change's place in that entry.
+    pub(crate) changes_by_path: HashMap<Text, Vec<(usize, usize)>>,
 }
 
 /// Where an agent stands.
@@ -126,6 +132,8 @@ pub enum Entry {
     Retry(CallId),
     /// A run ended without an answer, for this reason. The model does not see it.
     Halted(Outcome, Text),
+    /// The user rewound the session. The entries that this takes back stay, but are no longer [`in_force`].
+    Rewound(Arc<RewindEntry>),
 }
 
 /// Who an [`Input`] is from.
@@ -215,15 +223,6 @@ pub struct Approval {
     pub answer: Option<Decision>,
 }
 
-/// The changes to files in one record.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ChangeSet {
-    /// The record.
-    pub seq: u64,
-    /// What changed, and who changed it. An undo has no call.
-    pub files: FilesChanged,
-}
-
 wire! {
     /// Where a session stands.
     #[derive(Copy, Eq)]
@@ -292,23 +291,6 @@ impl State {
     pub fn lineage(&self, id: AgentId) -> impl Iterator<Item = &Agent> {
         std::iter::successors(self.agent(id), |agent| agent.id.and_then(|_| self.agent(agent.parent)))
     }
-
-    /// Each file's first and last version across these places in [`State::history`], in order of first change.
-    /// Changes inside a worktree are left out, as are files that ended as they began.
-    pub fn net_changes(&self, sets: impl IntoIterator<Item = usize>) -> Vec<FileChange> {
-        let mut net: Vec<FileChange> = Vec::new();
-        let mut places: HashMap<&str, usize> = HashMap::new();
-        let sets = sets.into_iter().filter_map(|at| self.history.get(at)).filter(|set| !set.files.isolated);
-        for change in sets.flat_map(|set| &set.files.changes) {
-            let place = *places.entry(&change.path).or_insert(net.len());
-            match net.get_mut(place) {
-                Some(earlier) => earlier.after.clone_from(&change.after),
-                None => net.push(change.clone()),
-            }
-        }
-        net.retain(|change| change.before != change.after || change.after.as_ref().is_some_and(|v| v.hash.is_none()));
-        net
-    }
 }
 
 impl Agent {
@@ -332,9 +314,15 @@ impl Agent {
         self.entries.iter().filter_map(|entry| if let Entry::Reply(reply) = entry { Some(reply) } else { None })
     }
 
+    /// The last input or reply in its context.
+    pub fn last_said(&self) -> Option<&Entry> {
+        let mut entries = latest_in_force(&self.entries).map(|(_, entry)| entry);
+        entries.find(|entry| matches!(entry, Entry::Input(_) | Entry::Reply(_)))
+    }
+
     /// Its final message, if the last thing in its context is a whole reply without calls.
     pub fn answer(&self) -> Option<&Text> {
-        match self.entries.iter().rfind(|entry| matches!(entry, Entry::Input(_) | Entry::Reply(_)))? {
+        match self.last_said()? {
             Entry::Reply(reply) if reply.calls.is_empty() && !reply.message.incomplete => Some(&reply.message.text),
             _ => None,
         }

@@ -162,7 +162,7 @@ async fn a_retried_sub_agent_completes_the_report_and_a_later_message_gets_an_ho
     let demo = Demo::run(Some(SMALL), true).await;
     assert!(demo.answer().await.contains("**Top products** is missing"));
     let task = demo.failed_calls().into_iter().find(|call| call.tool_name == "task").unwrap().tool_call_id;
-    let retry = Retry { sub_agent_task_id: task, from_tool_call_id: None, text: None, model: None, undo_files: false };
+    let retry = Retry::new(task);
     demo.session.retry(retry).await.unwrap();
     assert!(demo.answer().await.contains("The top product was Lamp"));
     assert_eq!(demo.file("report.md"), SMALL_REPORT);

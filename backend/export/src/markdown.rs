@@ -65,6 +65,7 @@ impl Page<'_> {
                 Entry::Reply(reply) => self.reply(reply),
                 Entry::Compacted(compacted) => self.speech("Summary of the context so far", &compacted.summary),
                 Entry::Retry(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
+                Entry::Rewound(rewind) => self.add(format!("**{}**", rewind.describe())),
                 Entry::Halted(outcome, why) => {
                     self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), why)
                 }

@@ -61,7 +61,7 @@ impl Chat {
             let hidden = match entry {
                 Entry::Reply(reply) => reply.message.text.trim().is_empty() && reply.message.reasoning.is_empty(),
                 Entry::Retry(_) => true,
-                Entry::Input(_) | Entry::Compacted(_) | Entry::Halted(..) => false,
+                Entry::Input(_) | Entry::Compacted(_) | Entry::Halted(..) | Entry::Rewound(_) => false,
             };
             if !hidden {
                 self.push(Content::Entry(index));

@@ -1,6 +1,6 @@
 //! Questions about the history of files.
 
-use braid_shared::state::{Agent, ChangeSet};
+use braid_shared::state::{Agent, HistoryEntry};
 use braid_shared::{FileChange, FileVersion, State, Text};
 use std::collections::HashMap;
 
@@ -45,7 +45,7 @@ pub fn uncertain<'a>(state: &'a State, agent: &Agent) -> HashMap<&'a str, usize>
 }
 
 /// How many of an agent's change sets of some kind touched each file.
-fn paths<'a>(state: &'a State, agent: &Agent, kind: fn(&ChangeSet) -> bool) -> HashMap<&'a str, usize> {
+fn paths<'a>(state: &'a State, agent: &Agent, kind: fn(&HistoryEntry) -> bool) -> HashMap<&'a str, usize> {
     let mut counts = HashMap::new();
     for set in agent.changes.iter().filter_map(|at| state.history.get(*at)).filter(|set| kind(set)) {
         set.files.changes.iter().for_each(|change| *counts.entry(&*change.path).or_insert(0) += 1);

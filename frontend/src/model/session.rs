@@ -157,6 +157,7 @@ impl Session {
             | Event::Interrupted(_)
             | Event::UserMessage(_) => changed.push(Topic::Session),
             Event::Notice(_) | Event::InboxRead | Event::ModelRetry(_) | Event::ToolCallSkipped(_) => {}
+            Event::Rewound(_) | Event::ChangeBegun(_) | Event::ChangeEnded => {}
         }
     }
 

@@ -83,7 +83,11 @@ pub fn undo(id: CallId, include: Vec<Text>, preview: bool) {
         edit(&[Topic::Dialog]).undo_plan = Some(parse(answer)?);
         Ok(())
     };
-    let body = json(&Undo { sub_agent_task_id: id, preview, include });
+    let body = json(&Undo {
+        sub_agent_task_id: id,
+        preview,
+        review: braid_shared::api::Review { include, ..Default::default() },
+    });
     request(Method::POST, path(if undone { "/redo" } else { "/undo" }), body, Box::new(then));
 }
 

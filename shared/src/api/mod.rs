@@ -1,11 +1,15 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod rewind;
+
+pub use rewind::{Authorship, Blame, Conflict, Retried, Retry, RetryPreview, Review, Rewind, Undo, UndoPlan};
+
 use crate::state::SessionStatus;
 use crate::{Attachment, Budget, CallId, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};
 use serde_json::Value;
 
 /// Changes whenever a page and a server of different builds could misunderstand each other.
-pub const API_VERSION: u32 = 1;
+pub const API_VERSION: u32 = 2;
 
 /// The most bytes that one uploaded file may have.
 pub const MAX_UPLOAD_BYTES: u64 = 512 * 1024 * 1024;
@@ -97,63 +101,6 @@ wire! {
         /// The sub-agent to stop, if not every agent.
         #[serde(default)]
         pub sub_agent_task_id: Option<CallId>,
-    }
-
-    /// `POST …/retry`.
-    pub struct Retry {
-        /// The sub-agent, which must have ended.
-        pub sub_agent_task_id: CallId,
-        /// The last step to keep: by default its last finished one. Its own id keeps only the brief.
-        #[serde(default)]
-        pub from_tool_call_id: Option<CallId>,
-        /// A further instruction.
-        #[serde(default)]
-        pub text: Option<Text>,
-        /// Another model, as `provider/name`.
-        #[serde(default)]
-        pub model: Option<Text>,
-        /// Whether to first revert the changes that it made after that step.
-        #[serde(default)]
-        pub undo_files: bool,
-    }
-
-    /// The answer to `POST …/retry`.
-    pub struct Retried {
-        /// The new attempt.
-        pub sub_agent_task_id: CallId,
-    }
-
-    /// `POST …/undo` and `POST …/redo`.
-    pub struct Undo {
-        /// The sub-agent, which must have ended.
-        pub sub_agent_task_id: CallId,
-        /// Whether only to say what would happen.
-        #[serde(default)]
-        pub preview: bool,
-        /// Which of the [uncertain](UndoPlan::uncertain) files to revert as well.
-        #[serde(default)]
-        pub include: Vec<Text>,
-    }
-
-    /// The answer to [`Undo`]. While there is a conflict nothing is changed, and only a preview succeeds.
-    #[derive(Default)]
-    pub struct UndoPlan {
-        /// What happens to each file.
-        pub changes: Vec<FileChange>,
-        /// The files that stand in the way.
-        pub conflicts: Vec<Conflict>,
-        /// Files that either its command or another agent's may have written. Each stays as it is unless included.
-        pub uncertain: Vec<Text>,
-    }
-
-    /// A file whose changes cannot be reverted or merged.
-    pub struct Conflict {
-        /// Relative to the workspace.
-        pub path: Text,
-        /// Why not.
-        pub reason: Text,
-        /// The overlapping lines between conflict markers, if it is a text file.
-        pub detail: Text,
     }
 
     /// `POST …/fork`.

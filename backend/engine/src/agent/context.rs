@@ -76,7 +76,7 @@ impl View<'_> {
         match entry {
             Entry::Input(input) => Some(self.input(input)),
             Entry::Reply(reply) => Some(Message::Assistant(self.turn(reply, before_compaction))),
-            Entry::Compacted(_) | Entry::Retry(_) | Entry::Halted(..) => None,
+            Entry::Compacted(_) | Entry::Retry(_) | Entry::Halted(..) | Entry::Rewound(_) => None,
         }
     }
 

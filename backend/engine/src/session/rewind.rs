@@ -5,9 +5,9 @@ use super::{Commit, Session};
 use crate::agent::{Exit, closing, mention};
 use crate::{Error, Result};
 use braid_shared::api::{Retry, Undo, UndoPlan};
-use braid_shared::event::{FilesChanged, Notice, Origin, Reverted, ToolCall};
+use braid_shared::event::{FilesChanged, Notice, Origin, ToolCall};
 use braid_shared::state::{Agent, Call, Entry};
-use braid_shared::{CallId, Event, FileChange, MAIN, Outcome, State, TASK, Text};
+use braid_shared::{CallId, ChangeSet, Event, FileChange, MAIN, Outcome, State, TASK, Text};
 use std::collections::BTreeSet;
 
 /// Changes to revert, oldest first, and the files left out because their writer is not known.
@@ -25,7 +25,7 @@ impl Session {
                 Agent { undone: Some(_), .. } => {
                     Err(Error::Conflict("Its changes are already undone. To include more files, redo it first.".into()))
                 }
-                agent => Ok(changes_since(state, agent, 0, &undo.include)),
+                agent => Ok(changes_since(state, agent, 0, &undo.review.include)),
             })?;
             session.revert_and_tell(&undo, selection, Event::Undone, "undid").await
         })
@@ -107,7 +107,7 @@ impl Session {
         &self,
         undo: &Undo,
         selection: Selection,
-        event: fn(Reverted) -> Event,
+        event: fn(ChangeSet) -> Event,
         verb: &'static str,
     ) -> Result<UndoPlan> {
         let task = undo.sub_agent_task_id;
@@ -116,7 +116,7 @@ impl Session {
             let (name, files) =
                 (commit.agent(Some(task)).map(mention).unwrap_or_default(), closing::file_list(&changes));
             let text = format!("The user {verb} the changes that {name} made to: {files}.");
-            commit.add(Some(task), event(Reverted { changes }));
+            commit.add(Some(task), event(ChangeSet { changes, folders: Vec::new() }));
             commit.add(listener, Event::Notice(Notice { text: text.into() }));
         };
         let plan = self.revert(selection.sets, (!undo.preview).then_some(record)).await?;

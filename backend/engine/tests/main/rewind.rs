@@ -1,17 +1,13 @@
 //! Undo, retry, fork and worktrees.
 
 use crate::rig::*;
-use braid_engine::shared::api::{Retry, Undo};
-use braid_engine::shared::{CallId, Event};
+use braid_engine::shared::Event;
+use braid_engine::shared::api::{Retry, Review, Undo};
 use braid_engine::{Error, Session};
 use braid_testkit::{Script, Seen, Step, bash, call, json, say, task, write};
 
 fn undo(session: &Session, index: usize) -> Undo {
-    Undo { sub_agent_task_id: sub_agent(session, index), preview: false, include: Vec::new() }
-}
-
-fn retry(task: CallId) -> Retry {
-    Retry { sub_agent_task_id: task, from_tool_call_id: None, text: None, model: None, undo_files: false }
+    Undo::new(sub_agent(session, index))
 }
 
 fn edit(old: &str, new: &str) -> Step {
@@ -71,7 +67,10 @@ async fn a_file_whose_writer_is_uncertain_is_reverted_only_on_request() {
     rig.answer(&session).await;
     let plan = session.undo(undo(&session, 0)).await.unwrap();
     assert_eq!((plan.changes, &plan.uncertain, rig.file("b.txt")), (vec![], &vec!["b.txt".into()], Some("\n".into())));
-    session.undo(Undo { include: plan.uncertain, ..undo(&session, 1) }).await.unwrap();
+    session
+        .undo(Undo { review: Review { include: plan.uncertain, ..Review::default() }, ..undo(&session, 1) })
+        .await
+        .unwrap();
     assert_eq!(rig.file("b.txt"), None);
 }
 
@@ -99,9 +98,9 @@ async fn only_the_failed_sub_agent_is_retried_and_the_finished_parent_goes_on() 
     );
     let session = rig.run("Go").await;
     rig.answer(&session).await;
-    let unknown = session.retry(Retry { model: Some("nonsense".into()), ..retry(sub_agent(&session, 1)) }).await;
+    let unknown = session.retry(Retry { model: Some("nonsense".into()), ..Retry::new(sub_agent(&session, 1)) }).await;
     assert!(matches!(unknown, Err(Error::Invalid(_))));
-    session.retry(retry(sub_agent(&session, 1))).await.unwrap();
+    session.retry(Retry::new(sub_agent(&session, 1))).await.unwrap();
 
     assert_eq!(rig.answer(&session).await, "Complete.");
     assert_eq!((session.read(statuses), rig.file("b.txt")), (vec![DONE, FAILED, DONE], Some("2".into())));
@@ -120,8 +119,8 @@ async fn a_parent_that_has_not_seen_the_failure_waits_for_the_retry() {
     );
     let session = rig.run("Go").await;
     until(&session, |state| statuses(state).get(1) == Some(&FAILED)).await;
-    session.retry(retry(sub_agent(&session, 1))).await.unwrap();
-    assert!(matches!(session.retry(retry(sub_agent(&session, 1))).await, Err(Error::Conflict(_))));
+    session.retry(Retry::new(sub_agent(&session, 1))).await.unwrap();
+    assert!(matches!(session.retry(Retry::new(sub_agent(&session, 1))).await, Err(Error::Conflict(_))));
     rig.model.release("slow");
     until(&session, |state| statuses(state)[0] == DONE).await;
     rig.model.release("retry");
@@ -142,7 +141,7 @@ async fn a_retry_from_a_step_takes_an_instruction_a_model_and_undoes_later_files
     let task = sub_agent(&session, 0);
     let from_tool_call_id = session.read(|state| state.agent(Some(task)).unwrap().steps.first().copied());
     let (text, model) = (Some("Stop there".into()), Some("openai-compatible/better".into()));
-    session.retry(Retry { from_tool_call_id, text, model, undo_files: true, ..retry(task) }).await.unwrap();
+    session.retry(Retry { from_tool_call_id, text, model, undo_files: true, ..Retry::new(task) }).await.unwrap();
 
     assert_eq!(rig.answer(&session).await, "Redone.");
     assert_eq!((rig.file("kept.txt").is_some(), rig.file("wrong.txt")), (true, None));

@@ -33,12 +33,10 @@ async fn any_command(session: &Session, random: &mut fastrand::Rng) -> Result<()
         }
         (5..7, Some(sub_agent_task_id), _) => {
             let undo_files = random.bool();
-            let retry = Retry { sub_agent_task_id, from_tool_call_id: None, text: None, model: None, undo_files };
+            let retry = Retry { undo_files, ..Retry::new(sub_agent_task_id) };
             session.retry(retry).await.map(drop)
         }
-        (7, Some(sub_agent_task_id), _) => {
-            session.undo(Undo { sub_agent_task_id, preview: false, include: Vec::new() }).await.map(drop)
-        }
+        (7, Some(sub_agent_task_id), _) => session.undo(Undo::new(sub_agent_task_id)).await.map(drop),
         (_, _, Some(asked)) => session.decide(asked, Verdict::Approve.into()).await,
         _ => session.resume().await,
     }

@@ -52,7 +52,7 @@ async fn a_damaged_or_newer_file_is_listed_left_alone_and_hides_nothing() {
         V1.lines().enumerate().filter(|(at, _)| *at != gone).map(|(_, line)| line).collect::<Vec<_>>().join("\n")
     };
     let cases = [
-        (V1.replace("\"version\":1", "\"version\":2"), SessionStatus::Newer, "version 2"),
+        (V1.replace("\"version\":1", "\"version\":3"), SessionStatus::Newer, "version 3"),
         (V1.replacen("{\"seq\":4,", "{\"seq\":4;", 1), SessionStatus::Damaged, "line 5"),
         (V1.replace("}\n]", "\n]"), SessionStatus::Damaged, "damaged"),
         (V1.replacen("run_started", "run_forrest", 1), SessionStatus::Damaged, "run_forrest"),

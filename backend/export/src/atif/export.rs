@@ -85,6 +85,7 @@ impl Writer<'_> {
                 system(&compacted.summary, json!({ "kind": "compaction", "usage": compacted.usage }))
             }
             Entry::Halted(outcome, message) => system(message, json!({ "kind": "halted", "outcome": outcome })),
+            Entry::Rewound(rewind) => system(rewind.describe(), json!({ "kind": "rewind" })),
             Entry::Retry(call) => {
                 let call = self.state.call(*call)?;
                 let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];

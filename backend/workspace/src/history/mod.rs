@@ -140,7 +140,7 @@ impl History {
 
     pub fn report(&self, tool_call_id: Option<CallId>, overlapping: Vec<CallId>, changes: Vec<FileChange>) {
         let isolated = !self.layout.origins.is_empty();
-        (self.on_change)(FilesChanged { tool_call_id, overlapping, isolated, changes });
+        (self.on_change)(FilesChanged { tool_call_id, overlapping, isolated, changes, ..Default::default() });
     }
 
     /// Whether a file at `path` would be in `files`. If not, one that turns up there may always have been there,

@@ -257,7 +257,7 @@ fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
         let changes = vec![FileChange { path: path.into(), before, after }];
         script.record(
             Some(agent),
-            Event::FilesChanged(FilesChanged { tool_call_id, overlapping, isolated: false, changes }),
+            Event::FilesChanged(FilesChanged { tool_call_id, overlapping, changes, ..Default::default() }),
         );
         script.session.state.seq
     };

@@ -108,6 +108,7 @@ fn entry(entry: &Entry) -> Option<AnyView> {
         Entry::Halted(Outcome::Failed, reason) => banner("banner error", reason, Vec::new()),
         Entry::Halted(Outcome::Paused, reason) => banner("banner warning", &["Paused. ", reason].concat(), Vec::new()),
         Entry::Halted(..) => paragraph("marker", "Stopped"),
+        Entry::Rewound(rewind) => paragraph("marker", rewind.describe()),
         Entry::Retry(_) => return None,
     })
 }

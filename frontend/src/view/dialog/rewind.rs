@@ -35,6 +35,7 @@ pub fn retry(id: CallId, step: Option<usize>) -> Option<Vec<AnyView>> {
             text: given("message"),
             model: given("model"),
             undo_files: ticked("undo"),
+            review: Default::default(),
         });
     };
     Some(vec![form(controls, Vec::new(), "Start the retry", start)])

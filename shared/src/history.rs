@@ -1,0 +1,81 @@
+//! The history of files: how records add to it, and the questions that it answers.
+
+use crate::event::FilesChanged;
+use crate::{BASH, ChangeSet, FileChange, State};
+use std::collections::HashMap;
+
+/// The changes to files in one record.
+#[derive(Debug, Clone, PartialEq)]
+pub struct HistoryEntry {
+    /// The record.
+    pub seq: u64,
+    /// What changed, and in which call.
+    pub files: FilesChanged,
+    /// Whether someone other than that call may be the real writer.
+    pub guessed: bool,
+    /// Whether it is an undo, a redo or a rewind. These have no call.
+    pub is_revert: bool,
+}
+
+impl HistoryEntry {
+    /// Whether a person or another program made the changes, not Braid.
+    pub fn is_outside(&self) -> bool {
+        self.files.tool_call_id.is_none() && !self.is_revert
+    }
+}
+
+impl State {
+    /// Every recorded change to one file, oldest first, those in worktrees included.
+    pub fn changes_to(&self, path: &str) -> impl DoubleEndedIterator<Item = (&HistoryEntry, &FileChange)> + use<'_> {
+        let places = self.changes_by_path.get(path).into_iter().flatten();
+        places.map(|&(place, index)| (&self.history[place], &self.history[place].files.changes[index]))
+    }
+
+    /// Each file's first and last version across these places in [`State::history`], in order of first change.
+    /// Changes inside a worktree are left out, as are files that ended as they began.
+    pub fn net_changes(&self, sets: impl IntoIterator<Item = usize>) -> Vec<FileChange> {
+        let mut net: Vec<FileChange> = Vec::new();
+        let mut places: HashMap<&str, usize> = HashMap::new();
+        let sets = sets.into_iter().filter_map(|at| self.history.get(at)).filter(|set| !set.files.isolated);
+        for change in sets.flat_map(|set| &set.files.changes) {
+            let place = *places.entry(&change.path).or_insert(net.len());
+            match net.get_mut(place) {
+                Some(earlier) => earlier.after.clone_from(&change.after),
+                None => net.push(change.clone()),
+            }
+        }
+        net.retain(|change| change.before != change.after || change.after.as_ref().is_some_and(|v| v.hash.is_none()));
+        net
+    }
+
+    pub(crate) fn add_changes(&mut self, seq: u64, files: FilesChanged) -> Option<()> {
+        let call = files.tool_call_id;
+        let is_command = call.and_then(|id| self.call(id)).is_some_and(|call| call.request.tool_name == BASH);
+        let guessed = files.guessed.unwrap_or(is_command);
+        let place = self.push_history(HistoryEntry { seq, files, guessed, is_revert: false });
+        let call = self.calls.get_mut(&call?)?;
+        call.changes.push(place);
+        let writer = call.writer();
+        let lineage: Vec<_> = self.lineage(writer).map(|agent| agent.id).collect();
+        for id in lineage {
+            self.agent_mut(id)?.changes.push(place);
+        }
+        Some(())
+    }
+
+    /// Adds an undo, a redo or a rewind, and gives its place.
+    pub(crate) fn add_revert(&mut self, seq: u64, set: &ChangeSet) -> usize {
+        self.push_history(HistoryEntry { seq, files: set.clone().into(), guessed: false, is_revert: true })
+    }
+
+    fn push_history(&mut self, entry: HistoryEntry) -> usize {
+        let place = self.history.len();
+        for (index, change) in entry.files.changes.iter().enumerate() {
+            let places = self.changes_by_path.entry(change.path.clone());
+            // Most files change once.
+            places.or_insert_with(|| Vec::with_capacity(1)).push((place, index));
+        }
+        self.history.push(entry);
+        place
+    }
+}

@@ -1,0 +1,112 @@
+//! What a rewind does to the main agent's conversation. Entries are never removed; a rewind steps over them.
+
+use crate::event::Rewound;
+use crate::state::{AgentStatus, Entry, Input, Source};
+use crate::{Outcome, State};
+use std::collections::BTreeSet;
+
+/// A rewind, as an entry of the main agent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RewindEntry {
+    /// Its record.
+    pub seq: u64,
+    /// The message or earlier rewind that it went back to just before.
+    pub before_seq: u64,
+    /// The index of the first entry that it takes back. Absent if the conversation stayed.
+    pub back_to: Option<usize>,
+    /// Where its changes are in [`State::history`]. Absent if the files stayed.
+    pub changes: Option<usize>,
+    /// Whether it took back only the files of one turn or rewind.
+    pub turn_only: bool,
+}
+
+impl RewindEntry {
+    /// What the user did, as a sentence for a transcript.
+    pub fn describe(&self) -> &'static str {
+        match (self.back_to, self.changes) {
+            (Some(_), Some(_)) => "The user rewound the conversation and the files.",
+            (Some(_), None) => "The user rewound the conversation.",
+            (None, _) => "The user took back changes to files.",
+        }
+    }
+}
+
+/// The entries that no rewind has taken back, each with its index, the newest first.
+pub fn latest_in_force(entries: &[Entry]) -> impl Iterator<Item = (usize, &Entry)> {
+    let earlier = |&index: &usize| match &entries[index] {
+        Entry::Rewound(rewind) => rewind.back_to.unwrap_or(index).checked_sub(1),
+        _ => index.checked_sub(1),
+    };
+    std::iter::successors(entries.len().checked_sub(1), earlier).map(|index| (index, &entries[index]))
+}
+
+/// The entries that no rewind has taken back, each with its index, the oldest first.
+pub fn in_force(entries: &[Entry]) -> Vec<(usize, &Entry)> {
+    let mut found: Vec<_> = latest_in_force(entries).collect();
+    found.reverse();
+    found
+}
+
+impl State {
+    /// Whether `seq` is a user's message to the main agent, or a rewind, that has not been taken back.
+    pub fn can_rewind_to(&self, seq: u64) -> bool {
+        let is_unread = self.main.inbox.iter().any(|input| is_message(input, seq));
+        is_unread || self.rewind_point(seq).is_some()
+    }
+
+    fn rewind_point(&self, seq: u64) -> Option<usize> {
+        let found = latest_in_force(&self.main.entries).find(|(_, entry)| match entry {
+            Entry::Input(input) => is_message(input, seq),
+            Entry::Rewound(rewind) => rewind.seq == seq,
+            _ => false,
+        });
+        found.map(|(index, _)| index)
+    }
+
+    pub(crate) fn rewind(&mut self, seq: u64, rewound: &Rewound) -> Option<()> {
+        let Rewound { before_seq, conversation, turn_only, ref files } = *rewound;
+        let mut back_to = None;
+        if conversation {
+            // As entries, unread messages are taken back with the rest, and return with it.
+            self.main.entries.extend(self.main.inbox.drain(..).map(Entry::Input));
+            back_to = Some(self.rewind_point(before_seq)?);
+        }
+        let changes = files.as_ref().map(|set| self.add_revert(seq, set));
+        self.main.entries.push(Entry::Rewound(RewindEntry { seq, before_seq, back_to, changes, turn_only }.into()));
+        if let Some(back_to) = back_to {
+            self.main.status = AgentStatus::Ended(Outcome::Completed);
+            self.suspended = None;
+            self.restore_todos();
+            self.resend_reports(back_to);
+        }
+        Some(())
+    }
+
+    fn restore_todos(&mut self) {
+        let calls = latest_in_force(&self.main.entries).flat_map(|(_, entry)| match entry {
+            Entry::Reply(reply) => reply.calls.iter().rev(),
+            _ => [].iter().rev(),
+        });
+        self.todos = calls.filter_map(|id| self.call(*id)).find_map(|call| call.request.todos()).unwrap_or_default();
+    }
+
+    /// The main agent still expects the report of a sub-agent that it started before the point it went back to.
+    fn resend_reports(&mut self, back_to: usize) {
+        let entries = &self.main.entries;
+        let report = |entry: &Entry| match entry {
+            Entry::Input(input @ Input { source: Source::Report(task), .. }) => Some((*task, input.clone())),
+            _ => None,
+        };
+        let kept: BTreeSet<usize> = latest_in_force(entries).map(|(index, _)| index).collect();
+        let mut delivered: BTreeSet<_> =
+            kept.iter().filter_map(|index| report(&entries[*index])).map(|(task, _)| task).collect();
+        let owed = entries[back_to..].iter().filter_map(report).filter(|(task, _)| {
+            self.call(*task).is_some_and(|call| kept.contains(&call.entry)) && delivered.insert(*task)
+        });
+        self.main.inbox = owed.map(|(_, input)| input).collect();
+    }
+}
+
+fn is_message(input: &Input, seq: u64) -> bool {
+    input.source == Source::User && input.seq == seq
+}
