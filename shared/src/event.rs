@@ -366,6 +366,9 @@ wire! {
         /// Where else the command wrote.
         #[serde(default, skip_serializing_if = "is_default")]
         pub gaps: Vec<Gap>,
+        /// For a retry that first reverts files: the records, in order, whose changes to these files it takes back.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub takes_back: Vec<u64>,
     }
 
     /// See [`Event::Rewound`].
@@ -380,6 +383,9 @@ wire! {
         /// What that did to the workspace. Absent if the files were to stay.
         #[serde(default, skip_serializing_if = "is_default")]
         pub files: Option<ChangeSet>,
+        /// The records, in order, whose changes to those files it takes back.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub takes_back: Vec<u64>,
     }
 
     /// How far along a todo is.

@@ -91,12 +91,13 @@ impl State {
             Event::ApprovalResolved(resolved) => self.resolve(resolved, at)?,
             Event::FilesChanged(files) => self.add_changes(seq, files.clone())?,
             Event::Undone(set) => {
-                let place = self.add_revert(seq, set);
-                self.agent_mut(id)?.undone = Some(place);
+                let its_own = agent.changes.clone();
+                self.agent_mut(id)?.undone = Some(self.history.len());
+                self.add_revert(seq, set, its_own.iter().map(|place| self.history[*place].seq).collect());
             }
             Event::Redone(set) => {
-                agent.undone = None;
-                self.add_revert(seq, set);
+                let undo = agent.undone.take();
+                self.add_revert(seq, set, undo.iter().map(|place| self.history[*place].seq).collect());
             }
             Event::Rewound(rewound) => self.rewind(seq, rewound)?,
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
@@ -134,6 +135,7 @@ impl State {
             agent: record.agent,
             step: (!skipped).then_some(agent.steps.len()),
             entry: agent.entries.len() - 1,
+            called_seq: record.seq,
             called_at: record.at,
             started_at: None,
             ended_at: None,

@@ -2,7 +2,7 @@
 
 use crate::event::FilesChanged;
 use crate::{BASH, ChangeSet, FileChange, State};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The changes to files in one record.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,6 +29,21 @@ impl State {
     pub fn changes_to(&self, path: &str) -> impl DoubleEndedIterator<Item = (&HistoryEntry, &FileChange)> + use<'_> {
         let places = self.changes_by_path.get(path).into_iter().flatten();
         places.map(|&(place, index)| (&self.history[place], &self.history[place].files.changes[index]))
+    }
+
+    /// The records whose change to a file has been taken back, by an undo or the like that still stands.
+    /// The records for which `is_ignored` holds are taken to have reverted nothing.
+    pub fn taken_back(&self, path: &str, is_ignored: impl Fn(u64) -> bool) -> HashSet<u64> {
+        let mut reverts: Vec<&[u64]> = Vec::new();
+        let mut taken_back = HashSet::new();
+        for (entry, _) in self.changes_to(path).rev() {
+            if reverts.iter().any(|records| records.binary_search(&entry.seq).is_ok()) {
+                taken_back.insert(entry.seq);
+            } else if !entry.files.takes_back.is_empty() && !is_ignored(entry.seq) {
+                reverts.push(&entry.files.takes_back);
+            }
+        }
+        taken_back
     }
 
     /// Each file's first and last version across these places in [`State::history`], in order of first change.
@@ -64,8 +79,9 @@ impl State {
     }
 
     /// Adds an undo, a redo or a rewind, and gives its place.
-    pub(crate) fn add_revert(&mut self, seq: u64, set: &ChangeSet) -> usize {
-        self.push_history(HistoryEntry { seq, files: set.clone().into(), guessed: false, is_revert: true })
+    pub(crate) fn add_revert(&mut self, seq: u64, set: &ChangeSet, takes_back: Vec<u64>) -> usize {
+        let files = FilesChanged { takes_back, ..set.clone().into() };
+        self.push_history(HistoryEntry { seq, files, guessed: false, is_revert: true })
     }
 
     fn push_history(&mut self, entry: HistoryEntry) -> usize {

@@ -47,6 +47,17 @@ pub fn in_force(entries: &[Entry]) -> Vec<(usize, &Entry)> {
     found
 }
 
+impl Entry {
+    /// Whether it is the user's message, or the rewind, in record `seq`.
+    pub fn is_rewind_point(&self, seq: u64) -> bool {
+        match self {
+            Self::Input(input) => is_message(input, seq),
+            Self::Rewound(rewind) => rewind.seq == seq,
+            _ => false,
+        }
+    }
+}
+
 impl State {
     /// Whether `seq` is a user's message to the main agent, or a rewind, that has not been taken back.
     pub fn can_rewind_to(&self, seq: u64) -> bool {
@@ -55,23 +66,19 @@ impl State {
     }
 
     fn rewind_point(&self, seq: u64) -> Option<usize> {
-        let found = latest_in_force(&self.main.entries).find(|(_, entry)| match entry {
-            Entry::Input(input) => is_message(input, seq),
-            Entry::Rewound(rewind) => rewind.seq == seq,
-            _ => false,
-        });
+        let found = latest_in_force(&self.main.entries).find(|(_, entry)| entry.is_rewind_point(seq));
         found.map(|(index, _)| index)
     }
 
     pub(crate) fn rewind(&mut self, seq: u64, rewound: &Rewound) -> Option<()> {
-        let Rewound { before_seq, conversation, turn_only, ref files } = *rewound;
+        let Rewound { before_seq, conversation, turn_only, ref files, ref takes_back } = *rewound;
         let mut back_to = None;
         if conversation {
             // As entries, unread messages are taken back with the rest, and return with it.
             self.main.entries.extend(self.main.inbox.drain(..).map(Entry::Input));
             back_to = Some(self.rewind_point(before_seq)?);
         }
-        let changes = files.as_ref().map(|set| self.add_revert(seq, set));
+        let changes = files.as_ref().map(|set| self.add_revert(seq, set, takes_back.clone()));
         self.main.entries.push(Entry::Rewound(RewindEntry { seq, before_seq, back_to, changes, turn_only }.into()));
         if let Some(back_to) = back_to {
             self.main.status = AgentStatus::Ended(Outcome::Completed);

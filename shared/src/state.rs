@@ -190,6 +190,8 @@ pub struct Call {
     pub step: Option<usize>,
     /// The index of the entry that made it, in that agent's [entries](Agent::entries).
     pub entry: usize,
+    /// The record that made it.
+    pub called_seq: u64,
     /// When it was made.
     pub called_at: Millis,
     /// When it began to run, if it can have an effect.

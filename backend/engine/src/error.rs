@@ -42,6 +42,14 @@ impl Error {
         }
     }
 
+    /// The same error, with a sentence before its message.
+    pub(crate) fn prefixed(mut self, sentence: &str) -> Self {
+        if let Self::Conflict(message) | Self::Storage(message) = &mut self {
+            *message = format!("{sentence} {message}");
+        }
+        self
+    }
+
     pub(crate) fn no_session(id: &braid_shared::SessionId) -> Self {
         Self::NotFound(format!("There is no session {id}."))
     }
@@ -55,6 +63,9 @@ impl From<tokio::task::JoinError> for Error {
 
 impl From<braid_workspace::Error> for Error {
     fn from(error: braid_workspace::Error) -> Self {
-        Self::Conflict(error.to_string())
+        match error {
+            braid_workspace::Error::Storage(_) => Self::Storage(error.to_string()),
+            _ => Self::Conflict(error.to_string()),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The entry points: a runtime that keeps sessions, and an agent that starts, finds and lists them.
 
 use crate::journal::{search_pattern, summarize};
+use crate::session::fork::records_before;
 use crate::session::{Log, now};
 use crate::{Configure, Error, JournalFactory, Opened, Result, Session, blocking};
 use braid_shared::api::SessionSummary;
@@ -81,10 +82,16 @@ impl Agent {
         let mut door = self.0.door.lock().await;
         let failure = match self.loaded(id) {
             Some(session) if session.failure().is_none() => return Ok(session),
-            failed => failed.and_then(|session| session.failure()),
+            Some(failed) => {
+                // Its commands may still be ending, and what they changed must be known before it is recovered.
+                failed.close().await;
+                failed.failure()
+            }
+            None => None,
         };
         let (journals, wanted) = (self.0.journals.clone(), id.clone());
-        let opened = blocking(move || journals.open(&wanted)).await?;
+        let open = move || journals.open(&wanted).inspect(|_| Blobs::new(journals.files(&wanted)).remove_leftovers());
+        let opened = blocking(open).await?;
         self.admit(&mut door, id.clone(), opened, failure).await
     }
 
@@ -99,7 +106,8 @@ impl Agent {
 
     /// A session's uploads and file history.
     pub fn blobs(&self, id: &SessionId) -> Blobs {
-        Blobs::new(self.0.journals.files(id))
+        let loaded = self.0.loaded.lock().get(id).map(|loaded| loaded.session.blobs().clone());
+        loaded.unwrap_or_else(|| Blobs::new(self.0.journals.files(id)))
     }
 
     /// The `limit` most recent sessions whose title or messages hold `query`, in any letter case.
@@ -138,14 +146,7 @@ impl Agent {
 
     /// Starts a session with everything that came before one of the user's messages. It shares the workspace.
     pub async fn fork(&self, id: &SessionId, before_seq: u64) -> Result<Session> {
-        let records = self.records(id).await?;
-        let is_the_message = |record: &Arc<Record>| {
-            record.seq == before_seq && record.agent == MAIN && matches!(record.event, Event::UserMessage(_))
-        };
-        let Some(count) = records.iter().position(is_the_message) else {
-            return Err(Error::NotFound(format!("Record {before_seq} is not a message to the main agent.")));
-        };
-        let kept = records[..count].iter().map(|record| Record::clone(record)).collect();
+        let kept = records_before(&self.records(id).await?, before_seq)?;
         let fork = self.store(kept, Some(self.blobs(id))).await?;
         let title = fork.read(|state| state.title.clone());
         if !title.is_empty() {
@@ -180,6 +181,7 @@ impl Agent {
             return Err(Error::Invalid("A session's first record must be session_started.".into()));
         };
         started.id = id.clone();
+        started.version = FORMAT_VERSION;
         let last = records.len() as u64;
         let number = |(seq, record): (u64, Record)| Arc::new(Record { seq, more: record.more && seq < last, ..record });
         let records: Vec<Arc<Record>> = (1..).zip(records).map(number).collect();
@@ -198,8 +200,8 @@ impl Agent {
         if door.shut {
             return Err(Error::Closed);
         }
-        let log = Log::new(id.clone(), opened.journal, opened.records);
-        let session = Session::new(log, self.blobs(&id), self.0.config.clone(), self.0.journals.private_paths());
+        let log = Log::new(id.clone(), opened.journal, opened.records, Blobs::new(self.0.journals.files(&id)));
+        let session = Session::new(log, self.0.config.clone(), self.0.journals.private_paths());
         self.0.loaded.lock().insert(id, Loaded { session: session.clone(), unused: false });
         if !std::mem::replace(&mut door.sweeping, true) {
             tokio::spawn(sweep(Arc::downgrade(&self.0)));

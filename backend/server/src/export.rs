@@ -63,7 +63,7 @@ pub fn diff(blobs: &Blobs, before: Option<&Hash>, after: Option<&Hash>) -> io::R
 }
 
 fn read(blobs: &Blobs, hash: &Hash) -> io::Result<Vec<u8>> {
-    if blobs.path(hash).metadata()?.len() > MAX_FILE_BYTES {
+    if blobs.open(hash)?.1 > MAX_FILE_BYTES {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, "Files of over 32 MiB are not compared."));
     }
     blobs.get(hash)

@@ -34,6 +34,7 @@ pub trait Tool: Send + Sync {
 }
 
 /// What a call would do. From this alone the engine allows it, asks the user, or refuses it.
+/// Paths may be as the model gave them, since the engine resolves them.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Intent {
     /// It changes nothing.
@@ -45,7 +46,7 @@ pub enum Intent {
     Write {
         /// The file.
         path: PathBuf,
-        /// Whether changing it could widen an agent's rights.
+        /// Whether changing it could widen an agent's rights. The engine adds the paths that it protects itself.
         protected: bool,
     },
     /// It runs a shell command.

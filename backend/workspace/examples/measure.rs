@@ -2,8 +2,12 @@
 //!
 //! Arguments choose among `tools`, `tree`, `read` and `diff`. Searches are compared with `rg` if it is installed.
 
-use braid_shared::{CallId, FileChange};
-use braid_workspace::{Actor, Blobs, Change, Command, Ending, Grep, Options, Sandbox, Window, Workspace, diff};
+use braid_shared::api::Review;
+use braid_shared::event::FilesChanged;
+use braid_shared::{CallId, ChangeSet};
+use braid_workspace::changes::Moves;
+use braid_workspace::{Actor, Blobs, Change, Command, Ending, Grep, Local, LocalOptions, NoHistory, Sandbox, Window};
+use braid_workspace::{Workspace, diff};
 use parking_lot::Mutex;
 use std::io::{BufWriter, Write};
 use std::sync::Arc;
@@ -19,14 +23,14 @@ const WINDOW: Window = Window { offset: 1, column: 0, limit: 2000, max_bytes: 30
 
 struct Bench {
     workspace: Workspace,
-    changes: Arc<Mutex<Vec<Vec<FileChange>>>>,
+    changes: Arc<Mutex<Vec<FilesChanged>>>,
     cancel: CancellationToken,
     _temp: tempfile::TempDir,
 }
 
 fn actor() -> Actor {
     static CALLS: AtomicU32 = AtomicU32::new(1);
-    Actor { agent: None, name: "the benchmark".into(), call: CallId(CALLS.fetch_add(1, Ordering::Relaxed)) }
+    Actor::new(None, "the benchmark".into(), CallId(CALLS.fetch_add(1, Ordering::Relaxed)))
 }
 
 fn cpu() -> Duration {
@@ -64,9 +68,11 @@ impl Bench {
         }
         rustix::fs::sync();
         let changes: Arc<Mutex<Vec<_>>> = Arc::default();
-        let (sink, mut options) = (changes.clone(), Options::new(root, Blobs::new(temp.path().join("data"))));
-        options.on_change = Arc::new(move |files| sink.lock().push(files.changes));
-        Ok(Self { workspace: Workspace::open(options)?, changes, cancel: CancellationToken::new(), _temp: temp })
+        let (sink, blobs) = (changes.clone(), Blobs::new(temp.path().join("data")));
+        let on_change = Arc::new(move |files| sink.lock().push(files));
+        let local = Local::open(LocalOptions { on_change, ..LocalOptions::new(root, blobs.clone()) })?;
+        let workspace = Workspace::new(Arc::new(local), blobs, Arc::new(NoHistory), [].into());
+        Ok(Self { workspace, changes, cancel: CancellationToken::new(), _temp: temp })
     }
 
     async fn run(&self, script: &str, sandbox: Option<Sandbox>, cancel: &CancellationToken) -> Result<Ending> {
@@ -82,7 +88,6 @@ impl Bench {
 
     async fn write(&self, path: &str) -> Result {
         let actor = actor();
-        self.workspace.announce(&actor, path)?;
         self.workspace.change(&actor, path, Change::Write(format!("{:<256}", actor.call.0))).await?;
         Ok(())
     }
@@ -137,7 +142,7 @@ async fn tree(files: usize) -> Result {
     time("  glob *77.rs", 7, async |_| Ok(workspace.glob("*77.rs", "", usize::MAX, cancel).await?)).await?;
     bench.ripgrep(&["--files", "-g", "*77.rs"]).await?;
 
-    time("  first command, which copies the baseline", 1, async |_| bench.sh("true", SANDBOX).await).await?;
+    time("  first command", 1, async |_| bench.sh("true", SANDBOX).await).await?;
     time("  command that changes a file", 21, async |run| {
         bench.sh(&format!("echo >> m0/p0/f{}.rs", run % 20), SANDBOX).await
     })
@@ -149,10 +154,15 @@ async fn tree(files: usize) -> Result {
     })
     .await?;
     let sets = changes.lock().clone();
-    time("  undo of those", 1, async |_| Ok(workspace.revert(sets.clone(), Some(Box::new(|_| ()))).await?)).await?;
-    time("  new worktree", 1, async |_| Ok(workspace.isolate(CallId(0)).await?)).await?;
-    time("  merge of it", 1, async |_| Ok(workspace.merge(&workspace.isolate(CallId(0)).await?, CallId(0)).await?))
-        .await
+    let environment = workspace.environment();
+    time("  undo of those", 1, async |_| {
+        let moves = Moves::backwards(sets.iter().map(|files| (&files.changes[..], &files.folders[..], false)));
+        let plan = workspace.prospect(moves).await?.choose(&Review::default());
+        Ok(environment.apply(ChangeSet { changes: plan.changes, folders: plan.folders }).await?)
+    })
+    .await?;
+    time("  new worktree", 1, async |_| Ok(environment.isolate(CallId(0), [].into(), Arc::new(drop)).await?)).await?;
+    time("  comparison of it", 1, async |_| Ok(environment.worktree_changes(CallId(0), Vec::new()).await?)).await
 }
 
 async fn read() -> Result {

@@ -1,6 +1,6 @@
 //! What can go wrong, in words that tell a model or a person what to do next.
 
-use crate::disk::MAX_FILE_BYTES;
+use crate::changes::MAX_TEXT_BYTES;
 use braid_shared::Text;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     #[error("{path} cannot be the workspace: {reason}. Choose another folder.")]
     Root { path: PathBuf, reason: String },
+    #[error("The workspace {0} has been deleted or moved. Put it back, or start a session in another folder.")]
+    RootGone(PathBuf),
     #[error("{path} leads outside the workspace. Use a path inside {root}.")]
     Outside { path: PathBuf, root: PathBuf },
     #[error("{0} holds Braid's own data or credentials, which agents cannot use.")]
@@ -26,12 +28,14 @@ pub enum Error {
     Folder(PathBuf),
     #[error("{0} is not a regular file. Name one that is.")]
     Special(PathBuf),
-    #[error("{path} is a binary file of {size} bytes. Use a command that understands its format.")]
-    Binary { path: PathBuf, size: u64 },
     #[error("{path} is an image of {size} bytes, and the limit is {limit}. Read a smaller copy.")]
     ImageTooLarge { path: PathBuf, size: u64, limit: u64 },
-    #[error("{0} is over the limit of {limit} MiB for file tools. Change it with a command.", limit = MAX_FILE_BYTES >> 20)]
+    #[error("{0} is over the limit of {limit} MiB for file tools. Change it with a command.", limit = MAX_TEXT_BYTES >> 20)]
     TooLarge(PathBuf),
+    #[error("{0} is too large for its content to be kept, or cannot be read, so replacing it could not be undone.")]
+    NotKept(PathBuf),
+    #[error("{0} was changed just now by someone else. Try again.")]
+    Changed(PathBuf),
     #[error("{path} has {lines} lines. Use a smaller offset.")]
     PastEnd { path: PathBuf, lines: u64 },
     #[error("{path} exists and you have not read it.{} Read it first, or use edit_file.",

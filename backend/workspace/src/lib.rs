@@ -1,30 +1,30 @@
 //! The only part of Braid that touches the user's files or starts commands.
 //!
-//! A [`Workspace`] confines file tools to one folder, runs commands in a sandbox, and reports every change so that
-//! it can be shown and reverted. It decides nothing about approvals: the caller asks first.
+//! | Part | Its job |
+//! |---|---|
+//! | [`Environment`] | The seam: everything that needs the machine where the files are |
+//! | [`Local`] | That machine being this one: the sandbox, the write watcher, and a scan where none can run |
+//! | [`changes`] | Pure logic: diffs, merges, the plan of an undo, who wrote each line |
+//! | [`Blobs`] | The session's store |
+//! | [`Workspace`] | What tools and the engine call. It joins the others, and assumes no local disk. |
+//!
+//! Nothing here decides about approvals: the caller asks first.
 #![warn(missing_docs)]
 
-mod blobs;
-mod command;
-mod diff;
-mod disk;
+pub mod changes;
+pub mod environment;
 mod error;
-mod files;
-mod history;
-mod layout;
-mod protected;
-mod secrets;
+mod local;
+mod names;
+mod store;
 mod workspace;
 
-pub use blobs::Blobs;
-pub use command::{Command, Ending, Finished, Sandbox, sandbox_problem};
-pub use diff::diff;
+pub use changes::diff;
+pub use environment::{Command, Content, Ending, Environment, Finished, Grep, Located, Note, Sandbox, Window};
 pub use error::{EditProblem, Error};
-pub use files::{Change, Content, Grep, Window, Written, image_type};
-pub use history::{Apply, Merged};
-pub use layout::Located;
-pub use secrets::{redact, safe_environment};
-pub use workspace::{Actor, Options, Workspace};
+pub use local::{Local, LocalOptions, sandbox_problem, watcher_problem};
+pub use store::{Blobs, Secrets, image_type, redact, safe_environment};
+pub use workspace::{Actor, Change, History, NoHistory, Workspace, Written};
 
 /// Runs work that waits for the disk where it holds up no other task. The work ends even if the future is dropped.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {

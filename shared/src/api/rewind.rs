@@ -13,7 +13,7 @@ wire! {
     pub struct Review {
         /// Which of the [uncertain](UndoPlan::uncertain) files to revert as well.
         pub include: Vec<Text>,
-        /// Files to leave as they are, such as those that conflict.
+        /// Files to leave as they are, such as those that conflict. A folder stands for all that is in it.
         pub exclude: Vec<Text>,
         /// The preview's `plan_id`. The request is refused if that preview is no longer true.
         pub plan_id: Option<Hash>,

@@ -1,9 +1,9 @@
 //! How an agent ends: every open call gets a result, and a sub-agent's parent gets one report.
 
 use super::{Exit, Run, results};
-use crate::session::{Commit, Session};
-use braid_shared::event::{RunFinished, ToolCallResult};
-use braid_shared::state::{Agent, Call, Entry, Source};
+use crate::session::{Commit, Merged, Session, attempts};
+use braid_shared::event::{Notice, RunFinished, ToolCallResult};
+use braid_shared::state::{Agent, AgentStatus, Call, Entry, Source};
 use braid_shared::{AgentId, CallId, Event, FileChange, MAIN, Outcome, State, Text};
 use std::fmt::Write;
 
@@ -27,26 +27,42 @@ pub async fn leave(run: &Run, id: AgentId, exit: &Exit) -> bool {
         });
     }
     settle_calls(session, id, exit).await;
-    let last = match id {
-        Some(task) => report(session, task, exit).await.map(Event::ToolCallResult),
-        None => {
-            let message = if let Exit::Failed(message) = exit { session.redact(message) } else { Text::default() };
-            Some(Event::RunFinished(RunFinished { outcome: outcome(exit), message }))
-        }
+    let stays =
+        |state: &State| matches!(exit, Exit::Answered) && state.agent(id).is_some_and(|it| !it.inbox.is_empty());
+    if session.read(stays) {
+        return false;
+    }
+    let result = match id {
+        Some(task) => report(session, task, exit).await,
+        None => None,
     };
-    session.leave(run, id, None, |commit| {
-        let has_mail = commit.agent(id).is_some_and(|agent| !agent.inbox.is_empty());
-        let stays = matches!(exit, Exit::Answered) && has_mail;
-        last.filter(|_| !stays).into_iter().for_each(|last| end(commit, id, last));
-        !stays
-    })
+    let merged = result.as_ref().and_then(merged_task);
+    let message = if let Exit::Failed(message) = exit { session.redact(message) } else { Text::default() };
+    let left = session.leave(run, id, None, |commit| {
+        let leaves = !stays(commit);
+        match result {
+            Some(result) if leaves => end(commit, result),
+            None if leaves && id == MAIN => {
+                commit.add(MAIN, Event::RunFinished(RunFinished { outcome: outcome(exit), message }));
+            }
+            _ => {}
+        }
+        leaves
+    });
+    if let Some(task) = merged {
+        session.discard_worktree(task).await;
+    }
+    left
 }
 
 /// Ends a sub-agent that nothing is running, if it has not ended.
 pub async fn end_unattended(session: &Session, task: CallId, exit: &Exit) {
     Box::pin(settle_calls(session, Some(task), exit)).await;
-    if let Some(result) = report(session, task, exit).await {
-        session.0.log.commit(|commit| end(commit, Some(task), Event::ToolCallResult(result)));
+    let Some(result) = report(session, task, exit).await else { return };
+    let merged = merged_task(&result);
+    session.0.log.commit(|commit| end(commit, result));
+    if let Some(task) = merged {
+        session.discard_worktree(task).await;
     }
 }
 
@@ -80,19 +96,35 @@ pub fn file_list(changes: &[FileChange]) -> String {
 
 /// A sub-agent's id and the files that it changed, for its parent.
 pub fn footer(state: &State, task: CallId) -> String {
-    let changes =
-        state.net_changes(state.agent(Some(task)).into_iter().flat_map(|agent| agent.changes.iter().copied()));
-    match file_list(&changes) {
-        files if files.is_empty() => format!("[task_id: {task}]"),
-        files => format!("[task_id: {task}; files changed: {files}]"),
+    let places = state.agent(Some(task)).into_iter().flat_map(|agent| agent.changes.iter().copied());
+    let (guessed, known): (Vec<usize>, Vec<usize>) =
+        places.partition(|place| state.history[*place].files.guessed == Some(true));
+    let mut footer = format!("[task_id: {task}");
+    for (label, places) in [("files changed", known), ("files that it may have changed", guessed)] {
+        let files = file_list(&state.net_changes(places));
+        if !files.is_empty() {
+            let _ = write!(footer, "; {label}: {files}");
+        }
+    }
+    footer + "]"
+}
+
+/// Records a sub-agent's result. The main agent gets none from a retry that is withdrawn, but must know of its files.
+fn end(commit: &mut Commit<'_>, result: ToolCallResult) {
+    let withdrawn = commit.agent(Some(result.tool_call_id)).filter(|agent| result.withdrawn && agent.is_live());
+    let news = withdrawn.map(|agent| (super::mention(agent), file_list(&commit.net_changes(agent.changes.clone()))));
+    results::add(commit, result);
+    if let Some((name, files)) = news.filter(|(_, files)| !files.is_empty()) {
+        let text = format!(
+            "The user retried {name}, which did not finish. The earlier result stands, but these files changed: {files}."
+        );
+        commit.add(MAIN, Event::Notice(Notice { text: text.into() }));
     }
 }
 
-fn end(commit: &mut Commit<'_>, id: AgentId, last: Event) {
-    match last {
-        Event::ToolCallResult(result) => results::add(commit, result),
-        last => commit.add(id, last),
-    }
+/// The task whose result this is, if its worktree was merged.
+fn merged_task(result: &ToolCallResult) -> Option<CallId> {
+    result.merge.as_ref().filter(|merge| merge.error.is_none()).map(|_| result.tool_call_id)
 }
 
 fn outcome(exit: &Exit) -> Outcome {
@@ -109,24 +141,40 @@ async fn report(session: &Session, task: CallId, exit: &Exit) -> Option<ToolCall
     let (parent, isolated) = session.read(|state| {
         state.agent(Some(task)).filter(|agent| agent.is_live()).map(|agent| (agent.parent, agent.isolated))
     })?;
-    let mut notes = String::new();
-    match if isolated { session.merge(task, parent).await } else { Ok(Default::default()) } {
-        Ok(merged) => {
-            for file in &merged.conflicts {
-                let _ = write!(notes, "\n\nMerge conflict in {}: {}\n{}", file.path, file.reason, file.detail);
-            }
-            if let Some(folder) = merged.unmerged {
-                let _ = write!(notes, "\n\nIts files that were not merged are in {}.", folder.display());
-            }
-        }
-        Err(error) => notes = format!("\n\nIts worktree could not be merged: {error}"),
-    }
-    let (request, text) = session.read(|state| {
-        let agent = state.agent(Some(task))?;
-        Some((state.call(task)?.request.clone(), account(state, agent, task, exit) + &steering(agent) + &notes))
+    let merged = if isolated { Some(session.merge(task, parent).await) } else { None };
+    let outcome = match outcome(exit) {
+        Outcome::Completed if merged.as_ref().is_some_and(|merged| merged.error.is_some()) => Outcome::Failed,
+        outcome => outcome,
+    };
+    let (request, text, withdrawn) = session.read(|state| {
+        let (agent, request) = (state.agent(Some(task))?, state.call(task)?.request.clone());
+        let text = account(state, agent, task, exit)
+            + &steering(agent)
+            + &merged.as_ref().map(merge_notes).unwrap_or_default();
+        let had_succeeded =
+            attempts(state, agent).any(|earlier| earlier.status == AgentStatus::Ended(Outcome::Completed));
+        let is_no_better = outcome == Outcome::Cancelled || outcome == Outcome::Failed && had_succeeded;
+        let withdrawn = request.is_retry() && is_no_better;
+        Some((request, text, withdrawn))
     })?;
-    let (text, outcome) = (results::fit(session, parent, task, &text).await, outcome(exit));
-    Some(ToolCallResult { outcome: Some(outcome), ..request.result(text, outcome != Outcome::Completed) })
+    let result = request.result(results::fit(session, parent, task, &text).await, outcome != Outcome::Completed);
+    let merge = merged.map(|merged| merged.to_record().into());
+    Some(ToolCallResult { outcome: Some(outcome), merge, withdrawn, ..result })
+}
+
+fn merge_notes(merged: &Merged) -> String {
+    let mut notes = String::new();
+    if let Some(error) = &merged.error {
+        let _ =
+            write!(notes, "\n\nIts worktree could not be merged, so none of its changes is in the workspace: {error}");
+    }
+    for file in &merged.conflicts {
+        let _ = write!(notes, "\n\nMerge conflict in {}: {}\n{}", file.path, file.reason, file.detail);
+    }
+    if let Some(folder) = &merged.kept_in {
+        let _ = write!(notes, "\n\nIts files that were not merged are in {folder}.");
+    }
+    notes
 }
 
 fn account(state: &State, agent: &Agent, task: CallId, exit: &Exit) -> String {

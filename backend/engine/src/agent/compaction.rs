@@ -5,7 +5,7 @@ use super::reply::Answer;
 use super::{Exit, Worker};
 use braid_models::{Instructions, Message, Request};
 use braid_shared::event::{Compacted, TodoStatus};
-use braid_shared::state::Entry;
+use braid_shared::state::{Entry, in_force, latest_in_force};
 use braid_shared::{Event, MAIN, Text, Usage, text};
 use std::fmt::Write;
 use std::sync::Arc;
@@ -61,7 +61,8 @@ impl Worker<'_> {
     fn tokens(&self) -> u64 {
         self.read(|state, agent| {
             let messages = self.view(state).messages(&agent.entries);
-            let last = agent.entries.iter().rfind(|entry| matches!(entry, Entry::Reply(_) | Entry::Compacted(_)));
+            let mut entries = latest_in_force(&agent.entries).map(|(_, entry)| entry);
+            let last = entries.find(|entry| matches!(entry, Entry::Reply(_) | Entry::Compacted(_)));
             let counted = if let Some(Entry::Reply(reply)) = last { reply.message.usage.input } else { 0 };
             let since = messages.iter().rposition(|message| matches!(message, Message::Assistant(_))).unwrap_or(0);
             (self.profile.bytes as u64 / BYTES_PER_TOKEN + estimate(&messages))
@@ -76,15 +77,16 @@ impl Worker<'_> {
             let (earlier_summary, start) = last_compaction(entries)
                 .map(|(_, summary, kept_from)| (summary.clone(), kept_from))
                 .unwrap_or_default();
-            let messages: Vec<Option<Message>> =
-                entries[start..].iter().map(|entry| view.message(entry, true)).collect();
+            let since_start = in_force(entries).into_iter().skip_while(|(at, _)| *at < start);
+            let (places, messages): (Vec<usize>, Vec<Option<Message>>) =
+                since_start.map(|(at, entry)| (at, view.message(entry, true))).unzip();
             let (mut kept, room) = (0, window.saturating_mul(KEPT_PERCENT) / 100);
             let fits = |message: &&Option<Message>| {
                 kept += estimate(message.as_slice());
                 kept <= room
             };
             let dropped = &messages[..messages.len() - messages.iter().rev().take_while(fits).count()];
-            let kept_from = start + dropped.len();
+            let kept_from = places.get(dropped.len()).copied().unwrap_or(entries.len());
             let stays = estimate(&view.preface(entries, kept_from, ""))
                 .saturating_sub(estimate(&view.preface(entries, start, "")));
             let dropped: Vec<Message> = dropped.iter().flatten().cloned().collect();

@@ -6,7 +6,7 @@
 use super::{Worker, closing};
 use braid_models::{AnsweredCall, Image, Message, Turn};
 use braid_shared::api::MAX_IMAGE_BYTES;
-use braid_shared::state::{Call, Entry, Input, Reply, Source};
+use braid_shared::state::{Call, Entry, Input, Reply, Source, in_force, latest_in_force};
 use braid_shared::{Attachment, CallId, Hash, Outcome, State, Text, text};
 use braid_workspace::Blobs;
 use std::collections::HashMap;
@@ -35,7 +35,7 @@ impl Worker<'_> {
 
 /// Where the latest compaction stands among the entries, what it says, and the first entry that it kept.
 pub fn last_compaction(entries: &[Entry]) -> Option<(usize, &Text, usize)> {
-    entries.iter().enumerate().rev().find_map(|(at, entry)| match entry {
+    latest_in_force(entries).find_map(|(at, entry)| match entry {
         Entry::Compacted(compacted) => Some((at, &compacted.summary, compacted.kept_from.min(at))),
         _ => None,
     })
@@ -47,14 +47,14 @@ impl View<'_> {
         let (compacted_at, kept_from) = compaction.map_or((0, 0), |(at, _, kept_from)| (at, kept_from));
         let mut messages =
             compaction.map(|(_, summary, _)| self.preface(entries, kept_from, summary)).unwrap_or_default();
-        let kept = entries.iter().enumerate().skip(kept_from);
+        let kept = in_force(entries).into_iter().skip_while(|(at, _)| *at < kept_from);
         messages.extend(kept.filter_map(|(at, entry)| self.message(entry, at < compacted_at)));
         messages
     }
 
     /// What stands for the entries before `kept_from`: the task in its own words, and the summary.
     pub fn preface(&self, entries: &[Entry], kept_from: usize, summary: &str) -> Vec<Message> {
-        let asked = entries.iter().enumerate().filter_map(|(at, entry)| match entry {
+        let asked = in_force(entries).into_iter().filter_map(|(at, entry)| match entry {
             Entry::Input(input) if matches!(input.source, Source::User | Source::Brief) => Some((at, input)),
             _ => None,
         });

@@ -24,12 +24,17 @@ impl Worker<'_> {
     /// Gives every call of the last reply its result. Sub-agents in the background are only started.
     pub(super) async fn finish_calls(&self) -> Result<(), Exit> {
         let calls = self.read(closing::open_calls);
-        let reach = |call: &Call| match self.tool(call) {
-            _ if call.is_task() => Reach::TASK,
-            Ok(tool) if calls.len() > 1 => Reach::of(tool.intent(call.parameters(), &self.context(call.id())).ok()),
-            _ => Reach::default(),
-        };
-        let order = &Order::new(calls.iter().map(reach).collect());
+        let mut reaches = Vec::new();
+        for call in &calls {
+            reaches.push(match self.tool(call) {
+                _ if call.is_task() => Reach::TASK,
+                Ok(tool) if calls.len() > 1 => {
+                    Reach::of(self.intent(tool, call.parameters(), &self.context(&self.actor(call.id()))).await.ok())
+                }
+                _ => Reach::default(),
+            });
+        }
+        let order = &Order::new(reaches);
         let finish = |(index, call)| async move {
             let finished = self.finish(call, order, index).await;
             order.finish(index);
@@ -49,7 +54,10 @@ impl Worker<'_> {
             gen_ai.tool.name = &*call.request.tool_name,
             gen_ai.tool.call.id = %call.id(),
         );
-        let output = self.output(call).instrument(span).await?;
+        let actor = self.actor(call.id());
+        let output = self.output(call, &actor).instrument(span).await;
+        // However the call ended, what it changed is on record before its result is.
+        let (seen, output) = (actor.finish().await, output?);
         let stopped = output.is_error && self.cancel.is_cancelled();
         if stopped && self.session.0.log.halt.is_cancelled() {
             return Err(Exit::Cancelled);
@@ -59,13 +67,14 @@ impl Worker<'_> {
             outcome: stopped.then_some(Outcome::Cancelled),
             exit_code: output.exit_code,
             images: output.images,
+            seen,
             ..call.request.result(text, output.is_error)
         };
         self.commit(|commit| results::add(commit, result));
         Ok(())
     }
 
-    async fn output(&self, call: &Call) -> Result<Output, Exit> {
+    async fn output(&self, call: &Call, actor: &Actor) -> Result<Output, Exit> {
         if call.started_at.is_some() {
             return Ok(failure(closing::UNKNOWN_OUTCOME));
         } else if call.request.tool_name == WRITE_TODOS && !call.request.unavailable {
@@ -82,14 +91,19 @@ impl Worker<'_> {
         };
         // Mode, arguments and files can all change while a call waits, so it is ruled on afresh after each wait.
         loop {
-            let cx = self.context(call.id());
+            let mut cx = self.context(actor);
             let arguments = self.read(|state, _| state.call(call.id()).unwrap_or(call).parameters().clone());
-            let intent = match tool.intent(&arguments, &cx) {
+            let intent = match self.intent(tool, &arguments, &cx).await {
                 Ok(intent) => intent,
                 Err(error) => return Ok(failure(error)),
             };
             match self.read(|state, _| approval::standing(state, self.config, call.id(), &intent)) {
-                Standing::Allowed => return self.execute(tool, &arguments, &intent, &cx).await,
+                Standing::Allowed => {
+                    if let Intent::Write { path, protected: true } = &intent {
+                        cx.actor.approved = Some(path.clone());
+                    }
+                    return self.execute(tool, &arguments, &intent, &cx).await;
+                }
                 Standing::Declined(output) => return Ok(output),
                 Standing::MustAsk(need) => match self.unless_stopped(tool.preview(&arguments, &cx)).await? {
                     Ok(preview) => approval::request(self.session, call.id(), need, preview),
@@ -99,6 +113,20 @@ impl Worker<'_> {
             }
             approval::answered(self.session, call.id(), self.cancel).await?;
         }
+    }
+
+    /// What a call would do, with its path as the workspace resolves it. One that leads nowhere fails when it runs.
+    async fn intent(&self, tool: &dyn Tool, arguments: &Value, cx: &Context) -> Result<Intent, ToolError> {
+        Ok(match tool.intent(arguments, cx)? {
+            Intent::Read { path: Some(path) } => {
+                Intent::Read { path: Some(self.workspace.resolve(&path).await.unwrap_or(path)) }
+            }
+            Intent::Write { path, protected } => match self.workspace.locate(&path).await {
+                Ok(located) => Intent::Write { path: located.path, protected: protected || located.protected },
+                Err(_) => Intent::Write { path, protected },
+            },
+            intent => intent,
+        })
     }
 
     async fn execute(&self, tool: &dyn Tool, arguments: &Value, intent: &Intent, cx: &Context) -> Result<Output, Exit> {
@@ -131,17 +159,20 @@ impl Worker<'_> {
         if call.parameters().is_object() { Ok(&**tool) } else { Err(super::task::NOT_AN_OBJECT.into()) }
     }
 
-    fn context(&self, call: CallId) -> Context {
-        let (name, mode, grants) = self.read(|state, agent| {
-            (super::mention(agent), state.settings.mode, approval::grants(state, self.config).cloned().collect())
-        });
-        let (log, agent) = (self.session.0.log.clone(), self.id);
+    fn actor(&self, call: CallId) -> Actor {
+        Actor::new(self.id, self.read(|_, agent| super::mention(agent)), call)
+    }
+
+    fn context(&self, actor: &Actor) -> Context {
+        let (mode, grants) =
+            self.read(|state, _| (state.settings.mode, approval::grants(state, self.config).cloned().collect()));
+        let (log, agent, call) = (self.session.0.log.clone(), self.id, actor.call);
         let output = move |text: &str| {
             log.feed.stream(&Delta { tool_call_id: Some(call), ..Delta::new(DeltaKind::Output, agent, text) });
         };
         Context {
             workspace: self.workspace.clone(),
-            actor: Actor { agent, name, call },
+            actor: actor.clone(),
             mode,
             cancel: self.cancel.clone(),
             output: Arc::new(output),

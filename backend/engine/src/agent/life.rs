@@ -1,10 +1,9 @@
 //! An agent's life around its loop: approval, the queue, setting up, and exactly one ending.
 
 use super::{Exit, Worker, closing, profile, task};
-use crate::session::Session;
+use crate::session::{Session, outdated_files};
 use crate::{AgentConfig, ExperimentalWarning};
-use braid_shared::event::AgentStarted;
-use braid_shared::state::Entry;
+use braid_shared::event::{AgentStarted, Notice};
 use braid_shared::{AgentId, Event, MAIN, Text};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, maybe_done};
@@ -154,37 +153,25 @@ async fn attempt(run: &Arc<Run>, id: AgentId, cancel: &CancellationToken, place:
     let images = Default::default();
     let worker = Worker { run, session, config, id, cancel, place, model, profile, workspace, images, began_at };
     worker.announce(assignment.isolated);
-    worker.recall_writes();
-    let ended = worker.work().await;
-    if id != MAIN {
-        worker.workspace.forget(id);
-    }
-    ended
+    worker.work().await
 }
 
 impl Worker<'_> {
     fn announce(&self, isolated: bool) {
         let started =
             AgentStarted { model: self.model.name().into(), instructions: Some(self.profile.hash.clone()), isolated };
-        if self.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {
-            self.commit(|commit| commit.add(self.id, Event::AgentStarted(started)));
-        }
-    }
-
-    /// An agent may replace a file that it last wrote itself, also after a restart or in another attempt.
-    fn recall_writes(&self) {
-        let written: Vec<_> = self.read(|state, agent| {
-            let calls = agent
-                .entries
-                .iter()
-                .flat_map(|entry| if let Entry::Reply(reply) = entry { &reply.calls[..] } else { &[] });
-            let writes =
-                calls.filter_map(|call| state.call(*call)).filter(|call| call.request.tool_name == "write_file");
-            let changes = writes.flat_map(|call| &call.changes).flat_map(|set| &state.history[*set].files.changes);
-            changes.filter_map(|change| Some((change.path.clone(), change.after.as_ref()?.hash.clone()?))).collect()
+        self.commit(|commit| {
+            let Some(agent) = commit.agent(self.id) else { return };
+            let outdated = if agent.started_at.is_none() { outdated_files(commit, agent) } else { Vec::new() };
+            if agent.model != started.model || agent.instructions != started.instructions {
+                commit.add(self.id, Event::AgentStarted(started));
+            }
+            if !outdated.is_empty() {
+                let files = closing::file_list(&outdated);
+                let text =
+                    format!("Since your steps above, these files were changed or undone: {files}. Look at them again.");
+                commit.add(self.id, Event::Notice(Notice { text: text.into() }));
+            }
         });
-        for (path, hash) in written {
-            self.workspace.remember(self.id, &*path, hash);
-        }
     }
 }

@@ -27,7 +27,7 @@ impl Worker<'_> {
             let recent = &recent[recent.iter().rposition(is_from_user).unwrap_or(0)..];
             let warning = stuck(state, recent)?.filter(|_| matches!(recent.last(), Some(Entry::Reply(_))));
             // A request must not end with the model's own words, as it would when a cut reply is resumed.
-            let last = agent.entries.iter().rfind(|entry| matches!(entry, Entry::Input(_) | Entry::Reply(_)));
+            let last = agent.last_said();
             let dangles = matches!(last, Some(Entry::Reply(reply)) if reply.calls.is_empty()) && agent.inbox.is_empty();
             let warning = warning.or(dangles.then_some(GO_ON));
             over_budget(state).map_or(Ok(warning), |why| Err(Exit::Suspended(why.into())))

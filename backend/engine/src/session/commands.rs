@@ -6,7 +6,7 @@ use crate::{Error, Result, blocking};
 use braid_shared::api::{MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, SendMessage};
 use braid_shared::event::{ApprovalResolved, Decision, Renamed, RunFinished, UserMessage, Verdict};
 use braid_shared::state::{Agent, AgentStatus, SessionStatus};
-use braid_shared::{AgentId, ApprovalId, Attachment, Event, MAIN, Outcome, Settings, State, Text, text};
+use braid_shared::{AgentId, ApprovalId, Attachment, CallId, Event, MAIN, Outcome, Settings, State, Text, text};
 use braid_workspace::image_type;
 use std::io::Read;
 use tokio::io::AsyncRead;
@@ -73,7 +73,7 @@ impl Session {
         self.command(move |session| async move {
             session.commit_and_start(|commit| {
                 let main = &commit.main;
-                let unanswered = !main.inbox.is_empty() || (!main.entries.is_empty() && main.answer().is_none());
+                let unanswered = !main.inbox.is_empty() || (main.last_said().is_some() && main.answer().is_none());
                 if commit.suspended.is_some() || (!main.is_live() && unanswered) {
                     commit.add(MAIN, Event::RunStarted);
                 }
@@ -231,7 +231,15 @@ impl Session {
     }
 }
 
-pub(super) fn find_agent(state: &State, id: AgentId) -> Result<&Agent> {
+fn find_agent(state: &State, id: AgentId) -> Result<&Agent> {
     let name = || id.map(|id| id.to_string()).unwrap_or_default();
     state.agent(id).ok_or_else(|| Error::NotFound(format!("There is no sub-agent {} in this session.", name())))
+}
+
+pub(super) fn find_ended(state: &State, task: CallId) -> Result<&Agent> {
+    let agent = find_agent(state, Some(task))?;
+    if agent.is_live() {
+        return Err(Error::Conflict("That sub-agent has not ended. Stop it first.".into()));
+    }
+    Ok(agent)
 }

@@ -5,6 +5,7 @@ use crate::journal::summarize;
 use crate::{Error, Journal, Result};
 use braid_shared::state::SessionStatus;
 use braid_shared::{AgentId, Event, Millis, Record, SessionId, State};
+use braid_workspace::Blobs;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 pub struct Log {
     pub id: SessionId,
     pub feed: Feed,
+    /// The content that records refer to.
+    pub blobs: Blobs,
     /// Cancelled when the session's work must cease at once and stay resumable: on shutdown, or if a write fails.
     pub halt: CancellationToken,
     head: Mutex<Head>,
@@ -55,11 +58,12 @@ pub fn now() -> Millis {
 }
 
 impl Log {
-    pub fn new(id: SessionId, journal: Box<dyn Journal>, records: Vec<Arc<Record>>) -> Arc<Self> {
+    pub fn new(id: SessionId, journal: Box<dyn Journal>, records: Vec<Arc<Record>>, blobs: Blobs) -> Arc<Self> {
         let state = State::from_records(&records);
         Arc::new(Self {
             id,
             feed: Feed::new(records),
+            blobs,
             halt: CancellationToken::new(),
             durable: watch::Sender::new(Ok(state.seq)),
             head: Mutex::new(Head { state, unwritten: Vec::new(), writing: false }),
@@ -133,6 +137,8 @@ impl Log {
             let at_rest = (head.state.status() != SessionStatus::Running).then(|| summarize(&self.id, &head.state));
             drop(head);
             let written = self.journal.lock().as_mut().map_or(Err(Error::Closed), |journal| {
+                // No record may be durable before the versions of files that it names.
+                self.blobs.sync().map_err(Error::storage(self.blobs.dir()))?;
                 journal.append(&records)?;
                 at_rest.inspect(|summary| journal.summarize(summary));
                 Ok(())

@@ -2,13 +2,23 @@
 
 mod commands;
 mod feed;
+pub(crate) mod fork;
+mod knowledge;
 mod log;
+mod merge;
+mod recorder;
+mod retry;
 mod rewind;
+mod selection;
 mod tree;
+mod undo;
 mod workspaces;
 
 pub use feed::Subscription;
+pub(crate) use knowledge::outdated_files;
 pub(crate) use log::{Commit, Log, now};
+pub(crate) use merge::Merged;
+pub(crate) use retry::attempts;
 pub(crate) use tree::Tree;
 
 use crate::agent::context;
@@ -30,7 +40,6 @@ pub struct Session(pub(crate) Arc<Core>);
 pub(crate) struct Core {
     pub log: Arc<Log>,
     pub tree: Tree,
-    pub blobs: Blobs,
     pub config: Arc<dyn Configure>,
     /// Each model's context window in tokens, as configured or as an overflow revealed it.
     pub windows: Mutex<HashMap<Text, u64>>,
@@ -38,6 +47,8 @@ pub(crate) struct Core {
     workspaces: workspaces::Workspaces,
     /// Held by each command, so that one sees the whole effect of the one before.
     turn: tokio::sync::Mutex<()>,
+    /// Held while a change of many files is planned and made.
+    changing: tokio::sync::Mutex<()>,
 }
 
 /// How a session's work came to rest.
@@ -50,9 +61,17 @@ pub struct Ending {
 }
 
 impl Session {
-    pub(crate) fn new(log: Arc<Log>, blobs: Blobs, config: Arc<dyn Configure>, private_paths: Vec<PathBuf>) -> Self {
-        let (tree, (windows, workspaces, turn)) = (Tree::new(&log.halt), Default::default());
-        Self(Arc::new(Core { log, tree, blobs, config, windows, private_paths, workspaces, turn }))
+    pub(crate) fn new(log: Arc<Log>, config: Arc<dyn Configure>, private_paths: Vec<PathBuf>) -> Self {
+        Self(Arc::new(Core {
+            tree: Tree::new(&log.halt),
+            log,
+            config,
+            private_paths,
+            windows: Mutex::default(),
+            workspaces: Default::default(),
+            turn: Default::default(),
+            changing: Default::default(),
+        }))
     }
 
     /// Its id, with which a later process continues it.
@@ -72,7 +91,7 @@ impl Session {
 
     /// Its uploads and file history.
     pub fn blobs(&self) -> &Blobs {
-        &self.0.blobs
+        &self.0.log.blobs
     }
 
     /// Its stream, from the record after `after`. Pass 0 for everything.
@@ -133,6 +152,12 @@ impl Session {
 
     /// Records that whatever was under way when the session was last open is not running any more.
     pub(crate) async fn recover(&self, cause: Option<Error>) -> Result<()> {
+        // The session must open even where its workspace is gone. This is tried again when that is next used.
+        if self.read(|state| state.imported_from.is_none())
+            && let Err(error) = self.recover_files().await
+        {
+            tracing::warn!(session = %self.id(), %error, "changes to files could not be recovered yet");
+        }
         self.0.log.commit(|commit| {
             if commit.has_unfinished_work() && commit.suspended.is_none() && commit.imported_from.is_none() {
                 let message = cause.map_or("Braid ended before this run did.".into(), |cause| cause.to_string().into());
@@ -151,7 +176,7 @@ impl Session {
         self.0.log.halt.cancel();
         self.0.tree.idle().await;
         // A failure to write has already been logged and has closed the log.
-        let _ = self.0.log.synced().await;
+        let _ = self.checkpoint_files().await;
         self.0.log.close(Error::Closed);
     }
 

@@ -110,8 +110,8 @@ impl Session {
             }
             jobs.live.remove(&id);
             jobs.stalled = stalled.cloned().or(jobs.stalled.take());
-            let reported =
-                id.and_then(|id| commit.call(id)).is_some_and(|call| call.request.background && call.result.is_some());
+            let task = id.and_then(|id| commit.call(id)).filter(|call| call.request.background);
+            let reported = task.and_then(|call| call.result.as_ref()).is_some_and(|result| !result.withdrawn);
             let wakes_main =
                 reported && !commit.main.is_live() && commit.suspended.is_none() && !run.cancel.is_cancelled();
             if wakes_main {

@@ -1,152 +1,178 @@
-//! Undo, retry, fork and worktrees.
+//! Going back to one of the user's messages: in the same session, or in a fork.
 
 use crate::rig::*;
-use braid_engine::shared::Event;
-use braid_engine::shared::api::{Retry, Review, Undo};
+use braid_engine::shared::api::{Rewind, Undo};
+use braid_engine::shared::state::SessionStatus;
+use braid_engine::shared::{Event, State};
 use braid_engine::{Error, Session};
 use braid_testkit::{Script, Seen, Step, bash, call, json, say, task, write};
 
-fn undo(session: &Session, index: usize) -> Undo {
-    Undo::new(sub_agent(session, index))
+/// Answers each message, whatever came before it. `Make NAME` writes that file, and `Ask NAME` has a sub-agent do it.
+fn assistant(seen: &Seen) -> Step {
+    let plan = |name| call("write_todos", json!({ "todos": [{ "content": name, "status": "completed" }] }));
+    match seen.last_text().rsplit('\n').next().unwrap().split_once(' ') {
+        _ if seen.is_summary() => say("A summary."),
+        Some(("Make", name)) => bash(&format!("echo {name} | tee {name} >> log")).and(plan(name)),
+        Some(("Ask", name)) => task("Helper", &format!("Write {name}")),
+        Some(("Write", name)) => write(name, ""),
+        _ => say("Done."),
+    }
 }
 
-fn edit(old: &str, new: &str) -> Step {
-    call("edit_file", json!({ "file_path": "shared.txt", "old_string": old, "new_string": new }))
+/// A session after these messages, and the `seq` of each.
+async fn after<const N: usize>(messages: [&str; N]) -> (Rig, Session, [u64; N]) {
+    let rig = Rig::new(Script::new().answer(assistant));
+    let session = rig.agent().create(rig.config.defaults.clone()).await.unwrap();
+    let mut seqs = [0; N];
+    for (message, seq) in messages.into_iter().zip(&mut seqs) {
+        session.send(message).await.unwrap();
+        rig.answer(&session).await;
+        *seq = latest_message(&session);
+    }
+    (rig, session, seqs)
 }
 
-const LINES: &str = "one\n2\n3\n4\n5\n6\n7\neight\n";
+/// What the user and Braid had said, as the model is told with the next message.
+async fn heard(rig: &Rig, session: &Session) -> Vec<String> {
+    session.send("Next").await.unwrap();
+    rig.answer(session).await;
+    let said = |line: &&str| ["Make", "Ask", "Next", "[Braid]"].iter().any(|start| line.starts_with(start));
+    rig.last_request().join("\n").lines().filter(said).map(Into::into).collect()
+}
+
+fn files(rig: &Rig) -> Vec<String> {
+    let mut names: Vec<_> =
+        std::fs::read_dir(rig.path("")).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+fn latest_rewind(session: &Session) -> u64 {
+    latest(session, |event| matches!(event, Event::Rewound(_)))
+}
+
+fn plan(state: &State) -> Vec<String> {
+    state.todos.iter().map(|todo| todo.content.to_string()).collect()
+}
 
 #[tokio::test]
-async fn undo_keeps_a_siblings_work_can_be_redone_and_is_told_to_the_parent() {
+async fn a_rewind_takes_back_conversation_and_files_and_can_be_taken_back() {
+    let (rig, session, [_, second, third]) = after(["Make a", "Make b", "Ask c"]).await;
+    rig.put("mine", "");
+    let (both, records) = (Rewind { files: true, ..Rewind::new(second) }, session.records());
+    let preview = session.rewind(Rewind { preview: true, ..both.clone() }).await.unwrap();
+    assert_eq!((preview.changes.len(), session.records().len()), (3, records.len()));
+
+    assert_eq!(session.rewind(both.clone()).await.unwrap(), preview);
+    assert_eq!(
+        (files(&rig), rig.file("log"), session.read(plan)),
+        (["a", "log", "mine"].map(Into::into).into(), Some("a\n".into()), vec!["a".into()])
+    );
+    assert!(session.records().starts_with(&records));
+    for gone in [both, Rewind::new(third), Rewind::new(second + 1)] {
+        assert!(matches!(session.rewind(gone).await, Err(Error::NotFound(_))));
+    }
+    assert_eq!(heard(&rig, &session).await, ["Make a", "Next"]);
+
+    session.rewind(Rewind { files: true, ..Rewind::new(latest_rewind(&session)) }).await.unwrap();
+    assert_eq!((files(&rig).join(" "), session.read(plan)), ("a b c log mine".into(), vec!["b".into()]));
+    assert_eq!(heard(&rig, &session).await, ["Make a", "Make b", "Ask c", "Next"]);
+}
+
+#[tokio::test]
+async fn after_a_rewind_of_the_conversation_alone_the_agent_is_told_of_the_files() {
+    let (rig, session, [first, _]) = after(["Make a", "Ask b"]).await;
+    session.rewind(Rewind::new(first)).await.unwrap();
+    let told = "[Braid] The user went back to this point. These files keep changes that were made after it: a, log, b.";
+    assert_eq!((heard(&rig, &session).await, files(&rig).len()), (vec![told.into(), "Next".into()], 3));
+}
+
+#[tokio::test]
+async fn one_turn_can_be_undone_alone_and_redone() {
+    let (rig, session, [_, second, _]) = after(["Make a", "Make b", "Make c"]).await;
+    let turn = |seq| Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(seq) };
+    session.rewind(turn(second)).await.unwrap();
+    let undo = latest_rewind(&session);
+    session.rewind(turn(second)).await.unwrap();
+    assert_eq!(
+        (files(&rig).join(" "), rig.file("log"), latest_rewind(&session)),
+        ("a c log".into(), Some("a\nc\n".into()), undo)
+    );
+    assert_eq!(heard(&rig, &session).await[3..], ["[Braid] The user took back changes to: b, log.", "Next"]);
+    session.rewind(turn(undo)).await.unwrap();
+    assert_eq!((files(&rig).join(" "), rig.file("log")), ("a b c log".into(), Some("a\nb\nc\n".into())));
+
+    for invalid in [Rewind { conversation: true, ..turn(second) }, Rewind { files: false, ..turn(second) }] {
+        assert!(matches!(session.rewind(invalid).await, Err(Error::Invalid(_))));
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_was_taken_back_is_not_reverted_again() {
+    let script = Script::new().agent("Go", [task("A", "Work"), say("Done.")]);
+    let rig = Rig::new(script.agent("Work", [bash("echo same >> log"), say("Ok.")]));
+    rig.put("log", "first\n");
+    let session = rig.run("Go").await;
+    rig.answer(&session).await;
+    let turn = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(latest_message(&session)) };
+    session.rewind(turn.clone()).await.unwrap();
+    rig.put("log", "first\nsame\n");
+    assert_eq!(session.rewind(turn).await.unwrap().changes, []);
+    assert_eq!(session.undo(Undo::new(sub_agent(&session, 0))).await.unwrap().changes, []);
+    assert_eq!(rig.file("log").unwrap(), "first\nsame\n");
+}
+
+#[tokio::test]
+async fn a_rewind_outlasts_the_process_and_steps_over_a_summary() {
+    let long = format!("Next {}", "word ".repeat(1500));
+    let rig = Rig::new(Script::new().window(4500).answer(assistant));
+    let agent = rig.agent();
+    let session = agent.run("Make a").await.unwrap();
+    rig.answer(&session).await;
+    let mut seqs = Vec::new();
+    for _ in 0..3 {
+        session.send(&long).await.unwrap();
+        assert_eq!(ending(&session).await.1, "Done.");
+        seqs.push(latest_message(&session));
+    }
+    assert!(latest(&session, |event| matches!(event, Event::Compacted(_))) > seqs[0]);
+    session.rewind(Rewind::new(seqs[0])).await.unwrap();
+    agent.shutdown().await;
+    assert_eq!(heard(&rig, &rig.agent().session(session.id()).await.unwrap()).await, ["Make a", "Next"]);
+}
+
+/// A session whose second message was sent while its first command ran.
+async fn with_message_in_mid_run() -> (Rig, braid_engine::Agent, Session) {
+    let command = bash("echo ran >> log; touch started; until [ -e go ]; do sleep 0.01; done; touch late");
     let rig = Rig::new(
-        Script::new()
-            .agent("Go", [task("A", "First"), task("B", "Second"), say("Done."), say("Noted.")])
-            .agent("First", [edit("one", "ONE"), bash("echo a > a.txt"), say("Ok.")])
-            .agent("Second", [edit("eight", "EIGHT"), say("Ok.")]),
+        Script::new().answer(move |seen: &Seen| if seen.turn == 0 { command.clone() } else { assistant(seen) }),
     );
-    std::fs::write(rig.path("shared.txt"), LINES).unwrap();
-    let session = rig.run("Go").await;
+    let agent = rig.agent();
+    let session = agent.run("Go").await.unwrap();
+    rig.appears("started").await;
+    session.send("Write b").await.unwrap();
+    assert!(matches!(session.rewind(Rewind::new(latest_message(&session))).await, Err(Error::Conflict(_))));
+    rig.put("go", "");
     rig.answer(&session).await;
-    let files = || (rig.file("shared.txt").unwrap(), rig.file("a.txt"));
-    let before = files();
-
-    assert_eq!(session.undo(Undo { preview: true, ..undo(&session, 0) }).await.unwrap().changes.len(), 2);
-    assert_eq!(files(), before);
-    session.undo(undo(&session, 0)).await.unwrap();
-    assert_eq!(files(), (LINES.replace("eight", "EIGHT"), None));
-    assert!(matches!(session.undo(undo(&session, 0)).await, Err(Error::Conflict(_))));
-    session.redo(undo(&session, 0)).await.unwrap();
-    assert_eq!(files(), before);
-
-    std::fs::write(rig.path("a.txt"), "the user's own\n").unwrap();
-    assert_has(&session.undo(undo(&session, 0)).await.unwrap_err().to_string(), &["Nothing was changed", "a.txt"]);
-    assert_eq!(files(), (before.0, Some("the user's own\n".into())));
-    session.send("Well?").await.unwrap();
-    rig.answer(&session).await;
-    assert!(
-        rig.model.requests().last().unwrap().contains("The user undid the changes that the sub-agent \"A\" (c1) made")
-    );
+    (rig, agent, session)
 }
 
 #[tokio::test]
-async fn a_file_whose_writer_is_uncertain_is_reverted_only_on_request() {
-    let rig = Rig::new(
-        Script::new()
-            .agent("Go", [task("A", "Waits").task("B", "Writes"), say("Done.")])
-            .agent("Waits", [bash("touch /tmp/up; until [ -e /tmp/done ]; do sleep 0.01; done"), say("Ok.")])
-            .agent(
-                "Writes",
-                [
-                    bash("until [ -e /tmp/up ]; do sleep 0.01; done; echo > $(echo b).txt"),
-                    bash("touch /tmp/done"),
-                    say("Ok."),
-                ],
-            ),
-    );
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
-    let plan = session.undo(undo(&session, 0)).await.unwrap();
-    assert_eq!((plan.changes, &plan.uncertain, rig.file("b.txt")), (vec![], &vec!["b.txt".into()], Some("\n".into())));
-    session
-        .undo(Undo { review: Review { include: plan.uncertain, ..Review::default() }, ..undo(&session, 1) })
-        .await
-        .unwrap();
-    assert_eq!(rig.file("b.txt"), None);
+async fn a_rewind_to_a_message_from_mid_run_keeps_the_step_that_was_running() {
+    let (rig, _, session) = with_message_in_mid_run().await;
+    session.rewind(Rewind { files: true, ..Rewind::new(latest_message(&session)) }).await.unwrap();
+    assert_eq!(files(&rig), ["go", "late", "log", "started"]);
 }
 
 #[tokio::test]
-async fn overlapping_commands_are_told_apart_by_the_files_that_they_name() {
-    let steps = |own: &str, other: &str| {
-        let meet = |at: &str| format!("touch /tmp/{own}{at}; until [ -e /tmp/{other}{at} ]; do sleep 0.01; done");
-        [bash(&format!("{}; echo > {own}; echo >> both; {}; cat {other}", meet("1"), meet("2"))), say("Ok.")]
-    };
-    let script = Script::new().agent("Go", [task("A", "Left").task("B", "Right"), say("Done.")]);
-    let rig = Rig::new(script.agent("Left", steps("a", "b")).agent("Right", steps("b", "a")));
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
-    assert_eq!(session.undo(undo(&session, 0)).await.unwrap().uncertain, ["both"]);
-    assert_eq!(["a", "b", "both"].map(|name| rig.path(name).exists()), [false, true, true]);
-}
-
-#[tokio::test]
-async fn only_the_failed_sub_agent_is_retried_and_the_finished_parent_goes_on() {
-    let rig = Rig::new(
-        Script::new()
-            .agent("Go", [task("A", "Fine").task("B", "Flaky"), say("One is missing."), say("Complete.")])
-            .agent("Fine", [say("Ok.")])
-            .agent("Flaky", [write("b.txt", "1"), write("b.txt", "2").fail(400, 1), say("Recovered.")]),
-    );
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
-    let unknown = session.retry(Retry { model: Some("nonsense".into()), ..Retry::new(sub_agent(&session, 1)) }).await;
-    assert!(matches!(unknown, Err(Error::Invalid(_))));
-    session.retry(Retry::new(sub_agent(&session, 1))).await.unwrap();
-
-    assert_eq!(rig.answer(&session).await, "Complete.");
-    assert_eq!((session.read(statuses), rig.file("b.txt")), (vec![DONE, FAILED, DONE], Some("2".into())));
-    let turns = |who| rig.model.requests_of(who).iter().map(|seen| seen.turn).collect::<Vec<_>>();
-    assert_eq!((turns("Fine"), turns("Flaky")), (vec![0], vec![0, 1, 1, 2]));
-    assert_has(rig.model.requests_of("Go")[2].last_text(), &["retried the sub-agent \"B\"", "Recovered."]);
-}
-
-#[tokio::test]
-async fn a_parent_that_has_not_seen_the_failure_waits_for_the_retry() {
-    let rig = Rig::new(
-        Script::new()
-            .agent("Go", [task("A", "Slow").task("B", "Flaky"), say("Complete.")])
-            .agent("Slow", [say("Ok.").gate("slow")])
-            .agent("Flaky", [say("Recovered.").fail(400, 1).pause("retry")]),
-    );
-    let session = rig.run("Go").await;
-    until(&session, |state| statuses(state).get(1) == Some(&FAILED)).await;
-    session.retry(Retry::new(sub_agent(&session, 1))).await.unwrap();
-    assert!(matches!(session.retry(Retry::new(sub_agent(&session, 1))).await, Err(Error::Conflict(_))));
-    rig.model.release("slow");
-    until(&session, |state| statuses(state)[0] == DONE).await;
-    rig.model.release("retry");
-
-    assert_eq!(rig.answer(&session).await, "Complete.");
-    assert_has(rig.model.requests_of("Go")[1].last_text(), &["Recovered."]);
-}
-
-#[tokio::test]
-async fn a_retry_from_a_step_takes_an_instruction_a_model_and_undoes_later_files() {
-    let script = Script::new()
-        .agent("Go", [task("A", "Work"), say("Done."), say("Redone.")])
-        .agent("Work", [write("kept.txt", "x"), write("wrong.txt", "x"), say("Ok.")])
-        .answer(|seen: &Seen| (seen.model == "better").then(|| say("Stopped early.")));
-    let rig = Rig::new(script);
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
-    let task = sub_agent(&session, 0);
-    let from_tool_call_id = session.read(|state| state.agent(Some(task)).unwrap().steps.first().copied());
-    let (text, model) = (Some("Stop there".into()), Some("openai-compatible/better".into()));
-    session.retry(Retry { from_tool_call_id, text, model, undo_files: true, ..Retry::new(task) }).await.unwrap();
-
-    assert_eq!(rig.answer(&session).await, "Redone.");
-    assert_eq!((rig.file("kept.txt").is_some(), rig.file("wrong.txt")), (true, None));
-    let seen = rig.model.request(|seen| seen.model == "better").await;
-    assert_eq!((seen.messages.len(), seen.last_text()), (4, "Stop there"));
+async fn a_fork_from_mid_run_claims_no_crash_and_runs_nothing_again() {
+    let (rig, agent, session) = with_message_in_mid_run().await;
+    let fork = agent.fork(session.id(), latest_message(&session)).await.unwrap();
+    assert_eq!(fork.read(State::status), SessionStatus::Idle);
+    fork.resume().await.unwrap();
+    rig.answer(&fork).await;
+    assert_has(rig.last_request().last().unwrap(), &["forked", "may have run there"]);
+    assert_eq!(rig.file("log").unwrap(), "ran\n");
 }
 
 #[tokio::test]
@@ -157,7 +183,7 @@ async fn a_fork_has_what_came_before_a_message() {
     rig.answer(&session).await;
     session.send("Left").await.unwrap();
     rig.answer(&session).await;
-    let left = session.records().iter().rfind(|record| matches!(record.event, Event::UserMessage(_))).unwrap().seq;
+    let left = latest_message(&session);
     assert!(matches!(agent.fork(session.id(), left + 1).await, Err(Error::NotFound(_))));
 
     let fork = agent.fork(session.id(), left).await.unwrap();
@@ -165,35 +191,4 @@ async fn a_fork_has_what_came_before_a_message() {
     rig.answer(&fork).await;
     let seen = rig.model.requests().pop().unwrap();
     assert_eq!(seen.messages.iter().map(|message| &*message.text).collect::<Vec<_>>(), ["Go", "One.", "Right"]);
-}
-
-#[tokio::test]
-async fn worktrees_survive_a_restart_merge_at_the_end_and_report_conflicts() {
-    let isolated = |prompt| call("task", json!({ "description": prompt, "prompt": prompt, "isolation": "worktree" }));
-    let rig = Rig::new(
-        Script::new()
-            .agent("Go", [isolated("Early").and(isolated("Late")), say("Done.")])
-            .agent("Early", [edit("one", "early"), say("Ok.").gate("early")])
-            .agent("Late", [edit("one", "late").and(write("late.txt", "x")), say("Ok.").gate("late")]),
-    );
-    std::fs::write(rig.path("shared.txt"), LINES).unwrap();
-    let agent = rig.agent();
-    let first = agent.run("Go").await.unwrap();
-    rig.model.reached("early").await;
-    rig.model.reached("late").await;
-    agent.shutdown().await;
-    assert_eq!((rig.file("shared.txt").unwrap(), rig.file("late.txt")), (LINES.into(), None));
-
-    let session = rig.agent().session(first.id()).await.unwrap();
-    session.resume().await.unwrap();
-    rig.model.release("early");
-    until(&session, |state| statuses(state)[0] == DONE).await;
-    rig.model.release("late");
-    rig.answer(&session).await;
-    assert_eq!(
-        (rig.file("shared.txt").unwrap(), rig.file("late.txt")),
-        (LINES.replace("one", "early"), Some("x".into()))
-    );
-    assert_has(&rig.results("Go", 1)[1], &["Merge conflict in shared.txt", "late", "were not merged are in"]);
-    assert_eq!(std::fs::read_dir(session.blobs().dir().join("worktrees")).unwrap().count(), 0);
 }

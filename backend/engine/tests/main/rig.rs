@@ -3,9 +3,9 @@
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::models::{ModelConfig, Patience, connect};
 use braid_engine::shared::state::AgentStatus;
-use braid_engine::shared::{ApprovalId, CallId, Outcome, SessionId, State};
+use braid_engine::shared::{ApprovalId, CallId, Event, Outcome, SessionId, State};
 use braid_engine::{Agent, AgentConfig, ExperimentalWarning, Session, local_runtime};
-use braid_testkit::{Script, ScriptedModel};
+use braid_testkit::{Script, ScriptedModel, Step, call, json};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -85,6 +85,26 @@ impl Rig {
         self.folder.path().join("work").join(name)
     }
 
+    pub fn put(&self, name: &str, content: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// The text of each message in the latest request to the model.
+    pub fn last_request(&self) -> Vec<String> {
+        self.model.requests().pop().unwrap().messages.into_iter().map(|message| message.text).collect()
+    }
+
+    /// Waits until a command has made a file.
+    pub async fn appears(&self, name: &str) {
+        let wait = async {
+            while !self.path(name).exists() {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, wait).await.expect("the file appears");
+    }
+
     pub fn file(&self, name: &str) -> Option<String> {
         std::fs::read_to_string(self.path(name)).ok()
     }
@@ -117,6 +137,25 @@ pub fn statuses(state: &State) -> Vec<AgentStatus> {
 
 pub fn sub_agent(session: &Session, index: usize) -> CallId {
     session.read(|state| state.sub_agents[index])
+}
+
+/// The `seq` of the latest record of some kind.
+pub fn latest(session: &Session, is_wanted: fn(&Event) -> bool) -> u64 {
+    session.records().iter().rfind(|record| is_wanted(&record.event)).unwrap().seq
+}
+
+pub fn latest_message(session: &Session) -> u64 {
+    latest(session, |event| matches!(event, Event::UserMessage(_)))
+}
+
+pub const LINES: &str = "one\n2\n3\n4\n5\n6\n7\neight\n";
+
+pub fn edit(old: &str, new: &str) -> Step {
+    call("edit_file", json!({ "file_path": "shared.txt", "old_string": old, "new_string": new }))
+}
+
+pub fn read(path: &str) -> Step {
+    call("read_file", json!({ "file_path": path }))
 }
 
 #[track_caller]

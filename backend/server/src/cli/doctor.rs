@@ -61,6 +61,10 @@ async fn check(app: &App, config: &Config, report: &mut Report) -> Result<()> {
         None => report.line("sandbox", Ok("Commands run in bubblewrap".into()))?,
         Some(problem) => print("note", "sandbox", &format!("Every command will ask first. {problem}"))?,
     }
+    match braid_workspace::watcher_problem() {
+        None => report.line("history", Ok("Every write of a command is watched".into()))?,
+        Some(problem) => print("note", "history", &format!("What commands change is only guessed. {problem}"))?,
+    }
     for (topic, all) in [("agent", &setup.agents), ("skill", &setup.skills), ("mcp", &setup.mcp_servers)] {
         for found in all {
             let name = format!("{} ({})", found.name, found.source);

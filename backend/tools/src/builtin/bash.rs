@@ -2,8 +2,8 @@
 
 use super::{Call, lenient};
 use crate::{Context, Intent, Output, Preview, ToolError};
-use braid_shared::Mode;
-use braid_workspace::{Command, Ending, Finished, Sandbox, sandbox_problem};
+use braid_shared::{Mode, text};
+use braid_workspace::{Command, Ending, Finished, Note, Sandbox};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::time::Duration;
@@ -26,6 +26,9 @@ const OFFLINE: [&str; 6] = [
 /// What they say when it keeps them from writing a file, or from replacing a protected one.
 const UNWRITABLE: [&str; 2] = ["Read-only file system", "Device or resource busy"];
 
+/// What `sudo` says in a process whose writes are watched.
+const NO_NEW_RIGHTS: &str = "\"no new privileges\" flag";
+
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Bash {
     command: String,
@@ -42,7 +45,8 @@ pub(super) struct Bash {
 
 impl Bash {
     fn sandbox(&self, cx: &Context) -> Option<Sandbox> {
-        let sandboxed = !self.unsandboxed && cx.mode != Mode::Full && sandbox_problem().is_none();
+        let sandboxed =
+            !self.unsandboxed && cx.mode != Mode::Full && cx.workspace.environment().sandbox_problem().is_none();
         sandboxed.then_some(Sandbox { writable: cx.mode != Mode::ReadOnly, network: self.network })
     }
 
@@ -70,8 +74,36 @@ fn advice(output: &str, sandbox: Sandbox) -> &'static str {
     }
 }
 
+/// The first few of some names.
+fn some_of(names: &[impl std::ops::Deref<Target = str>]) -> String {
+    let first: Vec<String> = names.iter().take(3).map(|name| text::headline(name, 60)).collect();
+    match names.len() - first.len() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+fn describe(note: &Note) -> String {
+    match note {
+        Note::Ended(names) => format!("Background processes end with the command. Ended: {}.", some_of(names)),
+        Note::Refused(paths) => {
+            format!("Protected, so not changed: {}. Use write_file, which asks the user.", some_of(paths))
+        }
+        Note::Appeared(paths) => format!(
+            "Protected files appeared while this ran: {}. If this command made them, tell the user.",
+            some_of(paths)
+        ),
+        Note::StoreFailed(error) => format!(
+            "Writes failed because Braid could not keep what they would replace: {error}. \
+             The user must make room on the disk that holds Braid's data."
+        ),
+        Note::NotKept(paths) => format!("Too large or unreadable, so this cannot be undone for: {}.", some_of(paths)),
+        Note::TooManyFiles => "The workspace has too many files to scan, so this cannot be undone.".into(),
+    }
+}
+
 impl Call for Bash {
-    const NAME: &str = "bash";
+    const NAME: &str = braid_shared::BASH;
     const DESCRIPTION: &str = "Run a command in the workspace, in a new shell with no input. Background processes end \
         with it. In the sandbox, only the workspace and /tmp are writable and there is no network.";
 
@@ -92,8 +124,14 @@ impl Call for Bash {
             max_bytes: cx.max_result_bytes.saturating_sub(NOTE_BYTES).max(cx.max_result_bytes / 2),
             live: cx.output.clone(),
         };
-        let Finished { output, ending, refused, notes } = cx.workspace.run(&cx.actor, command, &cx.cancel).await?;
-        let advice = sandbox.map_or("", |sandbox| advice(&output, sandbox));
+        let Finished { output, ending, notes } = cx.workspace.run(&cx.actor, command, &cx.cancel).await?;
+        let refused = notes.iter().any(|note| matches!(note, Note::Refused(_) | Note::StoreFailed(_)));
+        let notes: String = notes.iter().map(|note| format!("[{}]\n", describe(note))).collect();
+        let advice = match sandbox {
+            Some(sandbox) => advice(&output, sandbox),
+            None if output.contains(NO_NEW_RIGHTS) => " Name sudo in the command itself, and it can gain rights.",
+            None => "",
+        };
         let verdict = match ending {
             Ending::Exited(0) if output.is_empty() && notes.is_empty() => "[No output.]".into(),
             Ending::Exited(0) if advice.is_empty() => String::new(),

@@ -2,7 +2,7 @@
 
 use super::{Call, lenient};
 use crate::{Context, Intent, Output, Preview, ToolError};
-use braid_workspace::{Change, Content, Located, Window, Written};
+use braid_workspace::{Change, Content, Window, Written};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -27,8 +27,8 @@ impl Call for Read {
     const DESCRIPTION: &str =
         "Read a text file, with line numbers, or view an image. Paths are relative to the workspace.";
 
-    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
-        Ok(Intent::Read { path: Some(cx.workspace.resolve(&self.file_path)?) })
+    fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
+        Ok(Intent::Read { path: Some(self.file_path.as_str().into()) })
     }
 
     async fn run(self, cx: &Context) -> Result<Output, ToolError> {
@@ -44,13 +44,19 @@ impl Call for Read {
                 let text = format!("[{} is an image of {} bytes.]", image.name, image.size);
                 Output { images: vec![image], ..text.into() }
             }
+            Content::Binary { size } => {
+                let text = format!(
+                    "{} is a binary file of {size} bytes. Use a command that understands its format.",
+                    self.file_path
+                );
+                Output { is_error: true, ..text.into() }
+            }
         })
     }
 }
 
-fn write_intent(path: &str, cx: &Context) -> Result<Intent, ToolError> {
-    let Located { path, protected } = cx.workspace.announce(&cx.actor, path)?;
-    Ok(Intent::Write { path, protected })
+fn write_intent(path: &str) -> Intent {
+    Intent::Write { path: path.into(), protected: false }
 }
 
 async fn diff(path: &str, change: Change, cx: &Context) -> Result<Option<Preview>, ToolError> {
@@ -67,8 +73,8 @@ impl Call for Write {
     const NAME: &str = "write_file";
     const DESCRIPTION: &str = "Create a file and any missing folders, or replace a file you have read.";
 
-    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
-        write_intent(&self.file_path, cx)
+    fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
+        Ok(write_intent(&self.file_path))
     }
 
     async fn preview(self, cx: &Context) -> Result<Option<Preview>, ToolError> {
@@ -103,8 +109,8 @@ impl Call for Edit {
     const DESCRIPTION: &str =
         "Replace exact text in a file. old_string has no line numbers, and must occur once unless replace_all is set.";
 
-    fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
-        write_intent(&self.file_path, cx)
+    fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
+        Ok(write_intent(&self.file_path))
     }
 
     async fn preview(self, cx: &Context) -> Result<Option<Preview>, ToolError> {

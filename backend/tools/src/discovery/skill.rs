@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::{error::Error, sync::Arc};
+use tokio::task::spawn_blocking;
 
 const MAX_DESCRIPTION_BYTES: usize = 1024;
 const MAX_LISTED_FILES: usize = 50;
@@ -52,12 +53,13 @@ impl Skill {
         format!("{body}\n\nThis skill is in {root}. Its other files, which `skill` reads with `file`: {names}")
     }
 
-    fn file(&self, name: &Path, cx: &Context) -> Result<String, Box<dyn Error>> {
+    async fn file(self, name: PathBuf, cx: &Context) -> Result<String, Box<dyn Error + Send + Sync>> {
         if self.in_workspace {
             // What the file tools may not read stays hidden here too.
-            cx.workspace.resolve(self.folder.resolve(name)?)?;
+            let path = self.folder.resolve(&name)?;
+            cx.workspace.resolve(path).await?;
         }
-        Ok(self.folder.read(name)?)
+        Ok(spawn_blocking(move || self.folder.read(&name)).await??)
     }
 }
 
@@ -107,11 +109,13 @@ impl Tool for Skills {
             let names: Vec<_> = self.skills.iter().map(|skill| skill.name.as_str()).collect();
             return Err(ToolError::Arguments(format!("name: `{name}` is none of {}", names.join(", "))));
         };
-        let cx = cx.clone();
-        let read = move || match file.filter(|file| !file.as_os_str().is_empty()) {
-            Some(file) => skill.file(&file, &cx).map_err(|why| format!("Cannot load {}: {why}.", file.display())),
-            None => Ok(skill.instructions()),
+        let text = match file.filter(|file| !file.as_os_str().is_empty()) {
+            Some(file) => {
+                let failed = |why| ToolError::failed(format!("Cannot load {}: {why}.", file.display()));
+                skill.file(file.clone(), cx).await.map_err(failed)?
+            }
+            None => spawn_blocking(move || skill.instructions()).await.map_err(ToolError::failed)?,
         };
-        tokio::task::spawn_blocking(read).await.map_err(ToolError::failed)?.map(Output::from).map_err(ToolError::Failed)
+        Ok(text.into())
     }
 }

@@ -67,7 +67,7 @@ async fn an_image_comes_back_as_an_attachment() {
 async fn intents_and_previews_say_what_would_happen() {
     let mut bench = Bench::new();
     let write = json!({"file_path": "./.MCP.json", "content": "{}\n"});
-    let intent = Intent::Write { path: ".MCP.json".into(), protected: true };
+    let intent = Intent::Write { path: "./.MCP.json".into(), protected: false };
     assert_eq!(tool("write_file").intent(&write, &bench.cx), Ok(intent));
     assert!(tool("write_file").preview(&write, &bench.cx).await.unwrap().detail.ends_with("\n+{}\n"));
 

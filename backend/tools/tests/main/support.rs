@@ -2,7 +2,7 @@
 
 use braid_shared::{CallId, MAIN, Mode};
 use braid_tools::{Context, Output, Tool, ToolError};
-use braid_workspace::{Actor, Blobs, Options, Workspace};
+use braid_workspace::{Actor, Blobs, Local, LocalOptions, NoHistory, Workspace};
 use serde_json::Value;
 use std::{fs, path::PathBuf, sync::Arc};
 use tempfile::TempDir;
@@ -19,10 +19,14 @@ impl Bench {
         let folder = TempDir::new().unwrap();
         let root = folder.path().canonicalize().unwrap();
         fs::create_dir_all(root.join("work/keys")).unwrap();
-        let options = Options::new(root.join("work"), Blobs::new(root.join("blobs")));
+        let blobs = Blobs::new(root.join("blobs"));
+        let options = LocalOptions {
+            hidden: vec![root.join("work/keys")],
+            ..LocalOptions::new(root.join("work"), blobs.clone())
+        };
         let cx = Context {
-            workspace: Workspace::open(Options { hidden: vec![root.join("work/keys")], ..options }).unwrap(),
-            actor: Actor { agent: MAIN, name: "Main".into(), call: CallId(1) },
+            workspace: Workspace::new(Arc::new(Local::open(options).unwrap()), blobs, Arc::new(NoHistory), [].into()),
+            actor: Actor::new(MAIN, "Main".into(), CallId(1)),
             mode: Mode::Sandbox,
             cancel: Default::default(),
             output: Arc::new(|_| {}),

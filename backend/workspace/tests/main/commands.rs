@@ -1,7 +1,7 @@
 //! How commands run and end, in the sandbox and outside it.
 
 use crate::fixture::*;
-use braid_workspace::{Blobs, Command, Ending, Error, Options, Workspace};
+use braid_workspace::{Command, Ending, Error, Note};
 use parking_lot::Mutex;
 use std::{fs, process::Stdio, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
@@ -89,9 +89,9 @@ async fn background_processes_are_ended_and_reported() {
         let f = stubborn();
         let finished = f.run(1, command("exec 9<>alive; sleep 600 & echo word", sandbox)).await;
         assert_eq!((&*finished.output, finished.ending), ("word\n", Ending::Exited(0)));
-        assert!(finished.notes.starts_with("[Background processes end with the command. Ended: "), "{finished:?}");
+        assert!(matches!(finished.notes[..], [Note::Ended(_)]), "{finished:?}");
         assert!(!any_alive(&f));
-        assert_eq!(f.run(1, command("sleep 0 & wait", sandbox)).await.notes, "");
+        assert_eq!(f.run(1, command("sleep 0 & wait", sandbox)).await.notes, []);
     }
 }
 
@@ -132,7 +132,7 @@ async fn a_timeout_ends_every_descendant() {
 #[tokio::test]
 async fn no_command_outlives_a_killed_process() {
     if let Some(temp) = child_folder() {
-        let workspace = Workspace::open(Options::new(temp.join("work"), Blobs::new(temp.join("data")))).unwrap();
+        let workspace = Fixture::in_folder(&temp).workspace;
         let sandbox = SANDBOX.filter(|_| temp.join("sandboxed").exists());
         workspace.run(&actor(1), command(STUBBORN, sandbox), &CancellationToken::new()).await.unwrap();
         return;

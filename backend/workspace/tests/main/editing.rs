@@ -59,36 +59,6 @@ async fn an_edit_that_is_unclear_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_stale_write_is_refused_with_the_writers_name() {
-    let f = Fixture::new(&[("a", "one two")]);
-    let refusal = async |agent| f.write(agent, "a", "mine").await.unwrap_err().to_string();
-    assert_eq!(refusal(2).await, "a exists and you have not read it. Read it first, or use edit_file.");
-    f.read(1, "a").await.unwrap();
-    f.read(2, "./a").await.unwrap();
-    f.edit(1, "a", "one", "1").await.unwrap();
-    assert_eq!(refusal(2).await, "a was changed by agent 1 since you read it. Read it again, then make your change.");
-    assert!(refusal(3).await.contains("last changed by agent 1"));
-
-    // An edit of its own does not show an agent what the other did.
-    f.edit(2, "a", "two", "2").await.unwrap();
-    assert!(refusal(2).await.contains("since you read it"));
-    f.read(2, "a").await.unwrap();
-    f.sh(3, "echo 3 >> a").await;
-    assert!(refusal(2).await.contains("changed by a command of agent 3"));
-    f.put("a", "by hand");
-    assert!(refusal(2).await.contains("changed by the user or another program"));
-
-    f.read(2, "a").await.unwrap();
-    f.write(2, "a", "first").await.unwrap();
-    f.write(2, "a", "second").await.unwrap();
-    let hash = f.workspace.blobs().put(b"second").unwrap();
-    f.workspace.forget(actor(2).agent);
-    assert!(refusal(2).await.contains("have not read"));
-    f.workspace.remember(actor(2).agent, "a", hash);
-    f.write(2, "a", "third").await.unwrap();
-}
-
-#[tokio::test]
 async fn modes_and_links_survive_and_nothing_is_left_behind() {
     let f = Fixture::new(&[("run.sh", "echo a"), ("locked", "a")]);
     f.user("chmod 751 run.sh; chmod 444 locked; ln -s run.sh alias");
@@ -160,18 +130,20 @@ async fn protected_paths_are_flagged_in_any_case_and_through_links() {
     let protected = ".git/config .GIT/Hooks/post-merge sub/.git/config .Braid/config.toml .claude/agents/a.md \
         .MCP.json shortcut/pre-push scripts/check shared/mcp.json conf/servers.json a/../.husky/pre-commit tools/hooks/pre-commit team.gitconfig";
     for path in protected.split(' ') {
-        assert!(f.workspace.locate(path).unwrap().protected, "{path}");
+        assert!(f.workspace.locate(path).await.unwrap().protected, "{path}");
     }
     for path in [".gitignore", ".github/x", "scripts/build", "conf/other.json", "braid/config.toml"] {
-        assert!(!f.workspace.locate(path).unwrap().protected, "{path}");
+        assert!(!f.workspace.locate(path).await.unwrap().protected, "{path}");
     }
 
-    let (asked, unasked, write) = (actor(1), actor(1), || Change::Write("x".into()));
-    assert!(!f.workspace.announce(&unasked, "later/post-merge").unwrap().protected);
     f.link("later", ".git/hooks");
-    assert!(matches!(f.workspace.change(&unasked, "later/post-merge", write()).await, Err(Error::Unapproved(_))));
-    f.workspace.announce(&asked, "later/post-merge").unwrap();
-    f.workspace.change(&asked, "later/post-merge", write()).await.unwrap();
+    let write = async |approved: &str| {
+        let mut actor = actor(1);
+        actor.approved = Some(approved.into());
+        f.workspace.change(&actor, "later/post-merge", Change::Write("x".into())).await
+    };
+    assert!(matches!(write("later/post-merge").await, Err(Error::Unapproved(_))));
+    write(".git/hooks/post-merge").await.unwrap();
 }
 
 #[tokio::test]

@@ -1,7 +1,9 @@
 //! A workspace in a temporary folder, and short ways to act in it.
 
+use braid_shared::api::{Review, UndoPlan};
 use braid_shared::event::FilesChanged;
-use braid_shared::{CallId, FileChange, FileVersion};
+use braid_shared::{AgentId, CallId, ChangeSet, FileVersion, Hash, Text};
+use braid_workspace::changes::Moves;
 use braid_workspace::*;
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -26,13 +28,28 @@ pub struct Fixture {
     pub temp: Arc<TempDir>,
     pub workspace: Workspace,
     pub log: Arc<Mutex<Vec<FilesChanged>>>,
+    knowledge: Arc<Knowledge>,
+}
+
+/// What each agent has read or written, which the engine takes from its log.
+#[derive(Default)]
+struct Knowledge(Mutex<BTreeMap<(AgentId, Text), Hash>>);
+
+impl History for Knowledge {
+    fn seen(&self, agent: AgentId, path: &str) -> Option<Hash> {
+        self.0.lock().get(&(agent, path.into())).cloned()
+    }
+
+    fn writer(&self, _: &str, _: &FileVersion) -> Option<Text> {
+        None
+    }
 }
 
 /// A new call by agent number `agent`. Its id ends in that digit.
 pub fn actor(agent: u32) -> Actor {
     static CALLS: AtomicU32 = AtomicU32::new(1);
     let call = CallId(CALLS.fetch_add(1, Ordering::Relaxed) * 10 + agent);
-    Actor { agent: Some(CallId(agent)), name: format!("agent {agent}").into(), call }
+    Actor::new(Some(CallId(agent)), format!("agent {agent}").into(), call)
 }
 
 pub fn command(script: &str, sandbox: Option<Sandbox>) -> Command {
@@ -100,19 +117,42 @@ impl Fixture {
 
     /// The workspace is `work` in `temp`, and Braid's own folder is `data` there.
     pub fn open(temp: impl Into<Arc<TempDir>>, data: &str, files: &[(&str, &str)]) -> Self {
-        let (temp, log): (Arc<TempDir>, Arc<Mutex<Vec<FilesChanged>>>) = (temp.into(), Arc::default());
-        let (root, data, sink) = (temp.path().join("work"), temp.path().join(data), log.clone());
+        let temp = temp.into();
+        let (root, data) = (temp.path().join("work"), temp.path().join(data));
         fs::create_dir_all(&root).unwrap();
         files.iter().for_each(|(path, content)| put(&root.join(path), content));
-        let options = Options {
-            blobs: Blobs::new(data.join("sessions/mine/session.files")),
-            root,
-            hidden: vec![data],
-            protected: vec!["conf/servers.json".into()],
-            secrets: vec![SECRET.into()],
-            on_change: Arc::new(move |files| sink.lock().push(files)),
-        };
-        Self { workspace: Workspace::open(options).unwrap(), temp, log }
+        let options = LocalOptions::new(root, Blobs::new(data.join("sessions/mine/session.files")));
+        Self::with(temp, LocalOptions { hidden: vec![data], protected: vec!["conf/servers.json".into()], ..options })
+    }
+
+    /// The workspace is `work` in `folder`, which another process has made.
+    pub fn in_folder(folder: &Path) -> Self {
+        let options =
+            LocalOptions::new(folder.join("work"), Blobs::new(folder.join("data/sessions/mine/session.files")));
+        Self::with(tempfile::tempdir().unwrap().into(), options)
+    }
+
+    /// As on a system where writes cannot be watched.
+    pub fn scanning(files: &[(&str, &str)]) -> Self {
+        let f = Self::new(files);
+        Self::with(
+            f.temp,
+            LocalOptions { watch: false, ..LocalOptions::new(f.workspace.root(), f.workspace.blobs().clone()) },
+        )
+    }
+
+    pub fn with(temp: Arc<TempDir>, options: LocalOptions) -> Self {
+        let (log, knowledge): (Arc<Mutex<Vec<FilesChanged>>>, Arc<Knowledge>) = Default::default();
+        let (sink, blobs) = (log.clone(), options.blobs.clone());
+        let local = Local::open(LocalOptions { on_change: Arc::new(move |files| sink.lock().push(files)), ..options });
+        let workspace = Workspace::new(Arc::new(local.unwrap()), blobs, knowledge.clone(), [SECRET.into()].into());
+        Self { temp, workspace, log, knowledge }
+    }
+
+    /// The worktree of a task.
+    pub async fn isolate(&self, task: CallId) -> Self {
+        let environment = self.workspace.environment().isolate(task, [].into(), Arc::new(drop)).await.unwrap();
+        Self { workspace: self.workspace.beside(environment, self.knowledge.clone()), ..self.clone() }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
@@ -136,10 +176,19 @@ impl Fixture {
     }
 
     pub async fn window(&self, agent: u32, path: &str, window: Window) -> Result<String, Error> {
-        match self.workspace.read(&actor(agent), path, window, &CancellationToken::new()).await? {
-            Content::Text(text) => Ok(text),
-            Content::Image(image) => Ok(format!("{} of {} bytes", image.image.unwrap(), image.size)),
-        }
+        let actor = actor(agent);
+        let content = self.workspace.read(&actor, path, window, &CancellationToken::new()).await?;
+        self.remember(&actor).await;
+        Ok(match content {
+            Content::Text(text) => text,
+            Content::Image(image) => format!("{} of {} bytes", image.image.unwrap(), image.size),
+            Content::Binary { size } => format!("binary of {size} bytes"),
+        })
+    }
+
+    async fn remember(&self, actor: &Actor) {
+        let seen = actor.finish().await;
+        self.knowledge.0.lock().extend(seen.map(|seen| ((actor.agent, seen.path), seen.hash)));
     }
 
     pub async fn read(&self, agent: u32, path: &str) -> Result<String, Error> {
@@ -191,7 +240,7 @@ impl Fixture {
         self.workspace.blobs().get(version.hash.as_ref().unwrap()).unwrap()
     }
 
-    /// Each change that was reported since the last call, as `agent path: before -> after`.
+    /// Each change that was reported since the last call, as `agent path: before -> after`. A guess has `agent?`.
     pub fn story(&self) -> Vec<String> {
         let side = |version: &Option<FileVersion>| match version {
             None => "none".into(),
@@ -200,9 +249,8 @@ impl Fixture {
         };
         let mut lines = Vec::new();
         for files in self.log.lock().drain(..) {
-            let agents: Vec<_> =
-                files.tool_call_id.iter().chain(&files.overlapping).map(|call| (call.0 % 10).to_string()).collect();
-            let who = if agents.is_empty() { "outside".into() } else { agents.join(" or ") };
+            let who =
+                format!("{}{}", files.tool_call_id.unwrap().0 % 10, if files.guessed == Some(true) { "?" } else { "" });
             lines.extend(
                 files.changes.iter().map(|c| format!("{who} {}: {} -> {}", c.path, side(&c.before), side(&c.after))),
             );
@@ -210,17 +258,50 @@ impl Fixture {
         lines
     }
 
-    pub fn changes_of(&self, agent: u32) -> Vec<Vec<FileChange>> {
+    /// What was reported for an agent's calls.
+    pub fn changes_of(&self, agent: u32) -> Vec<FilesChanged> {
         let log = self.log.lock();
-        let own = log.iter().filter(|files| files.tool_call_id.is_some_and(|call| call.0 % 10 == agent));
-        own.map(|files| files.changes.clone()).collect()
+        log.iter().filter(|files| files.tool_call_id.is_some_and(|call| call.0 % 10 == agent)).cloned().collect()
     }
 
-    pub async fn revert(&self, sets: Vec<Vec<FileChange>>) -> braid_shared::api::UndoPlan {
-        let log = self.log.clone();
-        let record = move |changes: &[FileChange]| {
-            log.lock().push(FilesChanged { changes: changes.into(), ..Default::default() })
-        };
-        self.workspace.revert(sets, Some(Box::new(record))).await.unwrap()
+    /// Each gap that was reported, as `Kind subject`.
+    pub fn gaps(&self) -> Vec<String> {
+        self.log
+            .lock()
+            .iter()
+            .flat_map(|files| &files.gaps)
+            .map(|gap| format!("{:?} {}", gap.kind, gap.subject))
+            .collect()
     }
+
+    pub async fn plan(&self, sets: &[FilesChanged], review: &Review) -> UndoPlan {
+        let sets = sets.iter().map(|files| (&files.changes[..], &files.folders[..], files.guessed == Some(true)));
+        self.workspace.prospect(Moves::backwards(sets)).await.unwrap().choose(review)
+    }
+
+    /// Takes changes back, unless there is a conflict.
+    pub async fn revert_some(&self, sets: &[FilesChanged], review: &Review) -> UndoPlan {
+        let plan = self.plan(sets, review).await;
+        if plan.conflicts.is_empty() {
+            self.workspace.environment().apply(set_of(&plan)).await.unwrap();
+        }
+        plan
+    }
+
+    pub async fn undo(&self, agent: u32) -> UndoPlan {
+        self.revert_some(&self.changes_of(agent), &Review::default()).await
+    }
+
+    pub async fn redo(&self, undo: &UndoPlan) {
+        assert_eq!(self.revert_some(&[set_of(undo).into()], &Review::default()).await.conflicts, []);
+    }
+
+    /// Every file and folder, with its mode and a checksum of its content.
+    pub fn listing(&self) -> String {
+        self.user("{ find . -mindepth 1 -exec stat -c '%N %a %F' {} +; find . -type f -exec cksum {} +; } | sort")
+    }
+}
+
+pub fn set_of(plan: &UndoPlan) -> ChangeSet {
+    ChangeSet { changes: plan.changes.clone(), folders: plan.folders.clone() }
 }

@@ -3,10 +3,11 @@
 mod commands;
 mod editing;
 mod fixture;
-mod history;
 mod property;
 mod reading;
 mod sandbox;
+mod scan;
 mod store;
 mod undo;
+mod watching;
 mod worktrees;

@@ -27,7 +27,7 @@ async fn what_is_not_text_is_named() {
     f.user("mkfifo pipe");
     assert_eq!(f.read(1, "empty").await.unwrap(), "[The file is empty.]");
     assert_eq!(f.read(1, "picture").await.unwrap(), "image/png of 12 bytes");
-    assert!(matches!(f.read(1, "folder/binary").await, Err(Error::Binary { size: 3, .. })));
+    assert_eq!(f.read(1, "folder/binary").await.unwrap(), "binary of 3 bytes");
     assert!(matches!(f.read(1, "folder").await, Err(Error::Folder(_))));
     assert!(matches!(f.read(1, "").await, Err(Error::Folder(_))));
     assert!(matches!(f.read(1, "pipe").await, Err(Error::Special(_))));
@@ -82,6 +82,29 @@ async fn glob_and_grep_follow_ignore_files_without_a_repository() {
     assert!(matches!(f.grep("(", "", None).await, Err(Error::Pattern(_))));
     assert!(matches!(f.glob("[").await, Err(Error::Pattern(_))));
     assert!(matches!(f.grep("x", "missing", None).await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test]
+async fn ignore_files_apply_from_the_top_of_the_repository_down() {
+    let files = ["a.log", "b.tmp", "keep/c.log", "keep/d.bak", "nested/e.log", "nested/f.bak"];
+    let f = Fixture::new(&files.map(|path| (path, "")));
+    f.user("git init -q ..; git init -q nested; echo '*.log' > ../.gitignore; echo '*.tmp' >> ../.git/info/exclude");
+    f.user("printf '!c.log\\n!d.bak' > keep/.gitignore; echo '*.bak' > .ignore");
+    assert_eq!(f.glob("*.{log,tmp,bak}").await.unwrap(), "keep/c.log\nnested/e.log");
+}
+
+#[tokio::test]
+async fn no_odd_file_hangs_a_search_a_write_or_a_command() {
+    let f = Fixture::new(&[("a/x", "x"), ("b/x", "x"), ("c/x", "x"), ("d/x", "x")]);
+    f.user(
+        "ln -s /dev/zero .gitignore; ln -s /dev/zero a/.ignore; mkfifo b/.gitignore; ln -s .ignore c/.ignore
+        truncate -s 100G d/.gitignore; mkdir -p .git/info; mkfifo .git/config .git/info/exclude .git/commondir",
+    );
+    assert_eq!(f.glob("x").await.unwrap(), "a/x\nb/x\nc/x\nd/x");
+    assert_eq!(f.grep("x", "b", None).await.unwrap(), "b/x:1:x");
+    f.write(1, "new", "1").await.unwrap();
+    f.sh(1, "mv b e").await;
+    assert_eq!(f.story(), ["1 new: none -> 1", "1 b/x: x -> none", "1 e/x: none -> x"]);
 }
 
 #[tokio::test]

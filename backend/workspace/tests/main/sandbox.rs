@@ -2,12 +2,14 @@
 #![cfg(target_os = "linux")]
 
 use crate::fixture::*;
-use braid_workspace::{Change, Ending, Sandbox, sandbox_problem};
+use braid_workspace::{Blobs, Change, Ending, LocalOptions, Note, Sandbox, sandbox_problem};
 use std::{env, fs, net::TcpListener, os::unix::net::UnixListener, path::PathBuf};
 use tempfile::TempDir;
 
 fn unavailable() -> bool {
-    sandbox_problem().inspect(|problem| eprintln!("skipped: {problem}")).is_some()
+    let problem = sandbox_problem().inspect(|problem| eprintln!("skipped: {problem}"));
+    assert!(problem.is_none() || env::var_os("CI").is_none(), "CI must have a sandbox");
+    problem.is_some()
 }
 
 /// A folder outside `/tmp`, which the sandbox would hide whatever else it did.
@@ -66,7 +68,7 @@ async fn a_data_folder_that_is_new_or_inside_a_protected_one_opens_nothing() {
     }
     for data in ["work/data", "work/.braid/deep/er/data"] {
         let f = Fixture::open(tempfile::tempdir().unwrap(), data, &[]);
-        assert!(!f.run(1, command("echo a > a; echo b > /tmp/b", SANDBOX)).await.refused);
+        assert_eq!(f.run(1, command("echo a > a; echo b > /tmp/b", SANDBOX)).await.notes, []);
         assert_eq!((f.sh(1, "cat /tmp/b").await, f.story()), ("b\n".into(), vec!["1 a: none -> a".into()]));
         f.fails("touch .braid/deep/er/new").await;
     }
@@ -84,8 +86,8 @@ async fn credentials_are_hidden_even_when_home_is_the_workspace() {
         }
         return;
     };
-    let options = braid_workspace::Options::new(&home, braid_workspace::Blobs::new(home.join("../data")));
-    let at_home = Fixture { workspace: braid_workspace::Workspace::open(options).unwrap(), ..Fixture::new(&[]) };
+    let at_home =
+        Fixture::with(tempfile::tempdir().unwrap().into(), LocalOptions::new(&home, Blobs::new(home.join("../data"))));
     assert_eq!(at_home.grep("word", "", None).await.unwrap(), "notes:1:word");
     for f in [at_home, Fixture::new(&[])].iter().filter(|_| !unavailable()) {
         assert_eq!(f.sh(1, "cd; cat .ssh/id .netrc .config/gh/hosts.yml notes 2>/dev/null; true").await, "word\n");
@@ -129,28 +131,26 @@ async fn protected_files_cannot_be_changed_but_git_works() {
 }
 
 #[tokio::test]
-async fn protected_files_that_a_command_makes_are_moved_out() {
+async fn a_command_cannot_make_a_protected_file() {
     if unavailable() {
         return;
     }
-    let f = Fixture::new(&[("real.json", "{}")]);
+    let f = Fixture::new(&[("real.json", "{}"), ("ready/agents/a.md", "")]);
     f.link(".mcp.json", "real.json");
-    let before = f.tree();
-    assert_eq!(f.sh(1, "ls -A").await, ".mcp.json\nreal.json\n");
-    for script in [
-        "mkdir -p .claude/agents && echo made > .claude/agents/a.md && chmod 500 .claude/agents",
-        "ln -s /tmp .braid",
-        "ln -s /tmp conf",
-        "rm .mcp.json; echo made > .mcp.json",
-        "echo 'gitdir: elsewhere' > .git",
+    let before = f.listing();
+    for (script, refused) in [
+        ("mkdir -p .claude/agents", ".claude"),
+        ("mv ready .Claude", ".Claude"),
+        ("ln -s /tmp .braid", ".braid"),
+        ("ln -s /tmp conf", "conf"),
+        ("rm .mcp.json", ".mcp.json"),
+        ("echo 'gitdir: elsewhere' > .git", ".git"),
+        ("mv ready .git", ".git"),
     ] {
-        let finished = f.run(1, command(script, SANDBOX)).await;
-        assert!(finished.refused && finished.notes.starts_with("[Protected, so undone: "), "{script}: {finished:?}");
-        assert_eq!((f.tree(), fs::read_dir(f.path("")).unwrap().count()), (before.clone(), 2), "{script}");
+        assert_eq!(f.run(1, command(script, SANDBOX)).await.notes, [Note::Refused(vec![refused.into()])], "{script}");
+        assert_eq!(f.listing(), before, "{script}");
     }
     assert_eq!(f.story(), [""; 0]);
-    let kept = tree(f.workspace.blobs().dir());
-    assert!(kept.iter().any(|(path, file)| path.ends_with(".claude/agents/a.md") && file.0 == b"made\n"));
 }
 
 #[tokio::test]
@@ -159,47 +159,45 @@ async fn a_new_repository_keeps_no_hook_or_program() {
         return;
     }
     let f = Fixture::new(&[]);
-    let plain = f.run(1, command("git init -q plain && cd plain && git config user.name A", SANDBOX)).await;
-    assert_eq!((plain.ending, plain.refused), (Ending::Exited(0), false));
-    for folder in ["sub", "."] {
-        let script = format!(
-            "git init -q {folder}; cd {folder}; git config core.fsmonitor x; git config alias.a '!x'; touch .git/hooks/pre-commit"
-        );
-        assert!(f.run(1, command(&script, SANDBOX)).await.refused);
-        let left = f.user(&format!("cd {folder}; git config --local -l; ls .git/hooks | grep -v sample || true"));
-        assert!(
-            left.contains("core.bare") && ["fsmonitor", "alias", "pre-commit"].iter().all(|word| !left.contains(word))
-        );
+    let script = "git init -q plain; cd plain; git config user.name A; git config user.email a@example.com
+        git commit -qm First --allow-empty && git clone -q . ../clone";
+    let plain = f.run(1, command(script, SANDBOX)).await;
+    assert_eq!((plain.ending, plain.notes), (Ending::Exited(0), vec![]));
+    for (folder, script) in [
+        (
+            "sub",
+            "git init -q sub; cd sub; git config core.fsmonitor x; git config alias.a '!x'; touch .git/hooks/pre-commit",
+        ),
+        ("moved", "git init -q first; echo 'fsmonitor = x' >> first/.git/config; mv first moved"),
+        ("plain", "echo 'fsmonitor = x' >> plain/.git/config; touch plain/.git/hooks/pre-commit"),
+        (".", "git init -q; git config core.fsmonitor x; echo ../elsewhere > .git/commondir"),
+    ] {
+        assert!(matches!(f.run(1, command(script, SANDBOX)).await.notes[..], [Note::Refused(_)]), "{script}");
+        let left = f.user(&format!("cd {folder}; git config --local -l; ls .git .git/hooks | grep -v sample"));
+        let harmful = ["fsmonitor", "alias", "pre-commit", "commondir"];
+        assert!(left.contains("core.bare") && harmful.iter().all(|word| !left.contains(word)), "{script}: {left}");
     }
-    assert!(f.run(1, command("echo ../elsewhere > .git/commondir", SANDBOX)).await.refused);
-    assert!(!f.path(".git/commondir").exists());
+    f.fails("git init -q node_modules/x; git -C node_modules/x config core.fsmonitor x; mv node_modules/x x").await;
 }
 
 #[tokio::test]
-async fn an_approved_write_during_a_command_stays() {
+async fn protected_files_that_others_make_during_a_command_stay() {
     if unavailable() {
         return;
     }
-    let (f, asked) = (Fixture::new(&[]), actor(2));
-    let write = async {
-        until(|| f.path("started").exists()).await;
-        f.workspace.announce(&asked, ".braid/a.md").unwrap();
-        f.workspace.change(&asked, ".braid/a.md", Change::Write("approved".into())).await.unwrap();
-    };
-    tokio::join!(f.sh(1, "touch started; until [ -e .braid/a.md ]; do sleep 0.01; done; touch .braid/b.md"), write);
-    assert_eq!(f.tree().into_keys().collect::<Vec<_>>(), [".braid/a.md", "started"]);
-}
-
-#[tokio::test]
-async fn a_command_that_starts_beside_another_cannot_keep_what_that_one_made() {
-    if unavailable() {
-        return;
+    for f in [Fixture::new(&[]), Fixture::scanning(&[])] {
+        let mut asked = actor(2);
+        asked.approved = Some(".braid/a.md".into());
+        let others = async {
+            until(|| f.path("started").exists()).await;
+            f.workspace.change(&asked, ".braid/a.md", Change::Write("approved".into())).await.unwrap();
+            f.user("echo {} > .mcp.json; mkdir .claude; truncate -s 40M .claude/large; git init -q mine");
+            f.user("git -C mine config alias.s status; touch done");
+        };
+        let waits = f.run(1, command("touch started; until [ -e done ]; do sleep 0.01; done", SANDBOX));
+        let (finished, ()) = tokio::join!(waits, others);
+        assert_eq!(finished.notes, [Note::Appeared([".braid", ".claude", ".mcp.json"].map(Into::into).into())]);
+        assert_eq!(fs::metadata(f.path(".claude/large")).unwrap().len(), 40 << 20);
+        assert_eq!(f.user("cat .braid/a.md .mcp.json; git -C mine config alias.s"), "approved{}\nstatus\n");
     }
-    let f = Fixture::new(&[]);
-    let second = async {
-        until(|| f.path("made").exists()).await;
-        f.sh(2, "touch started; while [ -e .mcp.json ]; do sleep 0.01; done; sleep 0.1; touch .mcp.json").await
-    };
-    tokio::join!(f.sh(1, "touch .mcp.json made; until [ -e started ]; do sleep 0.01; done"), second);
-    assert!(!f.path(".mcp.json").exists());
 }

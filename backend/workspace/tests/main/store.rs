@@ -19,6 +19,60 @@ async fn content_is_private_checked_and_mended() {
     assert_eq!(blobs.get(&hash).unwrap(), b"content");
 }
 
+fn stored_bytes(blobs: &Blobs) -> usize {
+    tree(blobs.dir()).values().map(|file| file.0.len()).sum()
+}
+
+#[tokio::test]
+async fn storage_grows_with_the_change_not_with_the_file() {
+    let (f, mut random) = (Fixture::new(&[]), fastrand::Rng::with_seed(1));
+    let mut large = vec![0; 4 << 20];
+    random.fill(&mut large);
+    f.put("large", &large);
+    for line in 0..20 {
+        f.sh(1, &format!("echo {line} >> large")).await;
+    }
+    f.sh(1, "{ echo first; cat large; } > next; mv next large").await;
+    let stored = stored_bytes(f.workspace.blobs());
+    assert!(stored < 2 * large.len(), "{stored} bytes");
+    f.undo(1).await;
+    assert!(fs::read(f.path("large")).unwrap() == large);
+}
+
+#[test]
+fn a_later_process_reads_versions_past_a_torn_pack_and_mends_a_hollow_entry() {
+    let temp = tempfile::tempdir().unwrap();
+    let (first, large) = (Blobs::new(temp.path()), "0123456789".repeat(50_000));
+    let [whole, chunked, hollow, torn] =
+        ["whole", &large, "hollow", "torn"].map(|it| first.keep(it.as_bytes()).unwrap());
+    let (name, (mut pack, ..)) = tree(temp.path()).pop_first().unwrap();
+    let at = pack.windows(6).position(|bytes| bytes == b"hollow").unwrap();
+    pack[at..at + 6].fill(0);
+    fs::write(temp.path().join(name), &pack[..pack.len() - 1]).unwrap();
+
+    let second = Blobs::new(temp.path());
+    assert_eq!([whole, chunked].map(|hash| second.get(&hash).unwrap()), [b"whole", large.as_bytes()]);
+    assert_eq!(
+        [&hollow, &torn].map(|hash| second.get(hash).unwrap_err().kind()),
+        [ErrorKind::InvalidData, ErrorKind::NotFound]
+    );
+    let before = stored_bytes(&second);
+    second.keep(large.as_bytes()).unwrap();
+    assert_eq!(stored_bytes(&second), before);
+    second.keep(b"hollow").unwrap();
+    assert_eq!(Blobs::new(temp.path()).get(&hollow).unwrap(), b"hollow");
+}
+
+#[test]
+fn a_fork_gets_no_version_that_is_kept_later() {
+    let temp = tempfile::tempdir().unwrap();
+    let [source, fork] = ["source", "fork"].map(|name| Blobs::new(temp.path().join(name)));
+    let earlier = source.keep(b"earlier").unwrap();
+    source.copy_to(&fork).unwrap();
+    let later = source.keep(b"later").unwrap();
+    assert_eq!((fork.get(&earlier).unwrap(), fork.get(&later).is_ok()), (b"earlier".into(), false));
+}
+
 #[tokio::test]
 async fn uploads_can_be_read_but_not_changed_whatever_their_name() {
     let f = Fixture::new(&[]);

@@ -2,7 +2,8 @@
 
 use crate::fixture::*;
 use braid_shared::CallId;
-use braid_workspace::{Ending, Merged, sandbox_problem};
+use braid_workspace::environment::WorktreeChanges;
+use braid_workspace::{Ending, sandbox_problem};
 use std::fs;
 
 const TASK: CallId = CallId(7);
@@ -23,8 +24,12 @@ fn repository() -> Fixture {
     f
 }
 
-async fn isolate(f: &Fixture) -> Fixture {
-    Fixture { workspace: f.workspace.isolate(TASK).await.unwrap(), ..f.clone() }
+async fn compare(f: &Fixture, written: &[&str]) -> WorktreeChanges {
+    f.workspace.environment().worktree_changes(TASK, written.iter().map(|path| (*path).into()).collect()).await.unwrap()
+}
+
+fn paths(work: &WorktreeChanges) -> Vec<&str> {
+    work.set.changes.iter().map(|change| &*change.path).collect()
 }
 
 fn worktrees(f: &Fixture) -> usize {
@@ -35,7 +40,7 @@ fn worktrees(f: &Fixture) -> usize {
 async fn a_worktree_starts_from_the_current_files_and_leaves_the_repository_alone() {
     let f = repository();
     let (before, git) = (f.tree(), tree(&f.path(".git")));
-    let own = isolate(&f).await;
+    let own = f.isolate(TASK).await;
     assert_eq!(own.sh(1, "git log --format=%s; git status -s").await, "First\n M b\n?? .gitattributes\n?? untracked\n");
     own.edit(1, f.path("a").to_str().unwrap(), "1", "one").await.unwrap();
     own.sh(1, "rm c; chmod +x b; ln -s a link; git -c user.name=A -c user.email=a@example.com commit -qam Mine").await;
@@ -44,45 +49,36 @@ async fn a_worktree_starts_from_the_current_files_and_leaves_the_repository_alon
         assert_eq!(own.run(1, command(&script, SANDBOX)).await.ending, Ending::Exited(1));
     }
     assert_eq!(f.tree(), before);
-    assert!(f.log.lock().drain(..).all(|files| files.isolated));
-
-    f.edit(2, "a", "3", "three").await.unwrap();
-    let merged = f.workspace.merge(&own.workspace, TASK).await.unwrap();
-    assert_eq!((merged.conflicts, merged.unmerged), (vec![], None));
-    assert!(f.log.lock().iter().all(|files| !files.isolated));
-    assert_eq!(
-        f.story()[1..],
-        ["7 a: 1\n2\nthree -> one\n2\nthree", "7 b: unstaged -> unstaged", "7 c: 1 -> none", "7 link: none -> a"]
-    );
+    assert_eq!(paths(&compare(&f, &[]).await), ["a", "b", "c", "link"]);
+    f.workspace.environment().discard_worktrees(vec![TASK]).await.unwrap();
     assert_eq!((tree(&f.path(".git")), f.path("../mark").exists(), worktrees(&f)), (git, false, 0));
 }
 
 #[tokio::test]
-async fn what_cannot_be_merged_is_kept_where_the_parent_can_read_it() {
+async fn protected_and_ignored_files_are_named_and_can_be_set_aside() {
     let f = repository();
-    let own = isolate(&f).await;
-    let script = "echo theirs | tee b c .mcp.json; mkdir out node_modules; echo built | tee out/report node_modules/x";
-    own.run(1, command(script, None)).await;
-    f.put("b", "ours\n");
-    let Merged { conflicts, unmerged, .. } = f.workspace.merge(&own.workspace, TASK).await.unwrap();
-    assert_eq!(conflicts.iter().map(|conflict| &*conflict.path).collect::<Vec<_>>(), [".mcp.json", "b"]);
-    assert_eq!([f.text("b"), f.text("c")], ["ours\n", "theirs\n"]);
-    let unmerged = unmerged.unwrap();
-    assert_eq!(tree(&unmerged).into_keys().collect::<Vec<_>>(), [".mcp.json", "b", "out/report"]);
-    assert_eq!(f.read(1, unmerged.join("b").to_str().unwrap()).await.unwrap(), "1\ttheirs");
+    let script =
+        "echo theirs | tee b .env .mcp.json; mkdir out node_modules; echo built | tee out/report node_modules/x";
+    f.isolate(TASK).await.run(1, command(script, None)).await;
+    let work = compare(&f, &[".env"]).await;
+    assert_eq!(
+        (paths(&work), &work.protected[..], &work.ignored[..]),
+        (vec![".env", ".mcp.json", "b"], &[".mcp.json".into()][..], &["out".into()][..])
+    );
+    for _twice in 0..2 {
+        let aside = f.workspace.environment().set_aside(TASK, vec!["b".into(), "out".into()]).await.unwrap().unwrap();
+        assert_eq!(tree(&aside).into_keys().collect::<Vec<_>>(), ["b", "out/report"]);
+        assert_eq!(f.read(1, aside.join("b").to_str().unwrap()).await.unwrap(), "1\ttheirs");
+    }
 }
 
 #[tokio::test]
-async fn after_a_crash_a_worktree_is_found_again_or_discarded() {
+async fn a_later_process_finds_a_worktree_again() {
     let f = Fixture::new(&[("a", "1")]);
-    isolate(&f).await.sh(1, "echo 2 > a").await;
-    f.workspace.isolate(CallId(8)).await.unwrap();
+    f.isolate(TASK).await.sh(1, "echo 2 > a").await;
+    f.isolate(CallId(8)).await;
 
     let f = Fixture::open(f.temp, "data", &[]);
-    f.workspace.discard_worktrees(&[TASK]).await;
-    assert_eq!(worktrees(&f), 1);
-    let own = isolate(&f).await;
-    f.workspace.merge(&own.workspace, TASK).await.unwrap();
-    assert_eq!(f.workspace.merge(&own.workspace, TASK).await.unwrap(), Merged::default());
-    assert_eq!((f.story(), worktrees(&f)), (vec!["7 a: 1 -> 2".into()], 0));
+    f.workspace.environment().discard_worktrees(vec![CallId(8)]).await.unwrap();
+    assert_eq!((worktrees(&f), f.isolate(TASK).await.text("a")), (1, "2\n".into()));
 }

@@ -4,7 +4,7 @@ use crate::http::extract::{Object, Opened, Path, SessionPath};
 use crate::http::problem::Answer;
 use axum::{Json, http::StatusCode};
 use braid_shared::ApprovalId;
-use braid_shared::api::{Retried, Retry, SendMessage, Stop, Undo, UndoPlan};
+use braid_shared::api::{Retried, Retry, RetryPreview, Rewind, SendMessage, Stop, Undo, UndoPlan};
 use braid_shared::event::Decision;
 
 /// Starts a run, or leaves a message that an agent reads at its next step.
@@ -98,4 +98,28 @@ pub async fn undo(Opened(session): Opened, Object(undo): Object<Undo>) -> Answer
 )]
 pub async fn redo(Opened(session): Opened, Object(redo): Object<Undo>) -> Answer<Json<UndoPlan>> {
     Ok(Json(session.redo(redo).await?))
+}
+
+/// Says which steps a retry would keep, and what its `undo_files` would do.
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/retry/preview",
+    params(SessionPath),
+    request_body = Retry,
+    responses((status = OK, body = RetryPreview)),
+)]
+pub async fn preview_retry(Opened(session): Opened, Object(retry): Object<Retry>) -> Answer<Json<RetryPreview>> {
+    Ok(Json(session.preview_retry(retry).await?))
+}
+
+/// Takes back the conversation, the files or both, to just before a message or an earlier rewind.
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/rewind",
+    params(SessionPath),
+    request_body = Rewind,
+    responses((status = OK, body = UndoPlan)),
+)]
+pub async fn rewind(Opened(session): Opened, Object(rewind): Object<Rewind>) -> Answer<Json<UndoPlan>> {
+    Ok(Json(session.rewind(rewind).await?))
 }

@@ -4,17 +4,19 @@ use crate::app::App;
 use crate::export::Format;
 use crate::http::extract::{Opened, Path, Query, SessionPath};
 use crate::http::problem::{Answer, Refusal};
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, extract::State, http::header};
 use braid_engine::Configure;
-use braid_shared::api::{Diff, MAX_UPLOAD_BYTES};
+use braid_shared::api::{Blame, Diff, MAX_UPLOAD_BYTES};
 use braid_shared::{Attachment, Hash};
 use futures_util::TryStreamExt;
-use tokio::fs::File;
+use std::io::Read;
+use tokio::io::AsyncRead;
 use tokio_util::io::StreamReader;
 
 const BYTES: &str = "application/octet-stream";
+const PIECE_BYTES: u64 = 256 * 1024;
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -58,7 +60,22 @@ pub async fn blob(
     Path(session): Path<SessionPath>,
     Path(blob): Path<BlobPath>,
 ) -> Answer<Response> {
-    Ok(download(&app, File::open(app.agent.blobs(&session.id).path(&blob.hash)).await?))
+    let blobs = app.agent.blobs(&session.id);
+    let (content, _) = tokio::task::spawn_blocking(move || blobs.open(&blob.hash)).await??;
+    Ok(download(&app, off_thread(content)))
+}
+
+/// Reads something that blocks, a piece at a time, so that a slow client holds no thread.
+fn off_thread(reader: Box<dyn Read + Send>) -> impl AsyncRead + Send + Unpin {
+    let pieces = futures_util::stream::try_unfold(reader, async |mut reader| {
+        let read = move || {
+            let mut piece = Vec::new();
+            let length = reader.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)?;
+            std::io::Result::Ok((length > 0).then(|| (Bytes::from(piece), reader)))
+        };
+        tokio::task::spawn_blocking(read).await?
+    });
+    StreamReader::new(Box::pin(pieces))
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
@@ -80,10 +97,10 @@ pub async fn workspace_file(
     Opened(session): Opened,
     Query(query): Query<FileQuery>,
 ) -> Answer<Response> {
-    Ok(download(&app, session.open_file(&query.path).await?.into()))
+    Ok(download(&app, session.open_file(&query.path).await?))
 }
 
-fn download(app: &App, file: File) -> Response {
+fn download(app: &App, file: impl AsyncRead + Send + Unpin + 'static) -> Response {
     let content = Body::from_stream(crate::redact::stream(file, app.host.guard().secrets));
     ([(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")], content).into_response()
 }
@@ -115,6 +132,26 @@ pub async fn diff(
         Ok(Json(Diff { unified, ..diff }))
     };
     tokio::task::spawn_blocking(compare).await?
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct BlameQuery {
+    /// The file, as records give it.
+    path: String,
+    /// The version. By default, the latest on record.
+    hash: Option<Hash>,
+}
+
+/// Says which agent and step wrote each line of a text file.
+#[utoipa::path(
+    get,
+    path = "/api/sessions/{id}/blame",
+    params(SessionPath, BlameQuery),
+    responses((status = OK, body = Blame)),
+)]
+pub async fn blame(Opened(session): Opened, Query(query): Query<BlameQuery>) -> Answer<Json<Blame>> {
+    Ok(Json(session.blame(&query.path, query.hash).await?))
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]

@@ -28,6 +28,8 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(files::blob))
         .routes(routes!(files::workspace_file))
         .routes(routes!(files::diff))
+        .routes(routes!(files::blame))
+        .routes(routes!(control::preview_retry))
         .routes(routes!(files::export))
 }
 
@@ -46,4 +48,5 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::retry))
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
+        .routes(routes!(control::rewind))
 }

@@ -1,0 +1,121 @@
+//! What the log says that agents know of files, and who wrote them.
+
+use super::recorder::latest_change;
+use super::selection::with_descendants;
+use super::{Log, Session};
+use crate::agent::mention;
+use crate::{Error, Result, blocking};
+use braid_shared::api::{Authorship, Blame};
+use braid_shared::state::{Agent, Call, Entry, HistoryEntry, latest_in_force};
+use braid_shared::{AgentId, BASH, CallId, FileChange, FileVersion, Hash, State, Text};
+use braid_workspace::History;
+use braid_workspace::changes::{Revision, blame};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(super) const WRITE_FILE: &str = "write_file";
+
+/// The log's answers for the workspace, or for a worktree.
+pub(super) struct LoggedHistory {
+    pub log: Arc<Log>,
+    pub isolated: bool,
+}
+
+/// The calls that an entry made, in order.
+pub(super) fn calls_of(entry: &Entry) -> &[CallId] {
+    match entry {
+        Entry::Reply(reply) => &reply.calls,
+        Entry::Retry(call) => std::slice::from_ref(call),
+        _ => &[],
+    }
+}
+
+impl History for LoggedHistory {
+    fn seen(&self, agent: AgentId, path: &str) -> Option<Hash> {
+        self.log.read(|state| {
+            let calls =
+                latest_in_force(&state.agent(agent)?.entries).flat_map(|(_, entry)| calls_of(entry).iter().rev());
+            calls.filter_map(|call| state.call(*call)).find_map(|call| shown_by(state, call, path))
+        })
+    }
+
+    fn writer(&self, path: &str, version: &FileVersion) -> Option<Text> {
+        self.log.read(|state| {
+            let (entry, change) = state.changes_to(path).rfind(|(entry, _)| entry.files.isolated == self.isolated)?;
+            if change.after.as_ref() != Some(version) {
+                return None;
+            } else if entry.is_revert {
+                return Some("the user's undo, redo or rewind".into());
+            }
+            let call = state.call(entry.files.tool_call_id?)?;
+            let name = mention(state.agent(call.writer())?);
+            Some(match (call.request.tool_name == BASH, entry.guessed) {
+                (true, true) => format!("a command of {name} or someone else").into(),
+                (true, false) => format!("a command of {name}").into(),
+                (false, _) => name,
+            })
+        })
+    }
+}
+
+/// The version of a file that a call read or wrote whole.
+fn shown_by(state: &State, call: &Call, path: &str) -> Option<Hash> {
+    match call.result.as_ref()?.seen.as_ref() {
+        Some(seen) => (seen.path == path).then(|| seen.hash.clone()),
+        None if call.request.tool_name == WRITE_FILE => {
+            let mut changes = call.changes.iter().flat_map(|place| &state.history[*place].files.changes);
+            changes.find(|change| change.path == path)?.after.as_ref()?.hash.clone()
+        }
+        None => None,
+    }
+}
+
+/// The files that the steps which a sub-agent took over had changed, and that are no longer as those left them.
+pub(crate) fn outdated_files(state: &State, agent: &Agent) -> Vec<FileChange> {
+    let steps = agent.entries[..agent.inherited()].iter().flat_map(calls_of).copied();
+    let mut places: Vec<usize> = with_descendants(state, steps)
+        .iter()
+        .filter_map(|call| state.call(*call))
+        .flat_map(|call| call.changes.clone())
+        .collect();
+    places.sort_unstable();
+    let changes = places.iter().flat_map(|place| &state.history[*place].files.changes);
+    let believed: BTreeMap<&str, &FileChange> = changes.map(|change| (&*change.path, change)).collect();
+    let is_outdated =
+        |change: &&FileChange| latest_change(state, &change.path).is_none_or(|(_, last)| last.after != change.after);
+    believed.into_values().filter(is_outdated).cloned().collect()
+}
+
+impl Session {
+    /// Who wrote each line of a recorded version of a text file: by default, the latest in the workspace.
+    pub async fn blame(&self, path: &str, version: Option<Hash>) -> Result<Blame> {
+        let unknown = || Error::NotFound(format!("History has no such version of {path:?} as text."));
+        let (hash, revisions) = self.read(|state| revisions(state, path, version)).ok_or_else(unknown)?;
+        let blobs = self.blobs().clone();
+        let runs = blocking(move || Ok(blame(&revisions, &blobs))).await?.ok_or_else(unknown)?;
+        Ok(Blame { hash, runs })
+    }
+}
+
+/// A version's hash, and the changes that led to it.
+fn revisions(state: &State, path: &str, version: Option<Hash>) -> Option<(Hash, Vec<Revision>)> {
+    let hash = version.or_else(|| latest_change(state, path)?.1.after.as_ref()?.hash.clone())?;
+    let is_wanted = |version: &Option<FileVersion>| version.as_ref().is_some_and(|it| it.hash.as_ref() == Some(&hash));
+    let mut all: Vec<Revision> = state.changes_to(path).map(|(entry, change)| revision(state, entry, change)).collect();
+    // The version may be the one that history first found.
+    let first = FileChange { path: path.into(), before: None, after: all.first()?.change.before.clone() };
+    all.insert(0, Revision { change: first, author: Authorship::default(), carries_over: false });
+    all.truncate(all.iter().rposition(|revision| is_wanted(&revision.change.after))? + 1);
+    Some((hash, all))
+}
+
+fn revision(state: &State, entry: &HistoryEntry, change: &FileChange) -> Revision {
+    let call = entry.files.tool_call_id.and_then(|call| state.call(call));
+    let author = Authorship {
+        lines: 0,
+        tool_call_id: call.map(Call::id),
+        sub_agent_task_id: call.and_then(Call::writer),
+        guessed: entry.guessed,
+    };
+    Revision { change: change.clone(), author, carries_over: entry.is_revert || call.is_some_and(Call::is_task) }
+}

@@ -1,0 +1,34 @@
+//! Comparing versions of a file, line by line.
+
+use super::splice::Plain;
+use braid_shared::api::Diff;
+use similar::{DiffOp, DiffTag, TextDiff};
+use std::time::Duration;
+
+/// After this long the diff is still right, but may not be the shortest.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+/// How `before` became `after`.
+pub fn diff(before: &[u8], after: &[u8]) -> Diff {
+    let (Some(before), Some(after)) = (Plain::new(before), Plain::new(after)) else {
+        return Diff { unified: "".into(), added: 0, removed: 0, binary: true };
+    };
+    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&*before.bytes, &*after.bytes);
+    let changed = || diff.ops().iter().filter(|op| op.tag() != DiffTag::Equal);
+    Diff {
+        unified: diff.unified_diff().to_string().into(),
+        added: changed().map(|op| op.new_range().len()).sum(),
+        removed: changed().map(|op| op.old_range().len()).sum(),
+        binary: false,
+    }
+}
+
+/// Each line with its line ending.
+pub(super) fn lines(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// The runs of lines that stay, go and come between two texts.
+pub(super) fn line_ops(before: &[&[u8]], after: &[&[u8]]) -> Vec<DiffOp> {
+    TextDiff::configure().timeout(PATIENCE).diff_slices(before, after).ops().to_vec()
+}

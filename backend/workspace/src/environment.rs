@@ -1,0 +1,266 @@
+//! The seam between Braid and the machine where an agent's files are and its commands run.
+//!
+//! Requests and answers are plain values. An environment knows nothing of agents, approvals or the log. It puts the
+//! content of the versions that it names in the session's store, and passes what calls change to an [`OnChange`].
+
+use crate::{Error, Secrets};
+use async_trait::async_trait;
+use braid_shared::event::FilesChanged;
+use braid_shared::{Attachment, CallId, ChangeSet, FileVersion, Hash, Text};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::AsyncRead;
+use tokio_util::sync::CancellationToken;
+
+/// Is told what calls changed. The changes to any one file arrive in their true order. It must not block.
+pub type OnChange = Arc<dyn Fn(FilesChanged) + Send + Sync>;
+
+/// One folder that agents work in. Paths are as [`Environment::resolve`] gives them, unless they are called `given`.
+#[async_trait]
+pub trait Environment: Send + Sync {
+    /// The folder, as its commands see it.
+    fn root(&self) -> &Path;
+
+    /// Why commands cannot be sandboxed there, if they cannot.
+    fn sandbox_problem(&self) -> Option<&str>;
+
+    /// Where a path leads, if agents may read there. See [`Located::path`].
+    async fn resolve(&self, given: &Path) -> Result<PathBuf, Error>;
+
+    /// Where a path leads, and whether it is protected.
+    async fn locate(&self, given: &Path) -> Result<Located, Error>;
+
+    /// Part of a file, and the [fingerprint](FileState::File) or hash of the version that it is from.
+    async fn read(&self, path: PathBuf, window: Window, reader: Reader) -> Result<(Content, Hash), Error>;
+
+    /// All of a regular file, as for a download.
+    async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error>;
+
+    /// The lines that answer a search, in at most `max_bytes`.
+    async fn search(&self, search: Search, max_bytes: usize, reader: Reader) -> Result<String, Error>;
+
+    /// What is at these paths now. The content of each file goes to the store.
+    async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error>;
+
+    /// Gives one file new content for a call, makes any missing folders, and reports that. It fails with
+    /// [`Error::Changed`] unless the file is still `before`.
+    async fn write(&self, call: CallId, path: Text, before: Option<FileVersion>, bytes: Vec<u8>) -> Result<(), Error>;
+
+    /// Makes changes whose intent the caller has recorded, and so reports nothing. It stops at the first failure,
+    /// and at a file that is not its `before`.
+    async fn apply(&self, set: ChangeSet) -> Result<(), Error>;
+
+    /// Takes back however much of an [`Environment::apply`] was done, in this process or in one that died.
+    async fn reverse(&self, set: ChangeSet) -> Result<(), Error>;
+
+    /// Starts a command, without a terminal or input.
+    async fn spawn(&self, call: CallId, command: Command, secrets: Secrets) -> Result<Box<dyn Process>, Error>;
+
+    /// What calls changed since the last [`Environment::checkpoint`], reported or not, as a process that died left it.
+    async fn recover(&self) -> Result<Vec<FilesChanged>, Error>;
+
+    /// Lets it forget what it kept for [`Environment::recover`]. Nothing may be running.
+    async fn checkpoint(&self) -> Result<(), Error>;
+
+    /// The worktree of a task: a copy of the files as they are now, unless it exists already.
+    async fn isolate(&self, task: CallId, secrets: Secrets, on_change: OnChange)
+    -> Result<Arc<dyn Environment>, Error>;
+
+    /// How a task's worktree differs from its start. Ignored files count only if they are among `written`.
+    async fn worktree_changes(&self, task: CallId, written: Vec<Text>) -> Result<WorktreeChanges, Error>;
+
+    /// Copies these paths of a task's worktree to a folder that agents may read, and gives it if there were any.
+    async fn set_aside(&self, task: CallId, paths: Vec<Text>) -> Result<Option<PathBuf>, Error>;
+
+    /// Deletes the worktrees of these tasks, and whatever a crash left of others that were being made or deleted.
+    async fn discard_worktrees(&self, tasks: Vec<CallId>) -> Result<(), Error>;
+}
+
+/// A running command. Every process that it starts ends with it, as they do if this is dropped or Braid dies.
+#[async_trait]
+pub trait Process: Send {
+    /// Asks it to end now.
+    fn kill(&self);
+
+    /// Waits until it has ended and its changes are reported. Dropping the future loses nothing.
+    async fn wait(&mut self) -> Result<Finished, Error>;
+}
+
+/// A path with its links and `..` resolved.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Located {
+    /// Relative to the workspace, which is itself the empty path. Absolute for uploads and saved output.
+    pub path: PathBuf,
+    /// Whether a change to it could widen an agent's rights, and so needs the user's approval.
+    pub protected: bool,
+}
+
+/// Whom a read or a search is for.
+#[derive(Clone)]
+pub struct Reader {
+    /// What they must not be shown even half of.
+    pub secrets: Secrets,
+    /// Fires when they no longer want it.
+    pub cancel: CancellationToken,
+}
+
+/// The part of a text file to read.
+#[derive(Debug, Clone, Copy)]
+pub struct Window {
+    /// The first line, counted from 1.
+    pub offset: u64,
+    /// How many bytes of that line to skip.
+    pub column: u64,
+    /// The most lines to give.
+    pub limit: usize,
+    /// The most bytes to give.
+    pub max_bytes: usize,
+}
+
+/// What a file holds.
+#[derive(Debug, PartialEq)]
+pub enum Content {
+    /// Lines, each after its number and a tab. If there are more, a last line in brackets says how to get them.
+    Text(String),
+    /// An image, now in the session's store.
+    Image(Attachment),
+    /// Something else.
+    Binary {
+        /// Its length in bytes.
+        size: u64,
+    },
+}
+
+/// A way to find files. Its paths are as an agent gave them.
+#[derive(Debug, Clone)]
+pub enum Search {
+    /// The entries of this folder.
+    List(String),
+    /// The files whose path matches a pattern.
+    Glob {
+        /// The pattern.
+        pattern: String,
+        /// The folder to search.
+        path: String,
+    },
+    /// The lines that match a pattern.
+    Grep(Grep),
+}
+
+/// A search by content.
+#[derive(Debug, Clone, Default)]
+pub struct Grep {
+    /// A regular expression, matched within single lines.
+    pub pattern: String,
+    /// The file or folder to search. Empty for the whole workspace.
+    pub path: String,
+    /// Which files to search, or with `!` first, which not to.
+    pub glob: Option<String>,
+}
+
+/// The answer to [`Environment::inspect`].
+#[derive(Debug, Default)]
+pub struct Inspection {
+    /// What is at each path that was asked about as a file.
+    pub files: HashMap<Text, FileState>,
+    /// The mode of each of the folders that exists.
+    pub folders: HashMap<Text, u32>,
+}
+
+/// What is at a path where a file is expected or wanted.
+#[derive(Debug, Clone, PartialEq)]
+pub enum FileState {
+    /// A file or a link.
+    File {
+        /// Its version.
+        version: FileVersion,
+        /// A hash of its size and times, which stands for the content of a file too large to hash at every read.
+        fingerprint: Hash,
+    },
+    /// Nothing.
+    Absent,
+    /// Nothing, and this path above it is not a folder.
+    Below(Text),
+    /// A folder, with these things in it that are not folders.
+    Folder(Vec<Text>),
+    /// A pipe, a socket or a device.
+    Special,
+    /// It cannot be looked at, for this reason.
+    Closed(Text),
+}
+
+/// The answer to [`Environment::worktree_changes`].
+#[derive(Debug, Default)]
+pub struct WorktreeChanges {
+    /// The changes, from the start of the worktree to now.
+    pub set: ChangeSet,
+    /// Those of its files that are protected in the folder that it was copied from.
+    pub protected: Vec<Text>,
+    /// The ignored files and folders that were made in it, other than those that can be made again.
+    pub ignored: Vec<Text>,
+}
+
+/// What a sandboxed command may do.
+#[derive(Debug, Clone, Copy)]
+pub struct Sandbox {
+    /// Whether it can change the workspace.
+    pub writable: bool,
+    /// Whether it shares the machine's network.
+    pub network: bool,
+}
+
+/// A command to run.
+#[derive(Clone)]
+pub struct Command {
+    /// What bash is given.
+    pub script: String,
+    /// Absent to run with all of the user's rights.
+    pub sandbox: Option<Sandbox>,
+    /// When to kill it.
+    pub timeout: Duration,
+    /// The most bytes of output to give back.
+    pub max_bytes: usize,
+    /// Is given its output and errors as they come.
+    pub live: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Ending {
+    /// Its shell exited with this status, which for a signal is 128 and the signal's number.
+    Exited(i32),
+    /// It was killed at its timeout.
+    TimedOut,
+    /// It was killed on request.
+    Cancelled,
+}
+
+/// What came of a command. None of its processes is alive.
+#[derive(Debug, PartialEq)]
+pub struct Finished {
+    /// Its output and errors, or their head, their tail and the path of the rest.
+    pub output: String,
+    /// How it ended.
+    pub ending: Ending,
+    /// What else its agent should know.
+    pub notes: Vec<Note>,
+}
+
+/// Something that happened around a command.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Note {
+    /// These programs were still running in the background, and were ended.
+    Ended(Vec<String>),
+    /// It was kept from changing these protected paths.
+    Refused(Vec<Text>),
+    /// These protected paths appeared while it ran, by no write of its that was seen. They were left alone.
+    Appeared(Vec<Text>),
+    /// Its writes failed, since the store could not take what they would have replaced. This is the store's error.
+    StoreFailed(String),
+    /// The content of these files was over a limit or unreadable, so their changes cannot be undone.
+    NotKept(Vec<Text>),
+    /// It could not be watched and the tree is too large to scan, so its changes are unknown.
+    TooManyFiles,
+}

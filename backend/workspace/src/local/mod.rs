@@ -1,0 +1,192 @@
+//! The [`Environment`] that is this machine.
+
+mod apply;
+mod command;
+mod disk;
+mod ignored;
+mod keeper;
+mod layout;
+mod pending;
+mod protected;
+mod read;
+mod scan;
+mod scope;
+mod search;
+mod tracker;
+mod watch;
+mod worktree;
+
+pub use command::sandbox_problem;
+pub use watch::watcher_problem;
+
+use crate::environment::{Inspection, OnChange, Process, Reader, Search, WorktreeChanges};
+use crate::{Blobs, Command, Content, Environment, Error, Located, Secrets, Window, blocking};
+use apply::OnMismatch;
+use async_trait::async_trait;
+use braid_shared::event::FilesChanged;
+use braid_shared::{CallId, ChangeSet, FileChange, FileVersion, FolderChange, Hash, Text};
+use command::Repositories;
+use keeper::Keeper;
+use layout::Layout;
+use parking_lot::Mutex;
+use pending::Pending;
+use scan::Scanner;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use tokio::io::AsyncRead;
+use tracker::Tracker;
+
+const PENDING: &str = "pending.jsonl";
+
+/// What a [`Local`] is opened with.
+pub struct LocalOptions {
+    /// The folder that the agents work in.
+    pub root: PathBuf,
+    /// The session's store.
+    pub blobs: Blobs,
+    /// Braid's data and config, which no agent may see. The store and common credential files are always hidden.
+    /// One inside the workspace that does not exist is made, as a folder, unless it is also in `protected`.
+    pub hidden: Vec<PathBuf>,
+    /// Paths that need approval to change, beyond the built-in list. They may be relative to the root.
+    pub protected: Vec<PathBuf>,
+    /// Whether to watch the writes of commands where the system allows. Otherwise the tree is scanned.
+    pub watch: bool,
+    /// Is told what calls changed.
+    pub on_change: OnChange,
+}
+
+impl LocalOptions {
+    /// Options that add nothing to the built-in lists, and tell nobody of changes.
+    pub fn new(root: impl Into<PathBuf>, blobs: Blobs) -> Self {
+        let on_change = Arc::new(drop);
+        Self { root: root.into(), blobs, hidden: Vec::new(), protected: Vec::new(), watch: true, on_change }
+    }
+}
+
+/// A folder on this machine. Clones share everything.
+#[derive(Clone)]
+pub struct Local {
+    layout: Arc<Layout>,
+    blobs: Blobs,
+    watch: bool,
+    tracker: Arc<Tracker>,
+    scanner: Arc<Mutex<Scanner>>,
+    repositories: Arc<Repositories>,
+}
+
+impl Local {
+    /// Checks the folder, and neither scans nor writes anything.
+    pub fn open(options: LocalOptions) -> Result<Self, Error> {
+        let layout = Layout::new(&options)?;
+        let pending = Pending::new(layout.store.join(PENDING));
+        Ok(Self::with(layout, options.blobs, options.watch, pending, options.on_change))
+    }
+
+    fn with(layout: Layout, blobs: Blobs, watch: bool, pending: Pending, on_change: OnChange) -> Self {
+        let layout = Arc::new(layout);
+        let tracker = Tracker::new(layout.clone(), Keeper::new(blobs.clone()), pending, on_change);
+        Self { layout, blobs, watch, tracker: tracker.into(), scanner: Arc::default(), repositories: Arc::default() }
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let this = self.clone();
+        blocking(move || work(&this)).await
+    }
+}
+
+#[async_trait]
+impl Environment for Local {
+    fn root(&self) -> &Path {
+        &self.layout.root
+    }
+
+    fn sandbox_problem(&self) -> Option<&str> {
+        sandbox_problem()
+    }
+
+    async fn resolve(&self, given: &Path) -> Result<PathBuf, Error> {
+        self.layout.locate(given)
+    }
+
+    async fn locate(&self, given: &Path) -> Result<Located, Error> {
+        let path = self.layout.locate(given)?;
+        Ok(Located { protected: path.is_relative() && protected::Protection::of(&self.layout).covers(&path), path })
+    }
+
+    async fn read(&self, path: PathBuf, window: Window, reader: Reader) -> Result<(Content, Hash), Error> {
+        self.blocking(move |this| this.read_window(&path, window, &reader)).await
+    }
+
+    async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error> {
+        let (file, _) = self.blocking(move |this| this.open_file(&path)).await?;
+        Ok(Box::new(tokio::fs::File::from_std(file)))
+    }
+
+    async fn search(&self, search: Search, max_bytes: usize, reader: Reader) -> Result<String, Error> {
+        self.blocking(move |this| match &search {
+            Search::List(path) => this.list(path, max_bytes),
+            Search::Glob { pattern, path } => this.glob(pattern, path, max_bytes, &reader.cancel),
+            Search::Grep(grep) => this.grep(grep, max_bytes, &reader),
+        })
+        .await
+    }
+
+    async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error> {
+        self.blocking(move |this| this.inspect_paths(files, folders)).await
+    }
+
+    async fn write(&self, call: CallId, path: Text, before: Option<FileVersion>, bytes: Vec<u8>) -> Result<(), Error> {
+        self.blocking(move |this| this.write_file(call, path, before, &bytes)).await
+    }
+
+    async fn apply(&self, set: ChangeSet) -> Result<(), Error> {
+        self.blocking(move |this| this.apply_set(&set, OnMismatch::Fail)).await
+    }
+
+    async fn reverse(&self, set: ChangeSet) -> Result<(), Error> {
+        let file = |FileChange { path, before, after }| FileChange { path, before: after, after: before };
+        let folder = |FolderChange { path, before, after }| FolderChange { path, before: after, after: before };
+        let inverse = ChangeSet {
+            changes: set.changes.into_iter().rev().map(file).collect(),
+            folders: set.folders.into_iter().map(folder).collect(),
+        };
+        self.blocking(move |this| this.apply_set(&inverse, OnMismatch::Skip)).await
+    }
+
+    async fn spawn(&self, call: CallId, command: Command, secrets: Secrets) -> Result<Box<dyn Process>, Error> {
+        Ok(Box::new(self.start(call, command, secrets)?))
+    }
+
+    async fn recover(&self) -> Result<Vec<FilesChanged>, Error> {
+        self.blocking(|this| this.tracker.pending.recover(&this.layout, &this.tracker.keeper).map_err(Error::Storage))
+            .await
+    }
+
+    async fn checkpoint(&self) -> Result<(), Error> {
+        self.blocking(|this| this.tracker.pending.clear().map_err(Error::Storage)).await
+    }
+
+    async fn isolate(
+        &self,
+        task: CallId,
+        secrets: Secrets,
+        on_change: OnChange,
+    ) -> Result<Arc<dyn Environment>, Error> {
+        Ok(Arc::new(self.blocking(move |this| this.worktree(task, &secrets, on_change)).await?))
+    }
+
+    async fn worktree_changes(&self, task: CallId, written: Vec<Text>) -> Result<WorktreeChanges, Error> {
+        self.blocking(move |this| this.compare_worktree(task, &written)).await
+    }
+
+    async fn set_aside(&self, task: CallId, paths: Vec<Text>) -> Result<Option<PathBuf>, Error> {
+        self.blocking(move |this| this.copy_from_worktree(task, &paths).map_err(Error::Storage)).await
+    }
+
+    async fn discard_worktrees(&self, tasks: Vec<CallId>) -> Result<(), Error> {
+        self.blocking(move |this| this.remove_worktrees(&tasks).map_err(Error::Storage)).await
+    }
+}

@@ -1,0 +1,43 @@
+//! Seeing each write of a command before it happens.
+//!
+//! A seccomp filter pauses the command at every call that opens for writing, renames, links, removes or changes a
+//! mode. A thread of ours then keeps the "before", and lets the call go on. Reads cost nothing. If Braid dies, those
+//! calls fail, so no write goes unrecorded.
+//!
+//! This is not a wall: a program can change a path between our look and its call. Read-only mounts are the wall.
+
+#[cfg(target_os = "linux")]
+mod attempt;
+#[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
+mod open_file;
+#[cfg(target_os = "linux")]
+mod recorder;
+#[cfg(target_os = "linux")]
+mod seccomp;
+#[cfg(target_os = "linux")]
+mod view;
+#[cfg(target_os = "linux")]
+mod watcher;
+#[cfg(target_os = "linux")]
+mod writes;
+
+#[cfg(target_os = "linux")]
+pub(super) use {
+    open_file::OpenFile,
+    watcher::{Filter, Watcher},
+};
+
+#[cfg(not(target_os = "linux"))]
+mod unsupported;
+#[cfg(not(target_os = "linux"))]
+pub(super) use unsupported::{Filter, OpenFile, Watcher};
+
+use std::sync::LazyLock;
+
+/// Why the writes of commands cannot be watched on this machine, if they cannot. The first call tries it.
+pub fn watcher_problem() -> Option<&'static str> {
+    static PROBLEM: LazyLock<Option<String>> = LazyLock::new(|| Watcher::probe().err());
+    PROBLEM.as_deref()
+}

@@ -1,0 +1,368 @@
+//! What each of a command's attempts means for history, and whether it may go on.
+
+use super::attempt::Attempt;
+use super::view::View;
+use super::writes::{Moved, Opening, Writes};
+use crate::Note;
+use crate::local::command::{Act, Guard};
+use crate::local::disk::Disk;
+use crate::local::keeper::MAX_KEPT_BYTES;
+use crate::local::scope::{REBUILDABLE_MARKS, Scope, Scopes, Tree};
+use crate::local::tracker::Tracker;
+use crate::names::to_text;
+use braid_shared::{CallId, Gap, GapKind, Text};
+use libc::{O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, RENAME_EXCHANGE, RENAME_NOREPLACE};
+use rustix::fs::Access;
+use rustix::io::Errno;
+use std::collections::{BTreeSet, HashMap};
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The most gaps of one kind that are recorded for a command.
+const MAX_GAPS: usize = 20;
+
+/// Outside the workspace, writes here are not worth a word.
+const SCRATCH: [&str; 6] = ["/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp"];
+
+/// Why a call is failed.
+enum Refusal {
+    Protected,
+    Store(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// What a rename moves, by path below the one that is renamed. That itself has the empty path.
+#[derive(Default)]
+struct Cargo {
+    files: Vec<(PathBuf, Moved)>,
+    folders: Vec<PathBuf>,
+}
+
+pub(super) struct Recorder {
+    tracker: Arc<Tracker>,
+    pub writes: Writes,
+    scopes: Scopes,
+    /// Absent outside the sandbox.
+    guard: Option<Guard>,
+    gaps: BTreeSet<Gap>,
+    store_error: Option<String>,
+    /// The names of each file that has several, by inode. It is found when such a file is first written.
+    hard_links: Option<HashMap<u64, Vec<PathBuf>>>,
+}
+
+/// `rest` below `top`, without the slash that joining an empty path would add.
+fn below(top: &Path, rest: &Path) -> PathBuf {
+    top.components().chain(rest.components()).collect()
+}
+
+impl Recorder {
+    pub fn new(tracker: Arc<Tracker>, call: CallId, guard: Option<Guard>) -> Self {
+        let (writes, scopes) = (Writes::new(tracker.clone(), call), Scopes::new(tracker.layout.clone()));
+        Self { tracker, writes, scopes, guard, gaps: BTreeSet::new(), store_error: None, hard_links: None }
+    }
+
+    /// Keeps whatever a paused call would destroy, and gives the error that it must fail with, if any.
+    pub fn look_at(&mut self, call: &libc::seccomp_notif) -> Result<(), Errno> {
+        let layout = self.tracker.layout.clone();
+        let view = View { thread: call.pid, workspace: &layout.root };
+        let recorded = match Attempt::of(&call.data, &view) {
+            Ok(Some(attempt)) => self.record(attempt, &view),
+            // A program can close its memory even to its parent, and a path can be too deep to be told.
+            Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::InvalidFilename) => {
+                self.add_gap(GapKind::Unwatched, view.program().into());
+                Ok(())
+            }
+            // The kernel refuses arguments that make no sense.
+            Ok(None) | Err(_) => Ok(()),
+        };
+        recorded.map_err(|refusal| match refusal {
+            Refusal::Protected => Errno::ROFS,
+            Refusal::Store(error) => {
+                self.store_error = Some(error.to_string());
+                Errno::from_io_error(&error).unwrap_or(Errno::IO)
+            }
+        })
+    }
+
+    /// Reports the changes of a command that has ended.
+    pub fn finish(self) -> Vec<Note> {
+        let mut notes = self.guard.map(Guard::finish).unwrap_or_default();
+        notes.extend(self.store_error.map(Note::StoreFailed));
+        let not_kept = self.writes.finish(self.gaps.into_iter().collect());
+        notes.extend((!not_kept.is_empty()).then_some(Note::NotKept(not_kept)));
+        notes
+    }
+
+    fn record(&mut self, attempt: Attempt, view: &View) -> Result<(), Refusal> {
+        match attempt {
+            Attempt::Open { path, flags } => self.open(&path, flags),
+            Attempt::Remove(path) => self.remove(&path, view),
+            Attempt::SetMode { path, mode } => self.set_mode(&path, mode),
+            Attempt::Rename { from, to, flags } => self.rename(&from, &to, flags, view),
+            Attempt::HardLink { from, to } => self.hard_link(&from, &to, view),
+            Attempt::MakeFolder(path) => match self.admit_new(&path, Act::MakeFolder)? {
+                Some(path) => Ok(self.writes.touch_folder(path, None)?),
+                None => Ok(()),
+            },
+            Attempt::SymbolicLink { path, target } => {
+                if let Some(path) = self.admit_new(&path, Act::Place { source: None })? {
+                    let file = Some(self.tracker.keeper.keep_link(&target)?);
+                    self.writes.replace(path, Moved { file, may_grow: false })?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn open(&mut self, absolute: &Path, flags: i32) -> Result<(), Refusal> {
+        let (has_descriptor, creates) = (flags & (O_WRONLY | O_RDWR) != 0, flags & O_CREAT != 0);
+        let found = self.metadata(absolute);
+        let is_harmless = match &found {
+            Some(meta) => !meta.is_file() || creates && flags & O_EXCL != 0 || !has_descriptor && flags & O_TRUNC == 0,
+            None => !creates && self.is_inside(absolute),
+        };
+        if is_harmless {
+            return Ok(());
+        }
+        let Some(path) = self.admit(absolute, Act::Write, false)? else { return Ok(()) };
+        let folder = path.parent().unwrap_or(path);
+        if REBUILDABLE_MARKS.iter().any(|mark| path.ends_with(mark)) && self.writes.has_made_folder(folder) {
+            self.give_up_folder(folder);
+            return Ok(());
+        }
+        let must_be_writable = if found.is_some() { absolute } else { absolute.parent().unwrap_or(absolute) };
+        let access = rustix::fs::access(must_be_writable, Access::WRITE_OK);
+        if access == Err(Errno::NOENT) {
+            // Many programs make the folder only after this has failed. Another thread may just be making it, though.
+            self.writes.replace(path, Moved { file: None, may_grow: true })?;
+            return Ok(());
+        }
+        let opening = Opening { name: path, has_descriptor, is_doubtful: access.is_err() };
+        self.names_of(path, found).iter().try_for_each(|name| Ok(self.writes.open(name, opening)?))
+    }
+
+    fn remove(&mut self, absolute: &Path, view: &View) -> Result<(), Refusal> {
+        let found = self.metadata(absolute);
+        if found.is_none() && self.is_inside(absolute) {
+            return Ok(());
+        }
+        let is_folder = found.as_ref().is_some_and(Metadata::is_dir);
+        let followed = self.admit(absolute, Act::Remove, is_folder)?;
+        // What git deletes in its own folder is its affair. Anything else may be deleting the whole repository.
+        let in_repository = self.relative(absolute).filter(|path| {
+            matches!(self.scopes.of(path, is_folder), Scope::Repository(_)) && !view.program().starts_with("git")
+        });
+        match (followed.or(in_repository), found) {
+            (Some(path), Some(meta)) if is_folder => self.writes.touch_folder(path, Some(meta.mode() & 0o7777))?,
+            (Some(path), _) => _ = self.writes.replace(path, Moved::NOTHING)?,
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    fn set_mode(&mut self, absolute: &Path, mode: u32) -> Result<(), Refusal> {
+        let Some(meta) = self.metadata(absolute).filter(|meta| meta.mode() & 0o7777 != mode) else { return Ok(()) };
+        match self.admit(absolute, Act::Write, meta.is_dir())? {
+            Some(path) if meta.is_dir() => Ok(self.writes.touch_folder(path, Some(meta.mode() & 0o7777))?),
+            Some(path) if meta.is_file() => {
+                self.names_of(path, Some(meta)).iter().try_for_each(|name| Ok(self.writes.set_mode(name, mode)?))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn hard_link(&mut self, from: &Path, to: &Path, view: &View) -> Result<(), Refusal> {
+        let source = self.relative(from);
+        if let (Some(guard), Some(source)) = (&mut self.guard, source) {
+            // The second name would be a way to write to the first.
+            guard.allows(source, Act::Write, &self.scopes.of(source, false)).then_some(()).ok_or(Refusal::Protected)?;
+        }
+        self.hard_links = None;
+        let Some(path) = self.admit_new(to, Act::Place { source })? else { return Ok(()) };
+        let (root, rest) = self.reach(from, view);
+        match self.tracker.keeper.keep(&mut Disk::new(&root), &rest, MAX_KEPT_BYTES)? {
+            file @ Some(_) => _ = self.writes.replace(path, Moved { file, may_grow: true })?,
+            // A file that was opened without a name.
+            None => self.writes.open(path, Opening { name: path, has_descriptor: false, is_doubtful: false })?,
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, from: &Path, to: &Path, flags: u32, view: &View) -> Result<(), Refusal> {
+        let (source, target) = (self.metadata(from), self.metadata(to));
+        let is_same_file = source.as_ref().zip(target.as_ref()).is_some_and(|(a, b)| a.ino() == b.ino());
+        if is_same_file || source.is_none() && self.is_inside(from) || target.is_some() && flags & RENAME_NOREPLACE != 0
+        {
+            return Ok(());
+        }
+        self.hard_links = None;
+        let cargo = self.lift(from, to, view)?;
+        if flags & RENAME_EXCHANGE != 0 {
+            let other = self.lift(to, from, view)?;
+            self.put_down(other, from)?;
+        }
+        self.put_down(cargo, to)
+    }
+
+    /// Notes that everything at `from` leaves, and gives what of it history will follow at `to`.
+    fn lift(&mut self, from: &Path, to: &Path, view: &View) -> Result<Cargo, Refusal> {
+        let (root, top) = self.reach(from, view);
+        let mut disk = Disk::new(&root);
+        let (top_mode, source) = (disk.folder_mode(&top), self.relative(from));
+        let is_folder = top_mode.is_some();
+        if is_folder
+            && let (Some(source), Some(target)) = (source, self.relative(to))
+            && self.scopes.of(source, true) == Scope::Rebuildable(source.into())
+        {
+            self.scopes.mark_rebuildable(target);
+        }
+        let leaves = self.admit(from, Act::Remove, is_folder)?.is_some();
+        let arrives = self.admit(to, Act::Place { source }, is_folder)?;
+        if !leaves && arrives.is_none() {
+            return Ok(Cargo::default());
+        }
+
+        let mut tree = match (is_folder, leaves) {
+            (false, _) => Tree::default(),
+            (true, true) => self.scopes.tree(&top),
+            (true, false) => Tree::of(&disk, &top, |path, _| !path.ends_with(".git")),
+        };
+        if let Some(target) = arrives {
+            self.note_skipped(&tree, &top, target, leaves)?;
+        }
+        tree.folders.extend(top_mode.map(|mode| (top.clone(), mode)));
+        let files = tree.files.into_iter().map(|(path, _)| path).chain((!is_folder).then(|| top.clone()));
+        let rest = |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_owned();
+        let mut cargo = Cargo::default();
+        for path in files {
+            let moved = match leaves {
+                true => self.writes.replace(&path, Moved::NOTHING)?,
+                false => Moved { file: self.tracker.keeper.keep(&mut disk, &path, MAX_KEPT_BYTES)?, may_grow: true },
+            };
+            cargo.files.push((rest(&path), moved));
+        }
+        for (path, mode) in tree.folders {
+            if leaves {
+                self.writes.touch_folder(&path, Some(mode))?;
+            }
+            cargo.folders.push(rest(&path));
+        }
+        Ok(if arrives.is_some() { cargo } else { Cargo::default() })
+    }
+
+    /// Records what moves along with a folder and would not be moved back.
+    fn note_skipped(&mut self, tree: &Tree, top: &Path, target: &Path, was_followed: bool) -> Result<(), Refusal> {
+        if tree.is_cut {
+            self.add_gap(GapKind::Unwatched, to_text(target));
+        }
+        for skipped in &tree.skipped {
+            let path = below(target, skipped.strip_prefix(top).unwrap_or(skipped));
+            let scope = if was_followed { self.scopes.of(skipped, true) } else { Scope::Repository(path.clone()) };
+            match (&mut self.guard, &scope) {
+                // Where it comes from, nothing kept programs out of its settings.
+                (Some(guard), _) if !was_followed => return Err(guard.refuse(&path, Refusal::Protected)),
+                (_, Scope::Followed) => self.add_gap(GapKind::Unwatched, to_text(&path)),
+                _ => scope.gap().into_iter().for_each(|(kind, _)| self.add_gap(kind, to_text(&path))),
+            }
+        }
+        Ok(())
+    }
+
+    fn put_down(&mut self, cargo: Cargo, to: &Path) -> Result<(), Refusal> {
+        let Some(top) = self.relative(to) else { return Ok(()) };
+        for folder in cargo.folders.iter().map(|rest| below(top, rest)) {
+            self.writes.touch_folder(&folder, self.tracker.disk().folder_mode(&folder))?;
+        }
+        cargo
+            .files
+            .into_iter()
+            .try_for_each(|(rest, moved)| Ok(self.writes.replace(&below(top, &rest), moved).map(drop)?))
+    }
+
+    /// The path relative to the workspace, if history follows it. Otherwise the gap is recorded.
+    fn admit<'p>(&mut self, absolute: &'p Path, act: Act, is_folder: bool) -> Result<Option<&'p Path>, Refusal> {
+        let Some(path) = self.relative(absolute) else {
+            if self.guard.is_none() && !SCRATCH.iter().any(|scratch| absolute.starts_with(scratch)) {
+                self.add_gap(GapKind::Outside, to_text(absolute));
+            }
+            return Ok(None);
+        };
+        let scope = self.scopes.of(path, is_folder);
+        if self.guard.as_mut().is_some_and(|guard| !guard.allows(path, act, &scope)) {
+            return Err(Refusal::Protected);
+        }
+        // Even `git status` rewrites the index.
+        let is_index = matches!(scope, Scope::Repository(_)) && path.file_stem() == Some("index".as_ref());
+        if let Some((kind, folder)) = scope.gap().filter(|_| !is_index) {
+            self.add_gap(kind, to_text(folder));
+        }
+        Ok((scope == Scope::Followed).then_some(path))
+    }
+
+    /// The same for a call that fails if there is anything at the path.
+    fn admit_new<'p>(&mut self, absolute: &'p Path, act: Act) -> Result<Option<&'p Path>, Refusal> {
+        if self.metadata(absolute).is_some() || !self.is_inside(absolute) && absolute.exists() {
+            return Ok(None);
+        }
+        self.admit(absolute, act, matches!(act, Act::MakeFolder))
+    }
+
+    /// A folder that the command made has turned out to be a cache or a virtual environment.
+    fn give_up_folder(&mut self, folder: &Path) {
+        self.scopes.mark_rebuildable(folder);
+        self.writes.forget_folder(folder);
+    }
+
+    /// Every name in the workspace of the file at `path`.
+    fn names_of(&mut self, path: &Path, found: Option<Metadata>) -> Vec<PathBuf> {
+        let Some(inode) = found.filter(|meta| meta.nlink() > 1).map(|meta| meta.ino()) else {
+            return vec![path.into()];
+        };
+        let names = self.hard_links.get_or_insert_with(|| {
+            let mut names: HashMap<u64, Vec<PathBuf>> = HashMap::new();
+            for (path, stamp) in self.scopes.tree(Path::new("")).files.into_iter().filter(|(_, stamp)| stamp.shared) {
+                names.entry(stamp.inode).or_default().push(path);
+            }
+            names
+        });
+        let others = names.get(&inode).into_iter().flatten().filter(|name| *name != path).cloned();
+        // The name that is opened comes last, so that keeping the others is not taken for a use of it.
+        others.chain([path.into()]).collect()
+    }
+
+    fn add_gap(&mut self, kind: GapKind, subject: Text) {
+        let gap = Gap { kind, subject };
+        if !self.gaps.contains(&gap) && self.gaps.iter().filter(|gap| gap.kind == kind).count() < MAX_GAPS {
+            self.gaps.insert(gap);
+        }
+    }
+
+    fn relative<'p>(&self, absolute: &'p Path) -> Option<&'p Path> {
+        absolute.strip_prefix(&self.tracker.layout.root).ok().filter(|path| path.file_name().is_some())
+    }
+
+    fn is_inside(&self, absolute: &Path) -> bool {
+        absolute.starts_with(&self.tracker.layout.root)
+    }
+
+    /// What is at a path of the workspace. Elsewhere, what we see need not be what the command sees.
+    fn metadata(&self, absolute: &Path) -> Option<Metadata> {
+        self.is_inside(absolute).then(|| absolute.symlink_metadata().ok()).flatten()
+    }
+
+    /// A root, and a path below it, through which we reach what the command sees at `absolute`.
+    fn reach(&self, absolute: &Path, view: &View) -> (PathBuf, PathBuf) {
+        match self.relative(absolute) {
+            Some(path) => (self.tracker.layout.root.clone(), path.into()),
+            None => (view.root(), absolute.strip_prefix("/").unwrap_or(absolute).into()),
+        }
+    }
+}
