@@ -68,7 +68,7 @@ test-live: toolchain
 	$(toolchain) exec scripts/test-live.sh
 
 bench: bench-tools
-	python3 -m bench.alone $(ARGS)
+	$(toolchain) exec python3 -m bench.alone $(ARGS)
 
 bench-peers: bench-tools
 	bench/peers.sh $(ARGS)

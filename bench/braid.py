@@ -1,7 +1,7 @@
 """Braid with its defaults: syncing, file history and the sandbox are on."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 
 from . import web
@@ -18,9 +18,9 @@ class Braid(Product):
         places: list[object] = ["--workspace", self.workspace, "--data", self.home / "data"]
         return [*places, "--model", "openai-compatible/scripted", "--base-url", self.model_url]
 
-    def serve(self, agents: int) -> AbstractContextManager[Process]:
+    def serve(self, agents: int, env: Mapping[str, str] | None = None) -> AbstractContextManager[Process]:
         command = [EXECUTABLE, "serve", "--no-open", "--port", self.port, "--max-parallel", agents, *self.flags()]
-        return serving(command, f"{self.url}/", self.home, {"BRAID_TOKEN": web.TOKEN})
+        return serving(command, f"{self.url}/", self.home, {"BRAID_TOKEN": web.TOKEN, **(env or {})})
 
     def new_session(self) -> str:
         """Its address. It has no budget, which would pause the largest runs."""

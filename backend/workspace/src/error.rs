@@ -59,7 +59,7 @@ pub enum Error {
     Worktree(String),
     #[error("Stopped.")]
     Cancelled,
-    #[error("Could not write to the session's storage: {0}. Check its free space and permissions.")]
+    #[error("Braid could not keep the file's history: {0}. Check the room and permissions of its data folder.")]
     Storage(io::Error),
     #[error("{path}: {source}")]
     Io { path: PathBuf, source: io::Error },

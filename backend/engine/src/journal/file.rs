@@ -115,7 +115,17 @@ impl JsonFileSessionJournal {
     }
 
     pub(super) fn read_any(&self, id: &SessionId) -> Result<Vec<Arc<Record>>> {
-        Ok(self.decode(&self.json(id)?)?.records)
+        let mut bytes = self.json(id)?;
+        loop {
+            match self.decode(&bytes) {
+                // A read that overlaps an append can get the old closing bracket, followed by the new records.
+                Err(damaged @ Error::Damaged(_)) => match self.json(id)? {
+                    again if again.starts_with(&bytes) => return Err(damaged),
+                    again => bytes = again,
+                },
+                decoded => return Ok(decoded?.records),
+            }
+        }
     }
 
     /// The summary of the file as of `stamp`. The records are read only if the saved summary is out of date.

@@ -2,6 +2,7 @@
 
 mod cli;
 mod config;
+mod crashes;
 mod guards;
 mod keys;
 mod lab;

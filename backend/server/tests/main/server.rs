@@ -34,6 +34,11 @@ impl Server {
         Self { base: base.into(), token: token.into(), client: client.build().unwrap(), child }
     }
 
+    /// A path as the server sees it, which may have mounts of its own.
+    pub fn inside(&self, path: &std::path::Path) -> std::path::PathBuf {
+        format!("/proc/{}/root{}", self.child.id().unwrap(), path.display()).into()
+    }
+
     pub async fn end(self, with: Signal) -> Ran {
         signal(&self.child, with);
         ended(self.child).await

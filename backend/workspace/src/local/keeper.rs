@@ -13,14 +13,20 @@ use std::path::Path;
 /// The largest file whose content history keeps.
 pub(super) const MAX_KEPT_BYTES: u64 = 1 << 30;
 
-/// Files from this size on are not read again while their stamp is the same.
-const MIN_REMEMBERED_BYTES: u64 = 1 << 20;
+/// A file from this size on is not read again while its stamp is the same, nor begun without room for all of it.
+pub(super) const LARGE_BYTES: u64 = 1 << 20;
 
 /// A file or link at one moment.
 #[derive(Clone)]
 pub(super) struct Kept {
     pub version: FileVersion,
     pub stamp: Stamp,
+}
+
+impl Kept {
+    pub fn stored_bytes(&self) -> u64 {
+        if self.version.hash.is_some() { self.version.size } else { 0 }
+    }
 }
 
 /// Whether two looks at a path found the same. Without content to compare, the stamps decide.
@@ -37,7 +43,7 @@ pub(super) fn version(kept: &Option<Kept>) -> Option<FileVersion> {
 }
 
 pub(super) struct Keeper {
-    blobs: Blobs,
+    pub blobs: Blobs,
     large: Mutex<HashMap<Stamp, Hash>>,
 }
 
@@ -56,11 +62,13 @@ impl Keeper {
             return self.keep_link(&target).map(|link| Some(Kept { stamp, ..link }));
         }
         let Ok((file, stamp)) = disk.open(path) else { return Ok(not_kept) };
-        let is_worth_remembering = stamp.size >= MIN_REMEMBERED_BYTES && stamp.is_settled();
+        let is_worth_remembering = stamp.size >= LARGE_BYTES && stamp.is_settled();
         if let Some(hash) = self.large.lock().get(&stamp) {
             return Ok(Some(Kept { version: stamp.version(Some(hash.clone())), stamp }));
         } else if stamp.size > max_bytes.min(MAX_KEPT_BYTES) {
             return Ok(not_kept);
+        } else if stamp.size >= LARGE_BYTES {
+            self.blobs.check_room(stamp.size)?;
         }
         match self.blobs.keep_from(file, stamp.size) {
             Ok((hash, size)) => {

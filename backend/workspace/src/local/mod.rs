@@ -25,7 +25,6 @@ use apply::OnMismatch;
 use async_trait::async_trait;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, ChangeSet, FileChange, FileVersion, FolderChange, Hash, Text};
-use command::Repositories;
 use keeper::Keeper;
 use layout::Layout;
 use parking_lot::Mutex;
@@ -36,7 +35,7 @@ use std::sync::Arc;
 use tokio::io::AsyncRead;
 use tracker::Tracker;
 
-const PENDING: &str = "pending.jsonl";
+const PENDING: &str = "pending";
 
 /// What a [`Local`] is opened with.
 pub struct LocalOptions {
@@ -71,7 +70,6 @@ pub struct Local {
     watch: bool,
     tracker: Arc<Tracker>,
     scanner: Arc<Mutex<Scanner>>,
-    repositories: Arc<Repositories>,
 }
 
 impl Local {
@@ -85,7 +83,7 @@ impl Local {
     fn with(layout: Layout, blobs: Blobs, watch: bool, pending: Pending, on_change: OnChange) -> Self {
         let layout = Arc::new(layout);
         let tracker = Tracker::new(layout.clone(), Keeper::new(blobs.clone()), pending, on_change);
-        Self { layout, blobs, watch, tracker: tracker.into(), scanner: Arc::default(), repositories: Arc::default() }
+        Self { layout, blobs, watch, tracker: tracker.into(), scanner: Arc::default() }
     }
 
     async fn blocking<T: Send + 'static>(

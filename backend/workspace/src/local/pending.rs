@@ -1,23 +1,27 @@
 //! A note of each change before it is made, from which the next process learns what a call did before a crash.
 //!
 //! The notes are lines of JSON. They outlast the process but are not synced, so a power cut may lose the latest.
+//! Beside them, named by the id of their note, are the removed files that are not in the store yet.
 
 use super::disk::{Disk, Temporary};
-use super::keeper::{Keeper, MAX_KEPT_BYTES, version};
+use super::keeper::{Keeper, Kept, MAX_KEPT_BYTES, version};
 use super::layout::Layout;
 use crate::names::to_path;
-use crate::store::{absent_as_none, private_file};
+use crate::store::{absent_as_none, private_file, private_folder, remove_all};
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange, FileVersion, FolderChange, Text};
 use parking_lot::Mutex;
+use rustix::fs::{AtFlags, CWD, linkat};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
+
+const NOTES: &str = "notes.jsonl";
 
 /// A file that a command had open, and that changed later than this after the last note, may have had another writer.
 const CERTAIN_FOR: Duration = Duration::from_millis(100);
@@ -51,17 +55,17 @@ pub(super) enum Noted {
 }
 
 pub(super) struct Pending {
-    path: PathBuf,
-    /// The file once it is open, and where it ends.
+    folder: PathBuf,
+    /// The file of notes once it is open, and where it ends.
     file: Mutex<Option<(File, u64)>>,
     next_id: AtomicU64,
 }
 
 impl Pending {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(folder: PathBuf) -> Self {
         // Ids start at the time, so that they follow those of an earlier process whose notes are still there.
         let start = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as u64);
-        Self { path, file: Mutex::default(), next_id: AtomicU64::new(start) }
+        Self { folder, file: Mutex::default(), next_id: AtomicU64::new(start) }
     }
 
     pub fn next_id(&self) -> u64 {
@@ -76,7 +80,7 @@ impl Pending {
         let (file, end) = match &mut *open {
             Some(open) => open,
             None => {
-                let file = private_file(&self.path)?;
+                let file = private_file(&self.folder.join(NOTES))?;
                 let end = file.metadata()?.len();
                 open.insert((file, end))
             }
@@ -86,15 +90,31 @@ impl Pending {
         Ok(())
     }
 
+    /// Gives a file a second name. It fails if the workspace is on another file system.
+    pub fn park(&self, id: u64, disk: &mut Disk, path: &Path) -> io::Result<()> {
+        let (from, name) = disk.parent(path, false)?;
+        let link = || Ok(linkat(from, name, CWD, self.folder.join(id.to_string()), AtFlags::empty())?);
+        absent_as_none(link())?.map_or_else(|| private_folder(&self.folder).and_then(|()| link()), Ok)
+    }
+
+    /// Takes a parked file into the store, if there is one of that id.
+    pub fn keep_parked(&self, id: u64, keeper: &Keeper) -> io::Result<Option<Kept>> {
+        keeper.keep(&mut Disk::new(&self.folder), id.to_string().as_ref(), MAX_KEPT_BYTES)
+    }
+
+    pub fn release(&self, id: u64) {
+        fs::remove_file(self.folder.join(id.to_string())).ok();
+    }
+
     pub fn clear(&self) -> io::Result<()> {
         let mut open = self.file.lock();
         *open = None;
-        absent_as_none(fs::remove_file(&self.path)).map(drop)
+        remove_all(&self.folder)
     }
 
     /// The changes that the notes tell of and the files bear out, oldest first. Leftovers of file tools are deleted.
     pub fn recover(&self, layout: &Layout, keeper: &Keeper) -> io::Result<Vec<FilesChanged>> {
-        let Some(file) = absent_as_none(File::open(&self.path))? else { return Ok(Vec::new()) };
+        let Some(file) = absent_as_none(File::open(&self.folder.join(NOTES)))? else { return Ok(Vec::new()) };
         let certain_until = file.metadata()?.modified()? + CERTAIN_FOR;
         let mut notes = BTreeMap::new();
         for line in BufReader::new(file).split(b'\n') {
@@ -104,7 +124,13 @@ impl Pending {
         let mut open_sets: BTreeMap<(CallId, bool), usize> = BTreeMap::new();
         let mut last_set_of_path: BTreeMap<Text, usize> = BTreeMap::new();
         let mut disk = Disk::new(&layout.root);
-        for Note { call, path, change, .. } in notes.into_values() {
+        for Note { id, call, path, mut change } in notes.into_values() {
+            if let Noted::File { before: Some(before), .. } | Noted::Open { before: Some(before), .. } = &mut change
+                && before.hash.is_none()
+                && let Some(parked) = self.keep_parked(id, keeper)?
+            {
+                *before = parked.version;
+            }
             let place = to_path(&path);
             Temporary::new(&layout.store, &place).clear(&mut disk, &place);
             let mut set_for = |guessed: bool| {

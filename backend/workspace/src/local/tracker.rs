@@ -4,8 +4,8 @@
 //! soon as that write is over, so that what a person does to the file later is not taken for the command's work.
 //! When another call turns to the same file, the claim is reported first, which keeps history in its true order.
 
-use super::disk::Disk;
-use super::keeper::{Keeper, Kept, MAX_KEPT_BYTES, is_same, version};
+use super::disk::{Disk, Stamp};
+use super::keeper::{Keeper, Kept, LARGE_BYTES, MAX_KEPT_BYTES, is_same, version};
 use super::layout::Layout;
 use super::pending::{Note, Noted, Pending};
 use super::watch::OpenFile;
@@ -13,6 +13,7 @@ use crate::environment::OnChange;
 use crate::names::to_text;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange};
+use cap_std::fs::Metadata;
 use parking_lot::{Mutex, MutexGuard};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -35,6 +36,8 @@ pub(super) struct Claim {
     id: u64,
     pub call: CallId,
     before: Option<Kept>,
+    /// Whether the content of `before` is not in the store yet, but under a second name among the notes.
+    pub is_parked: bool,
     pub progress: Progress,
     /// Whether someone else may have had a part in it.
     pub guessed: bool,
@@ -124,7 +127,37 @@ impl Tracker {
 
     pub fn new_claim(&self, call: CallId, before: Option<Kept>, guessed: bool) -> Claim {
         let progress = Progress::Done(before.clone());
-        Claim { id: self.pending.next_id(), call, before, progress, guessed, touched: Instant::now() }
+        Claim { id: self.pending.next_id(), call, before, is_parked: false, progress, guessed, touched: Instant::now() }
+    }
+
+    /// A claim on a file that is about to be removed, and the file's size, if it can be given a second name.
+    pub fn park(&self, call: CallId, path: &Path, max_bytes: u64) -> Option<(Claim, u64)> {
+        let mut disk = self.disk();
+        // Through another name it could still change. Of a large one, only keeping it shows whether there is room.
+        let is_fit = |stamp: &Stamp| !stamp.link && !stamp.shared && stamp.size < LARGE_BYTES.min(max_bytes);
+        let stamp = disk.stamp(path).ok()?.filter(is_fit)?;
+        self.keeper.blobs.check_room(stamp.size).ok()?;
+        let claim = self.new_claim(call, Some(Kept { version: stamp.version(None), stamp }), false);
+        self.pending.park(claim.id, &mut disk, path).ok()?;
+        Some((Claim { is_parked: true, ..claim }, stamp.size))
+    }
+
+    /// Moves a parked "before" to the store. If that fails, it is tried again whenever the claim is looked at.
+    pub fn unpark(&self, path: &Path, claim: &mut Claim) {
+        if claim.is_parked
+            && let Ok(Some(before)) = self.pending.keep_parked(claim.id, &self.keeper)
+        {
+            claim.before = Some(before);
+            if self.note(path, claim).is_ok() {
+                claim.is_parked = false;
+                self.pending.release(claim.id);
+            }
+        }
+    }
+
+    /// Acts on a command's claim to a file, if it has one.
+    pub fn with_claim_of<T>(&self, call: CallId, path: &Path, act: impl FnOnce(&mut Claim) -> T) -> Option<T> {
+        self.lock(path).get_mut(path)?.iter_mut().find(|claim| claim.call == call).map(act)
     }
 
     /// Makes a claim [done](Progress::Done), taking its write to be over. Gives back what followed its open file.
@@ -149,13 +182,19 @@ impl Tracker {
                 _ => (outcome, None),
             },
         };
+        let survived = claim.is_parked && is_same(&after, &claim.before);
         claim.progress = Progress::Done(after);
+        if survived {
+            // The removal failed, so a write to the file would reach the parked one too.
+            self.unpark(path, claim);
+        }
         open_file
     }
 
     /// Whether the stamp at `path` shows it to be as it was kept.
     pub fn is_there(&self, path: &Path, kept: &Option<Kept>) -> bool {
-        match (self.disk().stamp(path).ok().flatten(), kept) {
+        let meta = self.layout.root.join(path).symlink_metadata().map(Metadata::from_just_metadata);
+        match (meta.ok().as_ref().and_then(Stamp::of), kept) {
             (Some(stamp), Some(kept)) => stamp.resembles(&kept.stamp),
             (stamp, kept) => stamp.is_none() && kept.is_none(),
         }
@@ -174,7 +213,8 @@ impl Tracker {
     }
 
     /// Reports a claim that is done, ahead of the rest of its command's.
-    pub fn report(&self, path: &Path, claim: &Claim) {
+    pub fn report(&self, path: &Path, claim: &mut Claim) {
+        self.unpark(path, claim);
         // Without this note the next process would only know less exactly what the report says.
         self.note(path, claim).ok();
         if let Some(change) = claim.change(path).filter(|_| !is_in_living_repository(&self.layout.root, path)) {

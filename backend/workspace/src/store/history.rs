@@ -12,6 +12,7 @@ const MAX_WHOLE_BYTES: u64 = 64 << 10;
 const MIN_CHUNK_BYTES: usize = 8 << 10;
 const AVERAGE_CHUNK_BYTES: usize = 32 << 10;
 const MAX_CHUNK_BYTES: usize = 128 << 10;
+const SPARE_BYTES: u64 = 1 << 20;
 
 /// Which side of [`Blobs::keep_from`] failed.
 #[derive(Debug)]
@@ -52,6 +53,15 @@ impl Blobs {
         let hash = digest(whole.finalize());
         add(hash, Kind::Chunks, &list)?;
         Ok((hash.into(), whole.count()))
+    }
+
+    /// Fails as a full disk would unless there is room for this much and more. Half of a large file would be of no
+    /// use, and would take the room that every session's journal needs.
+    pub(crate) fn check_room(&self, bytes: u64) -> io::Result<()> {
+        let disk = self.dir.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+        let is_short = disk
+            .is_some_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < bytes + SPARE_BYTES);
+        if is_short { Err(rustix::io::Errno::NOSPC.into()) } else { Ok(()) }
     }
 
     /// Makes all that was kept so far durable.

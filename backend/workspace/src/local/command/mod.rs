@@ -7,7 +7,6 @@ mod repositories;
 mod sandbox;
 
 pub(super) use guard::{Act, Guard};
-pub(super) use repositories::Repositories;
 pub use sandbox::sandbox_problem;
 
 use super::Local;
@@ -19,6 +18,7 @@ use async_trait::async_trait;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, Gap, GapKind};
 use output::Capture;
+use repositories::Limits;
 use std::env;
 use std::ffi::OsString;
 use std::io;
@@ -149,7 +149,8 @@ impl Local {
         let (mut arguments, mut guard) = (Vec::new(), None);
         if let Some(sandbox) = command.sandbox {
             sandbox::make_folders(&self.layout).map_err(Error::Storage)?;
-            let repositories = writes.then(|| self.repositories.known(&self.layout, !is_watched));
+            let limits = if is_watched { Limits::WATCHED } else { Limits::UNWATCHED };
+            let repositories = writes.then(|| repositories::find(&self.layout, limits));
             let fixed;
             (guard, fixed) = repositories.map(|found| Guard::new(self.layout.clone(), &found)).unzip();
             arguments = sandbox::arguments(&self.layout, sandbox, &fixed.unwrap_or_default()).map_err(Error::Spawn)?;

@@ -1,69 +1,53 @@
-//! Finding the repositories below the top of a workspace, without making a command wait for a large tree.
-//!
-//! Their settings are mounted read-only. The watcher guards those of any that is not found yet, or is over the limit.
+//! Finding the repositories in a workspace, whose settings a sandbox mounts read-only.
 
-use crate::local::ignored;
-use crate::local::layout::{Layout, relative};
-use ignore::WalkState;
-use parking_lot::{Condvar, Mutex};
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use crate::local::ignored::Rules;
+use crate::local::layout::Layout;
+use crate::local::scope::REBUILDABLE_MARKS;
+use std::collections::{BTreeSet, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
 
-/// Each costs every command some mounts.
-const MAX_MOUNTED: usize = 32;
-/// How long a command waits for the search, which is enough in a small tree.
-const PATIENCE: Duration = Duration::from_millis(2);
-const FRESH_FOR: Duration = Duration::from_secs(60);
-
-#[derive(Default)]
-pub(in crate::local) struct Repositories {
-    search: Mutex<Search>,
-    ended: Condvar,
+/// How far the search goes.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    entries: usize,
+    repositories: usize,
 }
 
-#[derive(Default)]
-struct Search {
-    found: BTreeSet<PathBuf>,
-    began: Option<Instant>,
-    is_running: bool,
+impl Limits {
+    /// This keeps a command's cost the same in a tree of any size. The watcher guards the repositories beyond it.
+    pub const WATCHED: Self = Self { entries: 1000, repositories: 32 };
+    pub const UNWATCHED: Self = Self { entries: usize::MAX, repositories: usize::MAX };
 }
 
-impl Repositories {
-    /// The `.git`s that are known. With `thorough`, which a command that is not watched needs, that is all of them.
-    pub fn known(self: &Arc<Self>, layout: &Arc<Layout>, thorough: bool) -> BTreeSet<PathBuf> {
-        let mut search = self.search.lock();
-        if !search.is_running && (thorough || search.began.is_none_or(|began| began.elapsed() > FRESH_FOR)) {
-            let (this, layout) = (self.clone(), layout.clone());
-            search.began = Some(Instant::now());
-            search.is_running = std::thread::Builder::new().spawn(move || this.find(&layout)).is_ok();
-            self.ended.wait_while_for(&mut search, |search| search.is_running, PATIENCE);
+/// Each `.git` outside ignored folders, from the top down. Tools delete and make again those inside.
+pub(super) fn find(layout: &Layout, limits: Limits) -> BTreeSet<PathBuf> {
+    let (mut found, mut unlisted, mut entries_left) =
+        (BTreeSet::new(), VecDeque::from([PathBuf::new()]), limits.entries);
+    while let Some(folder) = unlisted.pop_front().filter(|_| entries_left > 0 && found.len() < limits.repositories) {
+        let entries: Vec<_> =
+            fs::read_dir(layout.root.join(&folder)).into_iter().flatten().flatten().take(entries_left).collect();
+        // Opening a folder costs as much as several entries.
+        entries_left = entries_left.saturating_sub(entries.len() + 5);
+        let has = |name: &str| entries.iter().any(|entry| entry.file_name() == name);
+        if folder.file_name().is_some() && REBUILDABLE_MARKS.into_iter().any(has) {
+            continue;
         }
-        if thorough {
-            self.ended.wait_while(&mut search, |search| search.is_running);
-            return search.found.clone();
+        if has(".git") && !is_ignored(layout, &folder) {
+            found.insert(folder.join(".git"));
         }
-        let mut nearest: Vec<&PathBuf> = search.found.iter().collect();
-        nearest.sort_by_key(|git| git.iter().count());
-        nearest.into_iter().take(MAX_MOUNTED).cloned().collect()
+        let subfolders = entries.iter().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let subfolders = subfolders.map(|entry| folder.join(entry.file_name()));
+        unlisted.extend(
+            subfolders.filter(|it| !it.ends_with(".git") && !it.ends_with("node_modules") && !layout.is_hidden(it)),
+        );
     }
+    found
+}
 
-    fn find(&self, layout: &Layout) {
-        let found = Mutex::new(BTreeSet::new());
-        ignored::walk(layout, &layout.root).threads(1).build_parallel().run(|| {
-            Box::new(|entry| {
-                let Ok(entry) = entry else { return WalkState::Continue };
-                let (name, path) = (entry.file_name(), relative(entry.path(), &layout.root));
-                if name == ".git" {
-                    found.lock().insert(path.to_owned());
-                }
-                let is_end = name == ".git" || name == "node_modules" || layout.is_hidden(path);
-                if is_end && entry.depth() > 0 { WalkState::Skip } else { WalkState::Continue }
-            })
-        });
-        let mut search = self.search.lock();
-        (search.found, search.is_running) = (found.into_inner(), false);
-        self.ended.notify_all();
-    }
+fn is_ignored(layout: &Layout, folder: &Path) -> bool {
+    let root = &layout.root;
+    folder.ancestors().any(|above| {
+        above.parent().is_some_and(|parent| Rules::in_folder(root, &root.join(parent)).ignores(&root.join(above), true))
+    })
 }

@@ -82,7 +82,8 @@ impl Monitor {
 
 impl OpenFile {
     /// Follows the file at an absolute path, which need not exist yet. Absent when inotify's limits are reached.
-    pub fn follow(path: &Path) -> Option<Self> {
+    /// Without `has_descriptor`, the command changes the file without opening it, and so will never close it.
+    pub fn follow(path: &Path, has_descriptor: bool) -> Option<Self> {
         let (monitor, parent, name) = (MONITOR.as_ref()?, path.parent()?, path.file_name()?);
         let content = WatchFlags::OPEN | WatchFlags::MODIFY | WatchFlags::CLOSE;
         let events = content | WatchFlags::MOVE | WatchFlags::DELETE | WatchFlags::ONLYDIR | WatchFlags::EXCL_UNLINK;
@@ -90,13 +91,13 @@ impl OpenFile {
         let folder = inotify::add_watch(&locked.queue, parent, events).ok()?;
         // What happened before now is not this open's.
         locked.catch_up();
-        let counts = Arc::<Mutex<Counts>>::default();
+        let counts = Arc::new(Mutex::new(Counts { opens: has_descriptor.into(), ..Counts::default() }));
         locked.folders.entry(folder).or_default().entry(name.into()).or_default().push(counts.clone());
         Some(Self { monitor, folder, name: name.into(), counts })
     }
 
     /// Notes that the command is about to open it once more.
-    pub fn expect_open(&self) {
+    pub fn expect_another_open(&self) {
         self.now(|counts| counts.opens += 1);
     }
 

@@ -12,7 +12,6 @@ use crate::local::tracker::Tracker;
 use crate::names::to_text;
 use braid_shared::{CallId, Gap, GapKind, Text};
 use libc::{O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, RENAME_EXCHANGE, RENAME_NOREPLACE};
-use rustix::fs::Access;
 use rustix::io::Errno;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
@@ -48,7 +47,7 @@ struct Cargo {
 
 pub(super) struct Recorder {
     tracker: Arc<Tracker>,
-    pub writes: Writes,
+    writes: Writes,
     scopes: Scopes,
     /// Absent outside the sandbox.
     guard: Option<Guard>,
@@ -138,14 +137,7 @@ impl Recorder {
             self.give_up_folder(folder);
             return Ok(());
         }
-        let must_be_writable = if found.is_some() { absolute } else { absolute.parent().unwrap_or(absolute) };
-        let access = rustix::fs::access(must_be_writable, Access::WRITE_OK);
-        if access == Err(Errno::NOENT) {
-            // Many programs make the folder only after this has failed. Another thread may just be making it, though.
-            self.writes.replace(path, Moved { file: None, may_grow: true })?;
-            return Ok(());
-        }
-        let opening = Opening { name: path, has_descriptor, is_doubtful: access.is_err() };
+        let opening = Opening { name: path, has_descriptor };
         self.names_of(path, found).iter().try_for_each(|name| Ok(self.writes.open(name, opening)?))
     }
 
@@ -158,11 +150,13 @@ impl Recorder {
         let followed = self.admit(absolute, Act::Remove, is_folder)?;
         // What git deletes in its own folder is its affair. Anything else may be deleting the whole repository.
         let in_repository = self.relative(absolute).filter(|path| {
-            matches!(self.scopes.of(path, is_folder), Scope::Repository(_)) && !view.program().starts_with("git")
+            followed.is_none()
+                && matches!(self.scopes.of(path, is_folder), Scope::Repository(_))
+                && !view.program().starts_with("git")
         });
         match (followed.or(in_repository), found) {
             (Some(path), Some(meta)) if is_folder => self.writes.touch_folder(path, Some(meta.mode() & 0o7777))?,
-            (Some(path), _) => _ = self.writes.replace(path, Moved::NOTHING)?,
+            (Some(path), _) => self.writes.remove(path)?,
             (None, _) => {}
         }
         Ok(())
@@ -191,7 +185,7 @@ impl Recorder {
         match self.tracker.keeper.keep(&mut Disk::new(&root), &rest, MAX_KEPT_BYTES)? {
             file @ Some(_) => _ = self.writes.replace(path, Moved { file, may_grow: true })?,
             // A file that was opened without a name.
-            None => self.writes.open(path, Opening { name: path, has_descriptor: false, is_doubtful: false })?,
+            None => self.writes.open(path, Opening { name: path, has_descriptor: false })?,
         }
         Ok(())
     }

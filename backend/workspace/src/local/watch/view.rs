@@ -2,10 +2,12 @@
 
 use super::seccomp::read_memory;
 use crate::local::layout::resolve_with;
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
 use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStringExt;
+use std::path::Component::{CurDir, ParentDir};
 use std::path::{Path, PathBuf};
 
 /// A read that crosses into a page that is not mapped may fail whole, so none crosses a multiple of this.
@@ -58,11 +60,20 @@ impl View<'_> {
     /// Where a path leads from a descriptor. A link at its very end is followed only with `follow`.
     pub fn resolve(&self, descriptor: i32, path: &Path, follow: bool) -> io::Result<PathBuf> {
         let base = if path.is_absolute() { PathBuf::from("/") } else { self.descriptor(descriptor)? };
-        let walk = |path| resolve_with(&base, path, &mut Vec::new(), &|path| self.link_at(path));
-        match path.parent().zip(path.file_name()) {
-            Some((parent, name)) if !follow => Ok(walk(parent)?.join(name)),
-            _ => walk(path),
-        }
+        let walk = |base: &Path, path| resolve_with(base, path, &mut Vec::new(), &|path| self.link_at(path));
+        let Some((parent, name)) = path.parent().zip(path.file_name()) else { return walk(&base, path) };
+        let folder = self.plain_folder(&base, parent).map_or_else(|| walk(&base, parent), Ok)?;
+        if follow { walk(&folder, name.as_ref()) } else { Ok(folder.join(name)) }
+    }
+
+    /// The usual case, which one system call confirms: a deep path in the workspace, with no link or `..` in it.
+    fn plain_folder(&self, base: &Path, path: &Path) -> Option<PathBuf> {
+        let folder: PathBuf = base.components().chain(path.components().filter(|part| *part != CurDir)).collect();
+        let is_worth_trying = path.components().nth(2).is_some() && folder.starts_with(self.workspace);
+        let is_plain = is_worth_trying
+            && !path.components().any(|part| part == ParentDir)
+            && openat2(CWD, &folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok();
+        is_plain.then_some(folder)
     }
 
     fn link_at(&self, path: &Path) -> Option<PathBuf> {

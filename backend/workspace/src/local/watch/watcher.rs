@@ -20,12 +20,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
-
-/// How soon after a write its file is looked at again. While it stays open, the wait doubles up to the longest.
-const FIRST_WAIT: Duration = Duration::from_millis(1);
-const LONGEST_WAIT: Duration = Duration::from_millis(32);
 
 /// Watches one command. Dropping it ends the watch, and every write of the command fails from then on.
 pub(in crate::local) struct Watcher {
@@ -38,12 +33,6 @@ pub(in crate::local) struct Watcher {
 pub(in crate::local) struct Filter {
     socket: Arc<UnixStream>,
     program: &'static [libc::sock_filter],
-}
-
-enum Wakeup {
-    Call(libc::seccomp_notif),
-    Quiet,
-    End,
 }
 
 impl Filter {
@@ -75,36 +64,24 @@ fn receive_listener(socket: &UnixStream) -> Option<Listener> {
     })
 }
 
-fn wait(listener: &Listener, socket: &UnixStream, patience: Option<Duration>) -> Wakeup {
-    let mut ready = [PollFd::new(listener, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
-    let patience = patience.and_then(|patience| patience.try_into().ok());
-    match poll(&mut ready, patience.as_ref()) {
-        Ok(0) | Err(Errno::INTR) => Wakeup::Quiet,
-        Ok(_) if ready[1].revents().is_empty() && ready[0].revents().contains(PollFlags::IN) => {
-            listener.receive().map_or(Wakeup::Quiet, Wakeup::Call)
+/// The next paused call. There is none once the command has ended, or the socket is shut down.
+fn next_call(listener: &Listener, socket: &UnixStream) -> Option<libc::seccomp_notif> {
+    loop {
+        let mut ready = [PollFd::new(listener, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut ready, None)).ok()?;
+        if !ready[1].revents().is_empty() || !ready[0].revents().contains(PollFlags::IN) {
+            return None;
+        } else if let Ok(call) = listener.receive() {
+            return Some(call);
         }
-        _ => Wakeup::End,
     }
 }
 
 fn serve(socket: &UnixStream, recorder: &mut Recorder) {
     let Some(listener) = receive_listener(socket) else { return };
-    let (mut patience, mut last_settled) = (FIRST_WAIT, Instant::now());
-    loop {
-        let is_quiet = match wait(&listener, socket, recorder.writes.has_open_files().then_some(patience)) {
-            Wakeup::Call(call) => {
-                // This fails only if the caller has been killed or interrupted.
-                listener.answer(&call, recorder.look_at(&call)).ok();
-                false
-            }
-            Wakeup::Quiet => true,
-            Wakeup::End => return,
-        };
-        patience = if is_quiet { LONGEST_WAIT.min(patience * 2) } else { FIRST_WAIT };
-        if is_quiet || last_settled.elapsed() > LONGEST_WAIT {
-            recorder.writes.settle_closed();
-            last_settled = Instant::now();
-        }
+    while let Some(call) = next_call(&listener, socket) {
+        // This fails only if the caller has been killed or interrupted.
+        listener.answer(&call, recorder.look_at(&call)).ok();
     }
 }
 
@@ -147,6 +124,7 @@ impl Drop for Watcher {
 fn try_one_write() -> io::Result<()> {
     let ((socket, filter), mut shell) = (connect()?, std::process::Command::new("/bin/sh"));
     shell.args(["-c", "exec 2>&-; : > /dev/null"]).env_clear();
+    let other_end = filter.socket.clone();
     #[allow(unsafe_code)]
     // SAFETY: `install` only makes system calls.
     unsafe {
@@ -156,7 +134,7 @@ fn try_one_write() -> io::Result<()> {
     let watch = || {
         let listener = receive_listener(&socket).ok_or(io::ErrorKind::BrokenPipe)?;
         // Bash tries the terminal first.
-        while let Wakeup::Call(call) = wait(&listener, &socket, Some(Duration::from_secs(10))) {
+        while let Some(call) = next_call(&listener, &socket) {
             let attempt = Attempt::of(&call.data, &View { thread: call.pid, workspace: Path::new("/dev") })?;
             listener.answer(&call, Ok(()))?;
             if matches!(attempt, Some(Attempt::Open { path, .. }) if path == Path::new("/dev/null")) {
@@ -165,6 +143,10 @@ fn try_one_write() -> io::Result<()> {
         }
         Err(io::Error::other("no write was seen"))
     };
-    let watched = watch();
-    child.wait().and(watched)
+    std::thread::scope(|scope| {
+        let watched = scope.spawn(watch);
+        child.wait().ok();
+        other_end.shutdown(Shutdown::Both)?;
+        watched.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }

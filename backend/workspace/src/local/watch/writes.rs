@@ -1,35 +1,29 @@
 //! One command's claims, from its first write to the report of what it changed. Paths are relative to the workspace.
 
 use super::open_file::OpenFile;
+use super::settler::{Room, Settler};
 use crate::local::keeper::{Kept, is_same};
 use crate::local::pending::{Note, Noted};
 use crate::local::tracker::{Claim, Progress, Tracker, is_in_living_repository};
 use crate::names::to_text;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FolderChange, Gap, Text};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-/// The most content that is kept of what one command replaces, and again of what it writes.
-const MAX_COMMAND_BYTES: u64 = 4 << 30;
-
-/// An open that has not happened by now has failed.
-const OPEN_TIME_LIMIT: Duration = Duration::from_secs(2);
+use std::time::Instant;
 
 pub(super) struct Writes {
     tracker: Arc<Tracker>,
     call: CallId,
     /// Every file that the command turned to.
-    files: BTreeSet<PathBuf>,
-    /// Those whose latest write may not be over.
-    unsettled: BTreeSet<PathBuf>,
+    files: HashSet<OsString>,
     /// The mode that each folder had, if it existed.
     folders: BTreeMap<PathBuf, Option<u32>>,
-    room_for_befores: u64,
-    room_for_afters: u64,
+    room_for_befores: Room,
+    settler: Settler,
 }
 
 /// What a rename takes away from a path, or a link copies from it.
@@ -51,47 +45,53 @@ pub(super) struct Opening<'a> {
     pub name: &'a Path,
     /// Whether that leaves a descriptor for writing, whose closing tells when the write is over.
     pub has_descriptor: bool,
-    /// Whether it looks to be refused, so that a write which follows is more likely someone else's.
-    pub is_doubtful: bool,
 }
 
-fn spend(room: &mut u64, kept: &Option<Kept>) {
-    let size = kept.as_ref().filter(|kept| kept.version.hash.is_some()).map_or(0, |kept| kept.version.size);
-    *room = room.saturating_sub(size);
+/// Whether a file's first "before" may be kept after the call that waits for it.
+#[derive(PartialEq)]
+enum Keeping {
+    Now,
+    /// The call removes the file, so a second name preserves it just as well, and is quicker than a copy.
+    Later,
 }
 
 impl Writes {
     pub fn new(tracker: Arc<Tracker>, call: CallId) -> Self {
-        Self {
-            tracker,
-            call,
-            files: BTreeSet::new(),
-            unsettled: BTreeSet::new(),
-            folders: BTreeMap::new(),
-            room_for_befores: MAX_COMMAND_BYTES,
-            room_for_afters: MAX_COMMAND_BYTES,
-        }
+        let settler = Settler::new(tracker.clone(), call);
+        Self { tracker, call, files: HashSet::new(), folders: BTreeMap::new(), room_for_befores: Room::new(), settler }
     }
 
     /// The command is about to open a file for writing.
     pub fn open(&mut self, path: &Path, opening: Opening) -> io::Result<()> {
         let name = self.tracker.layout.root.join(opening.name);
-        self.with_claim(path, |_, claim| {
-            if !matches!(claim.progress, Progress::Open(Some(_))) {
-                claim.progress = Progress::Open(OpenFile::follow(&name));
+        self.with_claim(path, Keeping::Now, |_, claim| match &claim.progress {
+            Progress::Open(Some(file)) if opening.has_descriptor => file.expect_another_open(),
+            Progress::Open(_) => {}
+            Progress::Done(_) | Progress::Expected { .. } => {
+                claim.progress = match OpenFile::follow(&name, opening.has_descriptor) {
+                    // Many programs make the folder only after this has failed. Another thread may be making it, though.
+                    None if !name.parent().is_some_and(Path::is_dir) => {
+                        Progress::Expected { outcome: None, previous: None, may_grow: true }
+                    }
+                    file => Progress::Open(file),
+                };
             }
-            if let (Progress::Open(Some(file)), true) = (&claim.progress, opening.has_descriptor) {
-                file.expect_open();
-            }
-            claim.guessed |= opening.is_doubtful;
+        })
+    }
+
+    /// The command is about to remove a file.
+    pub fn remove(&mut self, path: &Path) -> io::Result<()> {
+        self.with_claim(path, Keeping::Later, |this, claim| {
+            let previous = this.settler.settle(path, claim);
+            claim.progress = Progress::Expected { outcome: None, previous, may_grow: false };
         })
     }
 
     /// The command is about to put something else at a path, or nothing. Gives what is there now.
     pub fn replace(&mut self, path: &Path, with: Moved) -> io::Result<Moved> {
-        self.with_claim(path, |this, claim| {
+        self.with_claim(path, Keeping::Now, |this, claim| {
             let may_grow = claim.is_open();
-            let previous = this.settle(path, claim);
+            let previous = this.settler.settle(path, claim);
             claim.progress =
                 Progress::Expected { outcome: with.file, previous: previous.clone(), may_grow: with.may_grow };
             Moved { file: previous, may_grow }
@@ -100,7 +100,7 @@ impl Writes {
 
     /// The command is about to change a file's mode.
     pub fn set_mode(&mut self, path: &Path, mode: u32) -> io::Result<()> {
-        self.with_claim(path, |_, claim| {
+        self.with_claim(path, Keeping::Now, |_, claim| {
             // The mode of a file that is still open is seen when that is closed.
             if let Progress::Done(Some(previous)) = &claim.progress {
                 let mut outcome = previous.clone();
@@ -129,42 +129,16 @@ impl Writes {
     /// Stops following a folder that the command made, and all that is in it.
     pub fn forget_folder(&mut self, folder: &Path) {
         self.folders.retain(|path, _| !path.starts_with(folder));
-        for path in self.files.extract_if(folder.to_owned().., |path| path.starts_with(folder)) {
-            self.unsettled.remove(&path);
+        for path in self.files.extract_if(|path| Path::new(path).starts_with(folder)).map(PathBuf::from) {
             if let Some(claims) = self.tracker.lock(&path).get_mut(&path) {
                 claims.retain(|claim| claim.call != self.call);
             }
         }
     }
 
-    pub fn has_open_files(&self) -> bool {
-        !self.unsettled.is_empty()
-    }
-
-    /// Takes the "after" of each file that the command has closed.
-    pub fn settle_closed(&mut self) {
-        for path in std::mem::take(&mut self.unsettled) {
-            let mut is_open = false;
-            self.with_own_claim(&path, |this, claim| {
-                let Progress::Open(file) = &claim.progress else { return };
-                let has_failed = |file: &OpenFile| claim.touched.elapsed() > OPEN_TIME_LIMIT && file.is_unopened();
-                is_open = claim.is_open() && !file.as_ref().is_some_and(has_failed);
-                if !is_open {
-                    this.settle(&path, claim);
-                    // Without this note, the next process would look at the file itself.
-                    this.tracker.note(&path, claim).ok();
-                }
-            });
-            self.unsettled.extend(is_open.then_some(path));
-        }
-    }
-
     /// Reports all that is left to report, once the command has ended. Gives the files that cannot be restored.
-    pub fn finish(mut self, gaps: Vec<Gap>) -> Vec<Text> {
-        let files = std::mem::take(&mut self.files);
-        for path in &files {
-            self.with_own_claim(path, |this, claim| _ = this.settle(path, claim));
-        }
+    pub fn finish(self, gaps: Vec<Gap>) -> Vec<Text> {
+        self.settler.finish(self.files.iter().map(Path::new));
         let (tracker, call) = (&self.tracker, self.call);
         let set = |guessed| FilesChanged { tool_call_id: Some(call), guessed: Some(guessed), ..Default::default() };
         let (mut known, mut guesses) = (FilesChanged { gaps, ..set(false) }, set(true));
@@ -200,27 +174,13 @@ impl Writes {
         not_kept
     }
 
-    /// Makes a claim done, and gives what it left.
-    fn settle(&mut self, path: &Path, claim: &mut Claim) -> Option<Kept> {
-        let was_open = matches!(claim.progress, Progress::Open(_));
-        self.tracker.settle(path, claim, self.room_for_afters);
-        let Progress::Done(after) = &claim.progress else { return None };
-        if was_open {
-            spend(&mut self.room_for_afters, after);
-        }
-        after.clone()
-    }
-
-    fn with_own_claim(&mut self, path: &Path, act: impl FnOnce(&mut Self, &mut Claim)) {
-        let tracker = self.tracker.clone();
-        let mut claims = tracker.lock(path);
-        if let Some(claim) = claims.get_mut(path).into_iter().flatten().find(|claim| claim.call == self.call) {
-            act(self, claim);
-        }
-    }
-
     /// Acts on the command's claim to a file, which is then either open or true to the disk, and writes that down.
-    fn with_claim<T>(&mut self, path: &Path, act: impl FnOnce(&mut Self, &mut Claim) -> T) -> io::Result<T> {
+    fn with_claim<T>(
+        &mut self,
+        path: &Path,
+        keeping: Keeping,
+        act: impl FnOnce(&mut Self, &mut Claim) -> T,
+    ) -> io::Result<T> {
         let tracker = self.tracker.clone();
         let mut claims = tracker.take_over(path, Some(self.call));
         let on_path = claims.entry(path.into()).or_default();
@@ -228,7 +188,15 @@ impl Writes {
         let index = match on_path.iter().position(|claim| claim.call == self.call) {
             Some(index) => self.catch_up(path, &mut on_path[index]).map(|()| index)?,
             None => {
-                on_path.push(tracker.new_claim(self.call, self.keep_before(path)?, false));
+                let parked =
+                    (keeping == Keeping::Later).then(|| tracker.park(self.call, path, self.room_for_befores.left()));
+                on_path.push(match parked.flatten() {
+                    Some((claim, bytes)) => {
+                        self.room_for_befores.spend(bytes);
+                        claim
+                    }
+                    None => tracker.new_claim(self.call, self.keep_before(path)?, false),
+                });
                 on_path.len() - 1
             }
         };
@@ -237,8 +205,8 @@ impl Writes {
         claim.guessed |= is_shared;
         claim.touched = Instant::now();
         let acted = act(self, claim);
-        if matches!(claim.progress, Progress::Open(_)) {
-            self.unsettled.insert(path.into());
+        if claim.is_parked || matches!(claim.progress, Progress::Open(_)) {
+            self.settler.add(path);
         }
         tracker.note(path, claim).map(|()| acted)
     }
@@ -249,7 +217,7 @@ impl Writes {
         if claim.is_open() {
             return Ok(());
         }
-        let last = self.settle(path, claim);
+        let last = self.settler.settle(path, claim);
         if !self.tracker.is_there(path, &last) {
             let now = self.keep_before(path)?;
             if is_same(&now, &last) {
@@ -263,8 +231,8 @@ impl Writes {
     }
 
     fn keep_before(&mut self, path: &Path) -> io::Result<Option<Kept>> {
-        let kept = self.tracker.keeper.keep(&mut self.tracker.disk(), path, self.room_for_befores)?;
-        spend(&mut self.room_for_befores, &kept);
+        let kept = self.tracker.keeper.keep(&mut self.tracker.disk(), path, self.room_for_befores.left())?;
+        self.room_for_befores.spend(kept.as_ref().map_or(0, Kept::stored_bytes));
         Ok(kept)
     }
 }

@@ -1,11 +1,8 @@
-//! Kills the server at random points of parallel runs, and checks that resuming loses and repeats nothing.
-//!
-//! `BRAID_SOAK_KILLS` sets the number of kills, and `BRAID_SOAK_SEED` the seed.
+//! Resuming parallel runs loses no record, and repeats no reply or command.
 
+use super::{kills_and_seed, state_on_disk};
 use crate::lab::{Lab, of_type};
 use crate::server::{Events, id};
-use braid_engine::{JournalFactory, experimental::JsonFileSessionJournal};
-use braid_shared::State;
 use braid_testkit::{Script, Step, bash, say, write};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -48,8 +45,7 @@ fn script() -> Script {
 
 #[tokio::test]
 async fn killed_runs_lose_and_repeat_nothing() {
-    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (kills, seed) = (number("BRAID_SOAK_KILLS", 15), number("BRAID_SOAK_SEED", 1));
+    let (kills, seed) = kills_and_seed();
     let (mut random, mut totals) = (fastrand::Rng::with_seed(seed), Totals::default());
     while totals.kills < kills {
         one_run(&mut random, kills, &mut totals).await;
@@ -124,9 +120,7 @@ async fn follow(events: &mut Events, acknowledged: &mut Vec<Value>, patience: us
 }
 
 fn replies_on_disk(lab: &Lab, session: &str) -> BTreeMap<String, usize> {
-    braid_engine::ExperimentalWarning::silence();
-    let records = JsonFileSessionJournal::in_directory(lab.path("data/sessions")).read(&id(session).parse().unwrap());
-    let state = State::from_records(&records.unwrap());
+    let state = state_on_disk(lab, session);
     let workers = state.sub_agents.iter().filter_map(|id| state.agent(Some(*id)));
     let workers = workers.map(|agent| (agent.description.to_string(), agent.replies().count()));
     workers.chain([(MAIN_BRIEF.into(), state.main.replies().count())]).collect()
