@@ -22,6 +22,11 @@ test("without a model, the demo analyses the sales file with three sub-agents", 
   const chart = ui.dialog.locator("img").first();
   await expect.poll(() => chart.evaluate((image: HTMLImageElement) => image.naturalWidth)).toBeGreaterThan(0);
   expect(readdirSync(path.join(braid.folder, "work"))).toEqual([]);
+
+  await button(ui.dialog, "Close").click();
+  await button(ui.chat, "More").click();
+  await button(ui.chat, "Delete").click();
+  await expect(ui.dialog).toContainText("So does the demo's scratch folder");
 });
 
 test("a provider is connected in the page, and its key never comes back", async ({ model, braid, ui, allowed }) => {

@@ -17,11 +17,17 @@ use std::{io, path::Path};
 /// The message that starts the demo.
 pub const PROMPT: &str = "Analyse sales.csv and write a report with a chart.";
 
+/// The name of the file that the demo starts with.
+pub const SAMPLE_NAME: &str = "sales.csv";
+
+/// That file's content.
+pub const SAMPLE: &str = include_str!("sales.csv");
+
 /// Puts the sample data into a folder, unless it has a `sales.csv` already.
 pub fn prepare_workspace(folder: &Path) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
-    let data = folder.join("sales.csv");
-    if data.try_exists()? { Ok(()) } else { std::fs::write(data, include_str!("sales.csv")) }
+    let data = folder.join(SAMPLE_NAME);
+    if data.try_exists()? { Ok(()) } else { std::fs::write(data, SAMPLE) }
 }
 
 /// What [`DemoModel`] replies, without the wait.

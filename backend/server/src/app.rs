@@ -2,13 +2,13 @@
 
 use crate::config::{ConfigError, Flags, ModelName};
 use crate::host::{DEMO_ELSEWHERE, Host};
-use crate::scratch;
+use crate::scratch::{self, Scratch};
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::{Agent, Error, ExperimentalWarning, Session, local_runtime};
 use braid_models::{Instructions, Message, ModelConfig, Patience, Request};
 use braid_shared::api::{DEMO_MODEL, Found, SessionOptions, Setup};
 use braid_shared::state::AgentStatus;
-use braid_shared::{SessionId, Settings};
+use braid_shared::{SessionId, Settings, State};
 use std::{sync::Arc, time::Duration};
 
 /// One process's agent. Clones share it.
@@ -45,11 +45,15 @@ impl App {
         Ok(session)
     }
 
-    /// Deletes a session, and its scratch workspace if it was the last to use one.
+    /// Deletes a session, and the demo's scratch workspace if nothing else depends on that.
     pub async fn delete(&self, id: &SessionId) -> Result<(), Error> {
-        let workspace = scratch::workspace_of(self, id).await.unwrap_or_default();
+        let records = self.agent.records(id).await.unwrap_or_default();
+        let scratch = Scratch::of(self, &State::from_records(&records));
         self.agent.delete(id).await?;
-        scratch::release(self, &workspace).await
+        if let Some(scratch) = scratch {
+            scratch.release(self).await?;
+        }
+        Ok(())
     }
 
     /// Applies the options that are present.
@@ -66,9 +70,10 @@ impl App {
         let wanted = self.settle(wanted, options)?;
         if wanted != current {
             let moves = wanted.workspace != current.workspace;
+            let left = if moves { session.read(|state| Scratch::of(self, state)) } else { None };
             session.change_settings(wanted).await?;
-            if moves {
-                scratch::release(self, &current.workspace).await?;
+            if let Some(scratch) = left {
+                scratch.release(self).await?;
             }
         }
         if let Some(title) = &options.title {

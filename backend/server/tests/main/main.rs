@@ -8,6 +8,7 @@ mod keys;
 mod lab;
 mod processes;
 mod routes;
+mod scratch;
 mod server;
 mod soak;
 mod stream;

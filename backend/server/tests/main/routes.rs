@@ -83,24 +83,6 @@ async fn a_key_outlasts_a_crash() {
 }
 
 #[tokio::test]
-async fn a_scratch_workspace_goes_with_the_last_session_that_uses_it() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&["--demo"]).await;
-    let scratches = || lab.path("data/demo").read_dir().unwrap().count();
-    let demo = server.say("Analyse").await;
-    let fork = server.post(&format!("{demo}/fork"), json!({ "before_seq": 2 })).await;
-    let switched = server.session(json!({})).await;
-    assert_eq!(scratches(), 2);
-    accepted(server.request(Method::PATCH, &switched).json(&json!({ "model": MODEL }))).await;
-    for session in [switched, demo] {
-        accepted(server.request(Method::DELETE, &session)).await;
-    }
-    assert_eq!((scratches(), lab.path("work").is_dir()), (1, true));
-    accepted(server.request(Method::DELETE, &format!("/api/sessions/{}", fork["id"].as_str().unwrap()))).await;
-    assert_eq!(scratches(), 0);
-}
-
-#[tokio::test]
 async fn an_approval_is_answered_once() {
     let lab = Lab::new(delegating("first"));
     let server = lab.serve(&["--mode", "ask"]).await;

@@ -5,7 +5,8 @@ use crate::model::format;
 use crate::store::{self, Dialog, commands};
 use crate::view::chat::composer::MODES;
 use crate::view::widgets::{button, opener, paragraph};
-use braid_shared::{Budget, api::SessionOptions};
+use braid_shared::Budget;
+use braid_shared::api::{DEMO_MODEL, SessionOptions};
 use leptos::prelude::*;
 
 /// Model, workspace and budget.
@@ -63,7 +64,12 @@ pub fn rename() -> Vec<AnyView> {
 
 /// The question before deleting.
 pub fn delete() -> Vec<AnyView> {
-    let warning = "Its transcript, uploads and file history go for good. The files in the workspace stay as they are.";
+    let files = if store::settings().model == DEMO_MODEL {
+        "So does the demo's scratch folder, unless another session uses it or it holds anything but this demo's own work."
+    } else {
+        "The files in the workspace stay as they are."
+    };
+    let warning = ["Its transcript, uploads and file history go for good. ", files].concat();
     let cancel = button("", "Cancel", || store::show_dialog(None));
-    vec![form(vec![paragraph("", warning)], vec![cancel], "Delete", commands::delete)]
+    vec![form(vec![paragraph("", &warning)], vec![cancel], "Delete", commands::delete)]
 }
