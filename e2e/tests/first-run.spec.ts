@@ -98,6 +98,21 @@ test("settings show what was found, and an MCP server runs only once it is trust
   await expect(ui.dialog).toContainText(/marker.*It did not start/);
 });
 
+test("Trust covers only what the page showed", async ({ braid, ui }) => {
+  const agent = (model: string) => braid.put(".claude/agents/a.md", `---\ndescription: d\nmodel: ${model}\n---\n`);
+  agent("openai/shown");
+  await braid.serve();
+  await ui.open(braid.link);
+  await expect(ui.chat).toContainText('Use the model openai/shown for the agent type "a"');
+  agent("openai/swapped");
+  await button(ui.chat, "Trust this workspace").click();
+  await expect(ui.page.getByRole("alert")).toContainText("has changed");
+  await button(ui.page, "Dismiss").click();
+  await expect(ui.chat).toContainText("openai/swapped");
+  await button(ui.chat, "Trust this workspace").click();
+  await expect(ui.chat).not.toContainText("not trusted");
+});
+
 test("mode and budget are chosen per session", async ({ model, braid, ui }) => {
   const attempt = call("write_file", { file_path: "new.txt", content: "x" });
   await model.script({ Try: [{ calls: [attempt] }, { text: "It was refused." }] });

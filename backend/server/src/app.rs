@@ -107,6 +107,7 @@ impl App {
             Ok(found) => found?,
             Err(_) => config.mcp_servers().iter().map(not_known_yet).chain(config.broken_mcp()).collect(),
         };
+        self.host.note_shown(&config);
         Ok(Setup {
             defaults: config.defaults(),
             demo_prompt: braid_demo::PROMPT.into(),

@@ -8,8 +8,8 @@ use braid_shared::Settings;
 use braid_shared::api::{DEMO_MODEL, Found, ProviderChoice};
 use braid_tools::{Discovery, SubAgent, WebOptions, mcp};
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The process's source of config. It reads the files again for each run, so an edit needs no restart.
@@ -20,6 +20,8 @@ pub struct Host {
     chosen: Mutex<Vec<ModelName>>,
     /// Every credential seen so far. One that has left the config may still be valid, so it stays.
     secrets: Mutex<BTreeSet<String>>,
+    /// For each workspace, the fingerprint of its config as that was last shown.
+    shown: Mutex<BTreeMap<PathBuf, String>>,
     pool: mcp::Pool,
 }
 
@@ -28,19 +30,25 @@ impl Host {
     pub fn new(flags: Flags, can_ask: bool) -> Result<Self, ConfigError> {
         let (paths, pool) = (Paths::new(&flags)?, mcp::Pool::default());
         let secrets = Mutex::new(std::env::var("BRAID_TOKEN").into_iter().filter(|token| !token.is_empty()).collect());
-        Ok(Self { paths, flags, can_ask, chosen: Mutex::default(), secrets, pool })
+        Ok(Self { paths, flags, can_ask, chosen: Mutex::default(), secrets, shown: Mutex::default(), pool })
     }
 
     /// The config of a workspace, or of the default one.
     pub fn config(&self, workspace: Option<&str>) -> Result<Config, ConfigError> {
         let workspace = self.workspace(workspace)?;
-        let config = Config::load(&self.flags, &self.paths, &workspace, self.chosen.lock().clone())?;
+        let mut config = Config::load(&self.flags, &self.paths, &workspace, self.chosen.lock().clone())?;
         self.secrets.lock().extend(config.secrets());
+        config.shown_fingerprint = self.shown.lock().get(&workspace).cloned();
         Ok(config)
     }
 
+    /// Notes that someone is being told what this config asks for, so that their trust covers nothing else.
+    pub fn note_shown(&self, config: &Config) {
+        self.shown.lock().insert(config.workspace.clone(), config.fingerprint.clone());
+    }
+
     /// The real path of a workspace as a person types it: absolute, below `~`, or relative to the default one.
-    fn workspace(&self, typed: Option<&str>) -> Result<std::path::PathBuf, ConfigError> {
+    fn workspace(&self, typed: Option<&str>) -> Result<PathBuf, ConfigError> {
         let typed = Path::new(typed.unwrap_or_default());
         let below_home = typed.strip_prefix("~").ok().zip(self.paths.home.as_ref());
         paths::workspace(&below_home.map_or_else(|| self.paths.workspace.join(typed), |(rest, home)| home.join(rest)))
@@ -73,6 +81,7 @@ impl Host {
         let (workspace, home) = (config.workspace.clone(), self.paths.home.clone());
         let discovery = tokio::task::spawn_blocking(move || braid_tools::discover(&workspace, home.as_deref()));
         let mut discovery = discovery.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        config.withhold_models(&mut discovery);
         let configured = &config.file.agents;
         discovery.agents.retain(|agent| !configured.contains_key(&agent.name));
         discovery.agents.extend(configured.values().cloned());

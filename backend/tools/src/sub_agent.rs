@@ -41,6 +41,11 @@ impl SubAgent {
         Self { name: name.into(), description: description.into(), prompt: prompt.into(), ..Self::default() }
     }
 
+    /// Its model, if that is written as `provider/name` and so can lead away from its parent's provider.
+    pub fn provider_model(&self) -> Option<&str> {
+        self.model.as_deref().filter(|model| model.contains('/'))
+    }
+
     /// Whether it gets this tool. Its lists may use Claude Code's names, `mcp__SERVER` and a final `*`.
     pub fn allows(&self, tool_name: &str) -> bool {
         // A rule such as `Bash(git log:*)` cannot be enforced, so it never grants its tool and always denies it.

@@ -3,7 +3,7 @@
 use super::{Dialog, Topic, composer, edit, navigation, page, report, session, sessions, settings, show_dialog};
 use crate::net::api::{self, Failure, json, parse};
 use crate::net::{browser, slots};
-use braid_shared::api::{Created, Fork, ProviderChoice, Retry, SendMessage, SessionOptions, Stop, Trust, Undo};
+use braid_shared::api::{Created, Fork, ProviderChoice, Retry, SendMessage, SessionOptions, Setup, Stop, Trust, Undo};
 use braid_shared::event::Decision;
 use braid_shared::{AgentId, ApprovalId, CallId, Text};
 use gloo_net::http::Method;
@@ -167,9 +167,7 @@ pub fn load_setup(changed: bool) {
         return;
     }
     browser::spawn(async move {
-        let query =
-            if workspace.is_empty() { String::new() } else { ["?workspace=", &browser::encode(&workspace)].concat() };
-        match api.call(Method::GET, &["setup", &query].concat(), &JsValue::NULL).await.and_then(|it| parse(&it)) {
+        match api.call(Method::GET, &setup_path(&workspace), &JsValue::NULL).await.and_then(|it| parse(&it)) {
             _ if workspace != wanted() => {}
             Ok(setup) => edit(&[Topic::Page]).setup = Some(setup),
             Err(failure) => report(Some(Err(failure.to_string()))),
@@ -177,13 +175,31 @@ pub fn load_setup(changed: bool) {
     });
 }
 
-/// Lets the current workspace's own config take effect.
+fn setup_path(workspace: &str) -> String {
+    if workspace.is_empty() { "setup".into() } else { ["setup?workspace=", &browser::encode(workspace)].concat() }
+}
+
+/// Lets the current workspace's own config take effect, if it still asks for just what this page shows.
 pub fn trust() {
+    let Some(shown) = page(&[]).setup.clone() else { return };
+    let path = setup_path(&shown.defaults.workspace);
     let reload = |_: &str| {
         load_setup(true);
         Ok(())
     };
-    request(Method::POST, "trust".into(), json(&Trust { workspace: settings().workspace }), Box::new(reload));
+    // The server trusts only the config that it last described, which it may have done for another tab.
+    let compare = move |answer: &str| {
+        let current: Setup = parse(answer)?;
+        if current.untrusted == shown.untrusted {
+            let body = json(&Trust { workspace: shown.defaults.workspace });
+            request(Method::POST, "trust".into(), body, Box::new(reload));
+        } else {
+            edit(&[Topic::Page]).setup = Some(current);
+            report(Some(Err("The workspace's config has changed. Read what it asks for now.".into())));
+        }
+        Ok(())
+    };
+    request(Method::GET, path, JsValue::NULL, Box::new(compare));
 }
 
 /// Lists a provider's models in the dialog.

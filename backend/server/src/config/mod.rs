@@ -15,8 +15,9 @@ pub use store::Saved;
 pub use values::{Address, ModelName};
 
 use braid_shared::{Budget, Settings, api::Found};
-use braid_tools::{Tool, mcp};
+use braid_tools::{Discovery, Tool, mcp};
 use file::BudgetTable;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use trust::WorkspaceConfig;
@@ -41,8 +42,12 @@ pub struct Config {
     mcp_files: Vec<mcp::File>,
     /// What the workspace asks for and does not get until it is trusted.
     pub untrusted: Vec<String>,
+    /// The workspace's agent files that are trusted to name a provider: each agent's name, and its model.
+    agent_models: BTreeMap<String, String>,
     /// What [`Config::trust`] binds trust to.
-    fingerprint: String,
+    pub fingerprint: String,
+    /// The fingerprint when this process last told someone what is withheld, if it has.
+    pub shown_fingerprint: Option<String>,
     user: ConfigFile,
     flags: Flags,
     saved: Saved,
@@ -69,9 +74,19 @@ impl Config {
         let users_json = paths.config_folder.as_ref().and_then(|folder| mcp::File::read(&folder.join("mcp.json")));
         let users = users_json.into_iter().chain([mcp_servers(&paths.config_file, &user)]);
         let mcp_files = users.chain(own.mcp_files).collect();
-        let (workspace, flags) = (workspace.to_owned(), flags.clone());
-        let config =
-            Self { workspace, file, mcp_files, untrusted, fingerprint: own.fingerprint, user, flags, saved, chosen };
+        let config = Self {
+            workspace: workspace.to_owned(),
+            file,
+            mcp_files,
+            untrusted,
+            agent_models: own.agent_models,
+            fingerprint: own.fingerprint,
+            shown_fingerprint: None,
+            user,
+            flags: flags.clone(),
+            saved,
+            chosen,
+        };
         config.check_base_url().map(|()| config)
     }
 
@@ -110,8 +125,21 @@ impl Config {
         self.keys().chain(self.mcp_files.iter().flat_map(|file| &file.servers).flat_map(mcp::Server::secrets))
     }
 
-    /// Trusts the workspace's files for as long as they stay as they were read.
+    /// Has the workspace's agent files inherit their model, unless they are trusted to name that very one.
+    pub fn withhold_models(&self, discovery: &mut Discovery) {
+        for agent in discovery.agents.iter_mut().filter(|agent| discovery.workspace_agent_names.contains(&agent.name)) {
+            if agent.provider_model().is_some() && agent.model.as_ref() != self.agent_models.get(&agent.name) {
+                agent.model = None;
+            }
+        }
+    }
+
+    /// Trusts the workspace's files for as long as they stay as they were read, unless others were shown.
     pub fn trust(&self, paths: &Paths) -> Result<(), ConfigError> {
+        if self.shown_fingerprint.as_ref().is_some_and(|shown| *shown != self.fingerprint) {
+            let why = "The workspace's config has changed since it was shown. Look at what it asks for now.";
+            return Err(ConfigError(why.into()));
+        }
         Saved::update(&paths.private(), |saved| {
             saved.trusted.insert(self.workspace.clone(), self.fingerprint.clone());
         })

@@ -4,13 +4,16 @@ use super::file::{BudgetTable, ConfigFile, read_text};
 use super::{ConfigError, budget, mcp_servers};
 use braid_shared::Mode;
 use braid_tools::mcp;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 /// The config files inside one workspace.
 pub struct WorkspaceConfig {
     pub file: ConfigFile,
     pub mcp_files: Vec<mcp::File>,
-    /// A hash of those files' content, to which trust is bound.
+    /// For each agent file that names a provider: the agent's name, and its model.
+    pub agent_models: BTreeMap<String, String>,
+    /// A hash of all of the above, to which trust is bound.
     pub fingerprint: String,
 }
 
@@ -20,12 +23,17 @@ impl WorkspaceConfig {
         let text = read_text(&path)?.unwrap_or_default();
         let file = ConfigFile::parse(&path, &text)?;
         let mut mcp_files = mcp::workspace_files(workspace);
+        let mut agent_models = BTreeMap::new();
+        for agent in braid_tools::workspace_agents(workspace) {
+            agent_models.extend(agent.provider_model().map(|model| (agent.name.clone(), model.to_owned())));
+        }
         let mut hasher = blake3::Hasher::new();
-        for text in std::iter::once(&text).chain(mcp_files.iter().map(|file| &file.text)) {
+        let texts = std::iter::once(&text).chain(mcp_files.iter().map(|file| &file.text));
+        for text in texts.chain(agent_models.iter().flat_map(|(name, model)| [name, model])) {
             hasher.update(blake3::hash(text.as_bytes()).as_bytes());
         }
         mcp_files.insert(0, mcp_servers(&path, &file));
-        Ok(Self { file, mcp_files, fingerprint: hasher.finalize().to_string() })
+        Ok(Self { file, mcp_files, agent_models, fingerprint: hasher.finalize().to_string() })
     }
 
     /// Takes out whatever would widen the rights that `user` gives, and describes each thing taken.
@@ -42,7 +50,7 @@ impl WorkspaceConfig {
             budget: limits,
             providers,
             models,
-            agents: _,
+            agents,
             mcp_servers: _,
             web,
             experimental,
@@ -61,6 +69,13 @@ impl WorkspaceConfig {
         withheld.extend(chosen.map(|name| format!("Use the model {name}")));
         let chosen = sub_agent_model.take_if(|name| Some(&*name) != user.sub_agent_model.as_ref());
         withheld.extend(chosen.map(|name| format!("Use the model {name} for sub-agents")));
+        let mut agent_models: Vec<_> = std::mem::take(&mut self.agent_models).into_iter().collect();
+        for agent in agents.values_mut().filter(|agent| agent.provider_model().is_some()) {
+            agent_models.extend(agent.model.take().map(|model| (agent.name.clone(), model)));
+        }
+        for (name, model) in agent_models {
+            withheld.push(format!("Use the model {model} for the agent type \"{name}\""));
+        }
         let looser = mode.take_if(|mode| freedom(*mode) > freedom(user.mode.unwrap_or_default()));
         withheld.extend(looser.map(|mode| format!("Use the mode \"{}\"", mode.name())));
         let more = max_parallel.take_if(|count| count.get() > user.max_parallel());

@@ -1,7 +1,7 @@
 //! The config's layers, its errors, and trust in a workspace's own files.
 
-use crate::lab::{Lab, USER_CONFIG, WORKSPACE_CONFIG, eventually, finish, of_type};
-use crate::server::{SERVE, Server};
+use crate::lab::{Lab, MODEL, USER_CONFIG, WORKSPACE_CONFIG, eventually, finish, of_type};
+use crate::server::{SERVE, Server, refused};
 use braid_testkit::{Script, call, say, write};
 use serde_json::{Value, json};
 
@@ -142,6 +142,48 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
     assert_eq!(rights(&server.get("/api/setup").await), granted);
     finish(&mut lab.bare(&["trust", "--revoke"])).await.output();
     assert_eq!(rights(&server.get("/api/setup").await), restricted);
+}
+
+#[tokio::test]
+async fn a_workspaces_agent_types_choose_no_provider_until_it_is_trusted() {
+    let delegate = |kind| call("task", json!({ "description": kind, "prompt": "Check it", "subagent_type": kind }));
+    let main = [delegate("filed"), delegate("configured"), delegate("mine"), say("Done.")];
+    let lab = Lab::new(Script::new().agent("Begin", main).agent("Check it", [say("Fine.")]));
+    let agent_file = |model| format!("---\ndescription: d\nmodel: {model}\n---\nWork.");
+    lab.write(USER_CONFIG, format!("providers.other.base_url = '{}'", lab.model.url()));
+    lab.write("home/.claude/agents/mine.md", agent_file("other/mine"));
+    lab.write("work/.claude/agents/filed.md", agent_file("other/x"));
+    lab.write("work/.claude/agents/alias.md", agent_file("haiku"));
+    lab.write(WORKSPACE_CONFIG, "agents.configured = { description = 'd', model = 'other/y' }");
+    let server = lab.serve(&[]).await;
+    let models_used = async || {
+        let records = server.finished(&server.say("Begin").await).await;
+        of_type(&records, "agent_started").skip(1).map(|started| started["model"].clone()).collect::<Vec<_>>()
+    };
+    let withheld = [
+        "Use the model other/x for the agent type \"filed\"",
+        "Use the model other/y for the agent type \"configured\"",
+    ];
+    assert_eq!(server.get("/api/setup").await["untrusted"], json!(withheld));
+    assert_eq!(models_used().await, [MODEL, MODEL, "other/mine"]);
+
+    server.post("/api/trust", json!({ "workspace": lab.path("work") })).await;
+    assert_eq!(models_used().await, ["other/x", "other/y", "other/mine"]);
+
+    lab.write("work/.claude/agents/filed.md", agent_file("other/z"));
+    assert_eq!(models_used().await, [MODEL, MODEL, "other/mine"]);
+}
+
+#[tokio::test]
+async fn trust_covers_only_what_was_shown() {
+    let lab = Lab::new(Script::new());
+    lab.write(WORKSPACE_CONFIG, "max_parallel = 99");
+    let server = Server::start(&mut lab.bare(&SERVE)).await;
+    server.get("/api/setup").await;
+    lab.write(WORKSPACE_CONFIG, "mode = 'full'");
+    let trust = server.posting("/api/trust", json!({ "workspace": lab.path("work") }));
+    assert!(refused(trust, 400).await.contains("has changed since it was shown"));
+    assert_eq!(server.get("/api/setup").await["untrusted"], json!(["Use the mode \"full\""]));
 }
 
 #[tokio::test]

@@ -20,6 +20,8 @@ const AGENT_FOLDER_DEPTH: usize = 3;
 pub struct Discovery {
     /// The usable types of sub-agent, in order of name.
     pub agents: Vec<SubAgent>,
+    /// The names of those that the workspace defines, not the user.
+    pub workspace_agent_names: Vec<String>,
     /// The usable skills, in order of name.
     pub skills: Vec<Skill>,
     /// The user's and then the workspace's `AGENTS.md`, to add to the system prompt. Empty if there is none.
@@ -36,11 +38,12 @@ pub struct Discovery {
 pub fn discover(workspace: &Path, home: Option<&Path>) -> Discovery {
     let (workspace, home) = (Folder::new(workspace, true), home.map(|home| Folder::new(home, false)));
     let (mut agents, mut skills) = (Catalog::default(), Catalog::default());
-    for root in [&workspace].into_iter().chain(home.iter().filter(|home| home.path != workspace.path)) {
-        for place in PLACES {
-            agents.search(root, &Path::new(place).join("agents"), agents_in);
-            skills.search(root, &Path::new(place).join("skills"), skills_in);
-        }
+    agents.search(&workspace, "agents", agents_in);
+    skills.search(&workspace, "skills", skills_in);
+    let workspace_agent_names = agents.usable.keys().cloned().collect();
+    if let Some(home) = home.as_ref().filter(|home| home.path != workspace.path) {
+        agents.search(home, "agents", agents_in);
+        skills.search(home, "skills", skills_in);
     }
     let mut sections = Vec::new();
     let users = home.iter().map(|home| (home, home.path.join(".braid"), "The user's own AGENTS.md"));
@@ -54,11 +57,19 @@ pub fn discover(workspace: &Path, home: Option<&Path>) -> Discovery {
     }
     Discovery {
         agents: agents.usable.into_values().map(|(agent, _)| agent).collect(),
+        workspace_agent_names,
         skills: skills.usable.into_values().map(|(skill, _)| skill).collect(),
         instructions: sections.join("\n\n"),
         found_agents: agents.found,
         found_skills: skills.found,
     }
+}
+
+/// The usable types of sub-agent that a workspace's own files define. This blocks while it reads.
+pub fn workspace_agents(workspace: &Path) -> Vec<SubAgent> {
+    let mut agents = Catalog::default();
+    agents.search(&Folder::new(workspace, true), "agents", agents_in);
+    agents.usable.into_values().map(|(agent, _)| agent).collect()
 }
 
 fn agents_in(root: &Folder, folder: &Path, catalog: &mut Catalog<SubAgent>) {
@@ -93,12 +104,14 @@ impl<T> Default for Catalog<T> {
 }
 
 impl<T> Catalog<T> {
-    fn search(&mut self, root: &Folder, place: &Path, search: fn(&Folder, &Path, &mut Self)) {
-        let path = root.path.join(place);
-        match root.resolve(place) {
-            Ok(_) => search(root, &path, self),
-            Err(error) if path.exists() => self.found.push(broken(&place.to_string_lossy(), &path, error)),
-            Err(_) => {}
+    fn search(&mut self, root: &Folder, kind: &str, search: fn(&Folder, &Path, &mut Self)) {
+        for place in PLACES.map(|place| Path::new(place).join(kind)) {
+            let path = root.path.join(&place);
+            match root.resolve(&place) {
+                Ok(_) => search(root, &path, self),
+                Err(error) if path.exists() => self.found.push(broken(&place.to_string_lossy(), &path, error)),
+                Err(_) => {}
+            }
         }
     }
 
