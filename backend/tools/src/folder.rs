@@ -1,24 +1,42 @@
 //! Reads the small text files that configure agents, from the workspace or the user's home.
 
+use cap_std::fs::OpenOptionsExt as _;
+use std::collections::HashSet;
 use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt as _;
 use std::path::{Path, PathBuf};
 
 const MAX_BYTES: u64 = 256 * 1024;
 
+/// Without this flag, opening a pipe waits for a writer.
+const NONBLOCK: i32 = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+
+/// Why a small text file cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ReadError {
+pub enum ReadError {
+    /// It is a link that leaves this folder.
     #[error("it is a link that leads out of {0}; put the file itself there")]
     Outside(PathBuf),
+    /// It is a link to a file with another extension.
     #[error("it is a link to another kind of file; put the file itself there")]
     OtherKind,
+    /// It is a folder, a pipe, a socket or a device.
     #[error("it is not an ordinary file")]
     NotAFile,
+    /// It is over the limit.
     #[error("it is larger than {} KiB; shorten it", MAX_BYTES / 1024)]
     TooLarge,
+    /// It is binary, or in another encoding.
     #[error("it is not UTF-8 text; save it as UTF-8")]
     NotText,
+    /// The system refused.
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
+}
+
+/// The text of a file of at most 256 KiB, wherever its links lead. Whatever is at `path`, this does not wait for it.
+pub fn read_small_text(path: &Path) -> Result<String, ReadError> {
+    Folder::new(Path::new("."), false).read(path)
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -42,14 +60,25 @@ impl Folder {
         Ok(real)
     }
 
-    /// The files below a folder, down to `depth` further folders. The limit also ends a loop of links.
+    /// The files below a folder, down to `depth` further folders.
     pub(crate) fn walk(&self, folder: &Path, depth: usize) -> Vec<PathBuf> {
-        let below = |path: PathBuf| match path.is_dir() {
-            true if depth > 0 && self.resolve(&path).is_ok() => self.walk(&path, depth - 1),
-            true => Vec::new(),
-            false => vec![path],
-        };
-        entries(folder).into_iter().flat_map(below).collect()
+        let mut files = Vec::new();
+        self.collect_files(folder, depth, &mut HashSet::new(), &mut files);
+        files
+    }
+
+    /// Each real folder is listed once: a hundred links back to their own folder would make a hundred million paths.
+    fn collect_files(&self, folder: &Path, depth: usize, listed: &mut HashSet<PathBuf>, files: &mut Vec<PathBuf>) {
+        if !self.resolve(folder).is_ok_and(|real| listed.insert(real)) {
+            return;
+        }
+        for path in entries(folder) {
+            if !path.is_dir() {
+                files.push(path);
+            } else if depth > 0 {
+                self.collect_files(&path, depth - 1, listed, files);
+            }
+        }
     }
 
     /// A file's text, without a byte order mark and with LF line ends.
@@ -65,9 +94,10 @@ impl Folder {
             }
             // Opening through the folder holds even if a running command swaps a link in at this moment.
             let folder = cap_std::fs::Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())?;
-            folder.open(real.strip_prefix(&self.path).unwrap_or(&real))?.into_std()
+            let inside = real.strip_prefix(&self.path).unwrap_or(&real);
+            folder.open_with(inside, cap_std::fs::OpenOptions::new().read(true).custom_flags(NONBLOCK))?.into_std()
         } else {
-            std::fs::File::open(&real)?
+            std::fs::File::options().read(true).custom_flags(NONBLOCK).open(&real)?
         };
         let mut bytes = Vec::new();
         if file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {

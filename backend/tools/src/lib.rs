@@ -19,6 +19,7 @@ mod web;
 pub use arguments::{parse, schema};
 pub use custom::tool;
 pub use discovery::{Discovery, Skill, discover, skill_tool, workspace_agents};
+pub use folder::{ReadError, read_small_text};
 pub use net::prepare_tls;
 pub use sub_agent::SubAgent;
 pub use tool::{Context, Intent, Output, Preview, Tool, ToolError};

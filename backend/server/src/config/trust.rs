@@ -1,9 +1,9 @@
 //! A workspace's own config, and what it may change before the user trusts it.
 
-use super::file::{BudgetTable, ConfigFile, read_text};
+use super::file::{BudgetTable, ConfigFile};
 use super::{ConfigError, budget, mcp_servers};
 use braid_shared::Mode;
-use braid_tools::mcp;
+use braid_tools::{ReadError, mcp, read_small_text};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -20,9 +20,19 @@ pub struct WorkspaceConfig {
 impl WorkspaceConfig {
     pub fn read(workspace: &Path) -> Result<Self, ConfigError> {
         let path = workspace.join(".braid/config.toml");
-        let text = read_text(&path)?.unwrap_or_default();
-        let file = ConfigFile::parse(&path, &text)?;
         let mut mcp_files = mcp::workspace_files(workspace);
+        let text = match read_small_text(&path) {
+            Ok(text) => text,
+            Err(_) if path.symlink_metadata().is_err() => String::new(),
+            // Someone meant this as a config, and it may tighten the mode, so it counts as a mistake in one.
+            Err(error @ ReadError::NotText) => return Err(ConfigError(format!("{}: {error}.", path.display()))),
+            // A pipe, a device or a huge file is no config, and must not keep the workspace from being used.
+            Err(error) => {
+                mcp_files.push(mcp::File::unreadable(path.clone(), error));
+                String::new()
+            }
+        };
+        let file = ConfigFile::parse(&path, &text)?;
         let mut agent_models = BTreeMap::new();
         for agent in braid_tools::workspace_agents(workspace) {
             agent_models.extend(agent.provider_model().map(|model| (agent.name.clone(), model.to_owned())));

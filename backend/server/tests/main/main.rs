@@ -6,6 +6,7 @@ mod crashes;
 mod guards;
 mod keys;
 mod lab;
+mod odd_files;
 mod processes;
 mod routes;
 mod scratch;

@@ -9,11 +9,19 @@ pub use skill::{Skill, skill_tool};
 use crate::SubAgent;
 use crate::folder::{self, Folder};
 use braid_shared::api::Found;
-use std::{collections::BTreeMap, error::Error, fmt::Display, path::Path};
+use std::{
+    collections::BTreeMap,
+    error::Error,
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 /// Of two definitions with one name, the one found first is used.
 const PLACES: [&str; 2] = [".braid", ".claude"];
 const AGENT_FOLDER_DEPTH: usize = 3;
+
+/// The most agent files, or skills, that are read from one folder. Links make any number of large ones cheap to ship.
+const MAX_DEFINITIONS: usize = 1000;
 
 /// What [`discover`] found.
 #[derive(Debug, Clone, Default)]
@@ -73,21 +81,20 @@ pub fn workspace_agents(workspace: &Path) -> Vec<SubAgent> {
 }
 
 fn agents_in(root: &Folder, folder: &Path, catalog: &mut Catalog<SubAgent>) {
-    for path in root.walk(folder, AGENT_FOLDER_DEPTH) {
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
-            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            let read = || Ok(agent_file::parse(&root.read(&path)?, &stem)?);
-            catalog.add(&stem, &path, read(), |agent| (&agent.name, &agent.description));
-        }
+    let mut files = root.walk(folder, AGENT_FOLDER_DEPTH);
+    files.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")));
+    for path in catalog.admit(folder, files) {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let read = || Ok(agent_file::parse(&root.read(&path)?, &stem)?);
+        catalog.add(&stem, &path, read(), |agent| (&agent.name, &agent.description));
     }
 }
 
 fn skills_in(root: &Folder, folder: &Path, catalog: &mut Catalog<Skill>) {
-    for folder in folder::entries(folder) {
-        if let Some(path) = folder::find(&folder, "SKILL.md") {
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            catalog.add(&name, &path, Skill::read(root, &path, &name), |skill| (&skill.name, &skill.description));
-        }
+    let files = folder::entries(folder).iter().filter_map(|skill| folder::find(skill, "SKILL.md")).collect();
+    for path in catalog.admit(folder, files) {
+        let name = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+        catalog.add(&name, &path, Skill::read(root, &path, &name), |skill| (&skill.name, &skill.description));
     }
 }
 
@@ -113,6 +120,16 @@ impl<T> Catalog<T> {
                 Err(_) => {}
             }
         }
+    }
+
+    /// The first files of a folder, as many as are read. The rest are reported.
+    fn admit(&mut self, folder: &Path, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
+        if let Some(extra) = files.len().checked_sub(MAX_DEFINITIONS).filter(|extra| *extra > 0) {
+            let why = format!("only the first {MAX_DEFINITIONS} in this folder are read");
+            self.found.push(broken(&format!("{extra} more"), folder, why));
+            files.truncate(MAX_DEFINITIONS);
+        }
+        files
     }
 
     fn add(&mut self, file: &str, path: &Path, read: Result<T, Box<dyn Error>>, label: fn(&T) -> (&str, &str)) {

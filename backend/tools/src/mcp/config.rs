@@ -1,7 +1,7 @@
 //! Reads files in the usual `mcpServers` format.
 
 use crate::discovery::broken;
-use crate::folder::Folder;
+use crate::folder::{Folder, ReadError};
 use braid_shared::api::Found;
 use serde::Deserialize;
 use serde_json::Value;
@@ -92,8 +92,13 @@ impl File {
         path.symlink_metadata().ok()?;
         Some(match folder.read(&path) {
             Ok(text) => Self::parse(&path, &text),
-            Err(error) => Self { path, ..Self::default() }.unusable(error),
+            Err(error) => Self::unreadable(path, error),
         })
+    }
+
+    /// A file that gives no servers, and is reported with this error.
+    pub fn unreadable(path: PathBuf, error: ReadError) -> Self {
+        Self { path, ..Self::default() }.unusable(error)
     }
 
     /// Reads `text` as if it were the file at `path`. Each `${NAME}` comes from this process's environment.
