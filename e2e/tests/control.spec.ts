@@ -1,5 +1,6 @@
 // Approvals, steering and Stop.
 
+import type { Locator } from "@playwright/test";
 import { bash, task, write } from "../support/model.ts";
 import { begin, finishSurvey, REGIONS, scriptSurvey } from "../support/stories.ts";
 import { expect, FAILED_CONNECTION, test } from "../support/test.ts";
@@ -29,6 +30,50 @@ test("of two requests, only the allowed one runs, once, whichever tab answers", 
     await expect(view.approvals).toBeHidden();
   }
   expect([braid.file("first.txt"), braid.file("second.txt")]).toEqual([undefined, "ran\n"]);
+});
+
+test("a click answers only a request that was there to be read", async ({ model, braid, ui }) => {
+  await model.script({
+    "Ask twice": [{ calls: [task("First"), task("Second")] }, { text: "Settled." }],
+    First: [{ calls: [write("first.txt", "harmless\n")] }, { text: "Ok." }],
+    Second: [{ gate: "second", calls: [bash("rm precious")] }, { text: "Ok." }],
+  });
+  braid.put("precious", "kept");
+  const { clock, mouse } = ui.page;
+  await clock.install();
+  await begin(braid, ui, "Ask twice", "--mode", "ask");
+  const answers: string[] = [];
+  ui.page.on("request", (request) => answers.push(...(/approvals\/(a\d+)/.exec(request.url())?.slice(1) ?? [])));
+  const request = (words: string) => ui.approvals.locator(".request", { hasText: words });
+  const clickAtOnce = async (target: Locator) => {
+    const box = (await target.boundingBox())!;
+    await mouse.click(box.x + box.width / 2, box.y + box.height / 2);
+  };
+  // The page's time stands still but for these steps, so a slow machine changes nothing.
+  const stepUntil = (done: () => Promise<boolean>) => expect.poll(() => clock.runFor(25).then(done)).toBe(true);
+
+  const aimedAt = button(request("harmless"), "Allow for this session");
+  await aimedAt.hover();
+  await expect(aimedAt).toBeEnabled();
+  const place = await aimedAt.boundingBox();
+  await clock.pauseAt(Date.now() + 10_000);
+  await model.release("second");
+  await stepUntil(() => request("rm precious").isVisible());
+  expect(await aimedAt.boundingBox()).toEqual(place);
+  await clickAtOnce(button(ui.card("Second"), "Allow once"));
+
+  await clock.runFor(1000);
+  await aimedAt.dblclick();
+  await stepUntil(() => request("harmless").isHidden());
+  expect(await button(request("rm precious"), "Allow for this session").boundingBox()).toEqual(place);
+  await mouse.down();
+  await mouse.up();
+
+  await clock.resume();
+  await button(ui.approvals, "Deny").click();
+  await ui.expectAnswer("Settled.");
+  expect(answers).toEqual(["a1", "a2"]);
+  expect([braid.file("first.txt"), braid.file("precious")]).toEqual(["harmless\n", "kept"]);
 });
 
 test("a request can be edited, answered in words, or allowed for the session", async ({ model, braid, ui }) => {

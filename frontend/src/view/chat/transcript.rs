@@ -31,7 +31,9 @@ pub fn transcript() -> AnyView {
     let scroller = move || node.try_get_untracked().flatten();
     let settle = move |resized: bool| {
         let Some(it) = scroller() else { return };
-        if resized && pinned.peek() == 1 {
+        // Following the end would pull a request from under the pointer, and could put another in its place.
+        let is_aiming = || browser::find(".card .request:hover").is_some();
+        if resized && pinned.peek() == 1 && !is_aiming() {
             it.set_scroll_top(it.scroll_height());
         } else if it.scroll_height() - it.scroll_top() - it.client_height() < SLACK {
             pinned.set(1);
