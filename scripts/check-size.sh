@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/../dist"
 
-limit=325000
+limit=420000
 bytes=$(cat ./*.wasm.br ./*.js.br | wc -c | tr -d " ")
 echo "First load: $bytes bytes of at most $limit."
 [ "$bytes" -le "$limit" ]

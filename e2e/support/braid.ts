@@ -1,7 +1,7 @@
 // The real binary, with a home, a workspace and a data folder of its own.
 
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { promisify } from "node:util";
@@ -85,6 +85,11 @@ export class Braid {
     mkdirSync(path.dirname(file), { recursive: true });
     writeFileSync(file, content);
     return file;
+  }
+
+  /** Saves a file as many editors do, by renaming a new one over it. */
+  replace(name: string, content: string): void {
+    renameSync(this.put(`${name}.new`, content), path.join(this.#options.cwd, name));
   }
 
   async remove(): Promise<void> {

@@ -9,6 +9,12 @@ import { createInterface } from "node:readline";
 
 export const REPOSITORY = path.resolve(import.meta.dirname, "../..");
 
+/** The script of the reference MCP server. */
+export const EVERYTHING_SERVER = path.join(
+  REPOSITORY,
+  "e2e/node_modules/@modelcontextprotocol/server-everything/dist/index.js",
+);
+
 /** The first of these programs that is installed. */
 export function installed(...names: string[]): string {
   const folders = [...(process.env.PATH ?? "").split(path.delimiter), "/usr/sbin"];

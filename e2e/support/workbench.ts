@@ -55,6 +55,20 @@ export class Workbench {
     return this.page.getByRole("tab", { name, exact: true });
   }
 
+  /** A file's row in the preview of an undo, redo, retry or rewind. */
+  plannedFile(name: string): Locator {
+    return this.dialog.locator(".planned-file", { has: this.page.getByText(name, { exact: true }) });
+  }
+
+  tick(name: string): Locator {
+    return this.plannedFile(name).getByRole("checkbox");
+  }
+
+  /** One of the user's messages, with its buttons. */
+  said(text: string): Locator {
+    return this.transcript.locator(".user", { hasText: text });
+  }
+
   /** Unfolds a card, and gives its inner calls. */
   async expand(card: Locator): Promise<Locator> {
     await card.getByRole("button", { expanded: false }).first().click();

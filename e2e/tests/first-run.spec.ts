@@ -3,7 +3,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import path from "node:path";
 import { call } from "../support/model.ts";
-import { REPOSITORY } from "../support/programs.ts";
+import { EVERYTHING_SERVER } from "../support/programs.ts";
 import { expect, test } from "../support/test.ts";
 import { button } from "../support/workbench.ts";
 
@@ -62,9 +62,8 @@ test("a provider is connected in the page, and its key never comes back", async 
 });
 
 test("settings show what was found, and an MCP server runs only once it is trusted", async ({ model, braid, ui }) => {
-  const everything = path.join(REPOSITORY, "e2e/node_modules/@modelcontextprotocol/server-everything/dist/index.js");
   const servers = {
-    all: { command: process.execPath, args: [everything] },
+    all: { command: process.execPath, args: [EVERYTHING_SERVER] },
     marker: { command: "touch", args: ["ran"] },
   };
   braid.put(".mcp.json", JSON.stringify({ mcpServers: servers }));

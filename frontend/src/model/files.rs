@@ -1,8 +1,8 @@
 //! Questions about the history of files.
 
-use braid_shared::state::{Agent, HistoryEntry};
-use braid_shared::{FileChange, FileVersion, State, Text};
-use std::collections::HashMap;
+use braid_shared::state::Agent;
+use braid_shared::{FileChange, FileVersion, Hash, State, Text};
+use std::collections::{HashMap, HashSet};
 
 /// Every file that the session ever changed, as `agent` would have found it after the record `seq`.
 pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
@@ -33,24 +33,23 @@ pub fn last_written(state: &State, seq: u64) -> Option<&FileChange> {
 
 /// The files that agents created or changed and that still exist, in their latest versions.
 pub fn produced(state: &State) -> Vec<FileChange> {
-    let by_agents = paths(state, &state.main, |_| true);
+    let entries = state.main.changes.iter().filter_map(|at| state.history.get(*at));
+    let by_agents: HashSet<&Text> = entries.flat_map(|entry| &entry.files.changes).map(|change| &change.path).collect();
     let mut files = state.net_changes(0..state.history.len());
-    files.retain(|file| file.after.is_some() && by_agents.contains_key(&*file.path));
+    files.retain(|file| file.after.is_some() && by_agents.contains(&file.path));
     files
 }
 
-/// The files among an agent's changes that another command, running at the same time, may have written.
-pub fn uncertain<'a>(state: &'a State, agent: &Agent) -> HashMap<&'a str, usize> {
-    paths(state, agent, |set| !set.files.overlapping.is_empty())
+/// Whether Braid only guessed at the writer of some change to a file, by the record `seq`.
+pub fn is_guessed(state: &State, path: &str, seq: u64) -> bool {
+    state.changes_to(path).any(|(entry, _)| entry.guessed && entry.seq <= seq)
 }
 
-/// How many of an agent's change sets of some kind touched each file.
-fn paths<'a>(state: &'a State, agent: &Agent, kind: fn(&HistoryEntry) -> bool) -> HashMap<&'a str, usize> {
-    let mut counts = HashMap::new();
-    for set in agent.changes.iter().filter_map(|at| state.history.get(*at)).filter(|set| kind(set)) {
-        set.files.changes.iter().for_each(|change| *counts.entry(&*change.path).or_insert(0) += 1);
-    }
-    counts
+/// The hash by which to ask who wrote a version of a file, unless it is a picture, a link or not in the history.
+pub fn traceable(state: &State, path: &str, version: &FileVersion) -> Option<Hash> {
+    let is_picture = image_type(path).is_some_and(|media_type| !media_type.contains("svg"));
+    let is_recorded = state.changes_to(path).any(|(_, change)| change.after.as_ref() == Some(version));
+    version.hash.clone().filter(|_| is_recorded && !is_picture && !version.link)
 }
 
 /// The latest version of the file that a link in the document `from` points to.

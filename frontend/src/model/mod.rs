@@ -1,12 +1,15 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
+pub mod blame;
 pub mod chat;
 pub mod code;
 pub mod files;
 pub mod format;
+pub mod gaps;
 mod inline;
 pub mod markdown;
 pub mod partial;
+pub mod review;
 pub mod search;
 mod session;
 mod status;

@@ -13,6 +13,10 @@ pub enum Topic {
     Sessions,
     /// The open dialog.
     Dialog,
+    /// The preview in that dialog.
+    Preview,
+    /// Which files of that preview are ticked.
+    Ticks,
     /// The message about the user's last action.
     Feedback,
     /// The message being written.
@@ -31,6 +35,8 @@ pub enum Topic {
     Files,
     /// Which rows the chat has, and the messages that are queued.
     Chat,
+    /// Which rewinds there are, and so which rows are in force.
+    Rewinds,
     /// The tab and step on show.
     Selection,
     /// One row of the chat.
@@ -157,7 +163,8 @@ impl Session {
             | Event::Interrupted(_)
             | Event::UserMessage(_) => changed.push(Topic::Session),
             Event::Notice(_) | Event::InboxRead | Event::ModelRetry(_) | Event::ToolCallSkipped(_) => {}
-            Event::Rewound(_) | Event::ChangeBegun(_) | Event::ChangeEnded => {}
+            Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
+            Event::ChangeBegun(_) | Event::ChangeEnded => {}
         }
     }
 

@@ -1,6 +1,7 @@
 //! Where an agent or a call stands, and what it is doing, in the words that the page shows.
 
 use super::{Session, format, trajectory::has_failed};
+use braid_shared::event::Merge;
 use braid_shared::state::{Agent, AgentStatus, Approval, Call};
 use braid_shared::{AgentId, Outcome, text};
 
@@ -13,6 +14,8 @@ pub enum Status {
     Waiting,
     /// It went wrong.
     Failed,
+    /// It ended, but some of the work in its worktree has not reached the workspace.
+    Unmerged,
     /// It is at work.
     Running,
     /// It is unfinished, and stands still until the session is resumed.
@@ -27,17 +30,29 @@ pub enum Status {
 
 impl Status {
     /// Every status, in the order of declaration.
-    pub const ALL: [Self; 7] =
-        [Self::Waiting, Self::Failed, Self::Running, Self::Paused, Self::Queued, Self::Cancelled, Self::Done];
+    pub const ALL: [Self; 8] = [
+        Self::Waiting,
+        Self::Failed,
+        Self::Unmerged,
+        Self::Running,
+        Self::Paused,
+        Self::Queued,
+        Self::Cancelled,
+        Self::Done,
+    ];
 
     /// One word for it, which is also its class in the style sheets.
     pub fn name(self) -> &'static str {
-        ["waiting", "failed", "running", "paused", "queued", "cancelled", "done"][self as usize]
+        ["waiting", "failed", "unmerged", "running", "paused", "queued", "cancelled", "done"][self as usize]
     }
 
     /// Its name for people.
     pub fn label(self) -> &'static str {
-        if self == Self::Waiting { "waiting for you" } else { self.name() }
+        match self {
+            Self::Waiting => "waiting for you",
+            Self::Unmerged => "not merged",
+            _ => self.name(),
+        }
     }
 }
 
@@ -50,6 +65,7 @@ impl Session {
     /// Where an agent stands.
     pub fn status(&self, id: AgentId) -> Status {
         match self.state.agent(id).map_or(AgentStatus::Idle, |agent| agent.status) {
+            AgentStatus::Ended(Outcome::Completed) if self.unmerged(id).is_some() => Status::Unmerged,
             AgentStatus::Ended(Outcome::Completed) => Status::Done,
             AgentStatus::Ended(Outcome::Failed) => Status::Failed,
             AgentStatus::Ended(Outcome::Cancelled) => Status::Cancelled,
@@ -61,11 +77,18 @@ impl Session {
         }
     }
 
+    /// What became of a sub-agent's worktree, if its merge failed or left conflicts.
+    pub fn unmerged(&self, id: AgentId) -> Option<&Merge> {
+        let merge = self.state.call(id?)?.result.as_ref()?.merge.as_deref();
+        merge.filter(|merge| merge.error.is_some() || !merge.conflicts.is_empty())
+    }
+
     /// Where a call stands.
     pub fn call_status(&self, call: &Call) -> Status {
         match &call.result {
             Some(result) if has_failed(result) => Status::Failed,
             Some(result) if result.outcome == Some(Outcome::Cancelled) => Status::Cancelled,
+            Some(_) if self.unmerged(Some(call.id())).is_some() => Status::Unmerged,
             Some(_) => Status::Done,
             None if self.pending().any(|approval| approval.request.tool_call_id == call.id()) => Status::Waiting,
             None if self.state.suspended.is_some() => Status::Paused,

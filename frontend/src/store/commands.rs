@@ -1,15 +1,16 @@
 //! What the user asks of the server. A command's effect comes back on the stream, so few of them read their answer.
 
-use super::{Dialog, Topic, composer, edit, navigation, page, report, session, sessions, settings, show_dialog};
+use super::{Topic, composer, edit, navigation, page, report, session, sessions, settings, show_dialog};
 use crate::net::api::{self, Failure, json, parse};
 use crate::net::{browser, slots};
-use braid_shared::api::{Created, Fork, ProviderChoice, Retry, SendMessage, SessionOptions, Setup, Stop, Trust, Undo};
+use braid_shared::api::{Created, Fork, ProviderChoice, SendMessage, SessionOptions, Setup, Stop, Trust};
 use braid_shared::event::Decision;
 use braid_shared::{AgentId, ApprovalId, CallId, Text};
 use gloo_net::http::Method;
 use wasm_bindgen::JsValue;
 
 type Then = Box<dyn FnOnce(&str) -> Result<(), Failure>>;
+type Finish = Box<dyn FnOnce(Result<String, Failure>) -> Result<(), Failure>>;
 
 /// A path below the open session.
 pub(super) fn path(rest: &str) -> String {
@@ -18,6 +19,11 @@ pub(super) fn path(rest: &str) -> String {
 
 /// Sends a request and shows its failure. `then` reads the answer, unless the user has moved on meanwhile.
 fn request(method: Method, path: String, body: JsValue, then: Then) {
+    send(method, path, body, Box::new(|answer| then(&answer?)));
+}
+
+/// Like [`request`], with a `finish` that also hears of a failure.
+pub(super) fn send(method: Method, path: String, body: JsValue, finish: Finish) {
     let place = || (page(&[]).visit, page(&[]).dialogs);
     let (api, asked_at) = (page(&[]).api.clone(), place());
     let mut page = edit(&[Topic::Feedback]);
@@ -28,7 +34,7 @@ fn request(method: Method, path: String, body: JsValue, then: Then) {
         let answer = api.call(method, &path, &body).await;
         let still_there = place() == asked_at;
         edit(&[Topic::Feedback]).busy &= !still_there;
-        if let Err(failure) = answer.and_then(|answer| if still_there { then(&answer) } else { Ok(()) }) {
+        if let Err(failure) = if still_there { finish(answer) } else { answer.map(drop) } {
             report(Some(Err(failure.to_string())));
         }
         sessions::refresh();
@@ -49,6 +55,11 @@ pub fn stop(sub_agent_task_id: AgentId) {
     post("/stop", json(&Stop { sub_agent_task_id }));
 }
 
+/// Stops every agent, and leaves the dialog open.
+pub fn stop_and_stay() {
+    request(Method::POST, path("/stop"), json(&Stop::default()), Box::new(|_| Ok(())));
+}
+
 /// Continues a run that was interrupted, paused or failed.
 pub fn resume() {
     post("/resume", "{}".into());
@@ -62,39 +73,6 @@ pub fn message(id: CallId, text: &str) {
 /// Answers a request for approval.
 pub fn decide(id: ApprovalId, decision: Decision) {
     post(&format!("/approvals/{id}"), json(&decision));
-}
-
-/// Starts another attempt of a sub-agent, and shows it.
-pub fn retry(retry: Retry) {
-    let show = |answer: &str| {
-        navigation::jump_to_live();
-        close_dialog(answer)
-    };
-    request(Method::POST, path("/retry"), json(&retry), Box::new(show));
-}
-
-/// Undoes a sub-agent's changes, or redoes them if they are undone. A preview only fills the dialog.
-pub fn undo(id: CallId, include: Vec<Text>, preview: bool) {
-    let undone = session(&[]).state.agent(Some(id)).is_some_and(|agent| agent.undone.is_some());
-    let then = move |answer: &str| {
-        if !preview {
-            return close_dialog(answer);
-        }
-        edit(&[Topic::Dialog]).undo_plan = Some(parse(answer)?);
-        Ok(())
-    };
-    let body = json(&Undo {
-        sub_agent_task_id: id,
-        preview,
-        review: braid_shared::api::Review { include, ..Default::default() },
-    });
-    request(Method::POST, path(if undone { "/redo" } else { "/undo" }), body, Box::new(then));
-}
-
-/// Opens the dialog that previews an undo or a redo.
-pub fn ask_undo(id: CallId) {
-    show_dialog(Some(Dialog::Undo(id)));
-    undo(id, Vec::new(), true);
 }
 
 /// Opens a copy of the session up to one of the user's messages, with that message ready to be changed.

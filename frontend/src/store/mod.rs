@@ -9,19 +9,22 @@ pub mod composer;
 mod follow;
 pub mod navigation;
 pub mod resources;
+pub mod review;
 pub mod sessions;
 
 use crate::model::Session;
 pub use crate::model::Topic;
 use crate::net::api::{Api, Failure};
 use crate::net::browser;
-use braid_shared::api::{SessionOptions, SessionSummary, Setup, UndoPlan};
+use braid_shared::api::{SessionOptions, SessionSummary, Setup};
+use braid_shared::state::RewindEntry;
 use braid_shared::{ApprovalId, CallId, FileVersion, SessionId, Settings, Text};
 use leptos::prelude::{ArcTrigger, Notify, Track};
 use leptos::reactive::graph::Observer;
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 /// The least time between two redraws that the stream causes. What the user does is drawn at once.
 const REDRAW_MILLIS: u64 = 50;
@@ -105,8 +108,16 @@ pub enum Dialog {
     Message(CallId),
     /// Another attempt of a sub-agent, from one of its steps or else from its last.
     Retry(CallId, Option<usize>),
-    /// Undoing a sub-agent's changes, or redoing them if they are undone.
+    /// Undoing a sub-agent's changes.
     Undo(CallId),
+    /// Redoing them.
+    Redo(CallId),
+    /// Going back to just before the user's message with this `seq` and text.
+    Rewind(u64, Text),
+    /// Undoing the changes of the turn that began with the message with this `seq`.
+    UndoTurn(u64),
+    /// Taking back a rewind.
+    TakeBack(Arc<RewindEntry>),
     /// Editing the arguments of a call that waits for approval.
     Edit(ApprovalId),
     /// Answering such a call in words.
@@ -152,8 +163,8 @@ pub struct Page {
     pub busy: bool,
     /// The models that the provider being set up has.
     pub models: Vec<String>,
-    /// The preview of the undo being asked about.
-    pub undo_plan: Option<UndoPlan>,
+    /// The preview in the open dialog.
+    pub reviewing: review::Reviewing,
     /// What came of the user's last action.
     pub feedback: Option<Result<String, String>>,
     /// The message being written.
@@ -267,7 +278,8 @@ fn redraw_soon() {
 pub fn show_dialog(dialog: Option<Dialog>) {
     let mut page = edit(&[Topic::Dialog, Topic::Feedback]);
     page.dialogs += 1;
-    (page.dialog, page.busy, page.feedback, page.undo_plan, page.models) = (dialog, false, None, None, Vec::new());
+    (page.dialog, page.busy, page.feedback, page.models) = (dialog, false, None, Vec::new());
+    page.reviewing = review::Reviewing::default();
 }
 
 /// Tells the user what came of an action. Good news goes away by itself.

@@ -3,10 +3,10 @@
 //! Two requests run at once, newest first, so that dragging a slider neither delays the step that it stops on nor
 //! takes the connection that Stop needs.
 
-use super::{Topic, announce, commands, fingerprint, page, store, watch};
+use super::{Topic, announce, commands, fingerprint, page, session, store, watch};
 use crate::net::api::{self, Failure};
 use crate::net::browser;
-use braid_shared::api::{Diff, Highlight, Highlighted, blob_path, diff_path};
+use braid_shared::api::{Blame, Diff, Highlight, Highlighted, blob_path, diff_path};
 use braid_shared::{FileChange, Hash, Text};
 use gloo_net::http::Method;
 use std::collections::{HashMap, VecDeque};
@@ -105,6 +105,15 @@ pub fn diff(change: &FileChange) -> Loaded<Diff> {
         return Some(Err(Failure::Refused(404, "This file's content was not kept, so there is no diff.".into())));
     };
     Some(of_session(&path)?.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
+}
+
+/// Who wrote each line of one version of a file.
+pub fn blame(path: &str, hash: &Hash) -> Loaded<Blame> {
+    let request = commands::path(&format!("/blame?path={}&hash={hash}", browser::encode(path)));
+    // A later step can write the same content again, and is then its author.
+    let revision = session(&[]).state.changes_to(path).next_back().map(|(entry, _)| entry.seq);
+    let answer = load(fingerprint(&(&request, revision)), &|| (request.clone(), JsValue::NULL))?;
+    Some(answer.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
 }
 
 /// The request that gave the reply in some record, as indented JSON: its tools, and all the rest.

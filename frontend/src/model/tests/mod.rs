@@ -2,6 +2,8 @@
 
 mod previews;
 mod prose;
+mod review;
+mod rewind;
 mod session;
 
 use super::Session;

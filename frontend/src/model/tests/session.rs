@@ -252,23 +252,27 @@ fn search_finds_a_step_in_any_agent_and_letter_case() {
 fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
     let (mut script, a, b) = two_running();
     let version = |size: u64| Some(FileVersion { hash: Some(u128::from(size).into()), size, mode: 0o644, link: false });
-    let mut write = |agent, path: &str, before, after, overlapping| {
+    let mut write = |agent, path: &str, before, after, guessed| {
         let tool_call_id = Some(script.step(Some(agent), path));
         let changes = vec![FileChange { path: path.into(), before, after }];
         script.record(
             Some(agent),
-            Event::FilesChanged(FilesChanged { tool_call_id, overlapping, changes, ..Default::default() }),
+            Event::FilesChanged(FilesChanged { tool_call_id, guessed, changes, ..Default::default() }),
         );
         script.session.state.seq
     };
-    let first = write(a, "out/new.svg", None, version(1), Vec::new());
-    write(b, "old.txt", version(2), version(3), vec![a]);
-    write(b, "later.txt", None, version(4), Vec::new());
+    let first = write(a, "out/new.svg", None, version(1), None);
+    write(b, "old.txt", version(2), version(3), Some(true));
+    write(b, "later.txt", None, version(4), Some(false));
 
     let state = &script.session.state;
     let then: Vec<_> = files::files_at(state, &state.main, first).into_iter().map(|it| (it.path, it.after)).collect();
     assert_eq!(then, [("out/new.svg".into(), version(1)), ("old.txt".into(), version(2))]);
-    assert_eq!(files::uncertain(state, state.agent(Some(b)).unwrap()).into_keys().collect::<Vec<_>>(), ["old.txt"]);
+    assert_eq!(
+        [("old.txt", first), ("old.txt", u64::MAX), ("later.txt", u64::MAX)]
+            .map(|(path, seq)| files::is_guessed(state, path, seq)),
+        [false, true, false]
+    );
     assert_eq!(files::linked(state, "docs/a.md", "./../out/new.svg").map(|(_, version)| version), version(1));
     assert_eq!(files::last_written(state, first + 1).map(|change| &*change.path), Some("out/new.svg"));
     assert_eq!(files::linked(state, "a.md", "../out/new.svg"), None);

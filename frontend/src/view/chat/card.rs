@@ -5,7 +5,9 @@ use crate::model::{Status, format};
 use crate::net::browser;
 use crate::store::{self, Dialog, Topic, commands, navigation};
 use crate::view::reactive::{Local, attribute, live, when};
-use crate::view::widgets::{agent_name, button, expander, group, icon, link, live_span, maybe, opener, span, swatch};
+use crate::view::widgets::{
+    agent_name, banner, button, expander, group, icon, link, live_span, maybe, opener, span, swatch,
+};
 use braid_shared::state::Source;
 use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
@@ -43,6 +45,7 @@ pub fn TaskToolCallCard(
     let parts = vec![
         expander("card-head", head, move || expanded.is_on(), toggle),
         group("activity", vec![activity, open]),
+        live(move || ending_note(id)),
         when(move || expanded.is_on(), calls),
         approvals::on_card(id),
         live(move || (expanded.is_on() || status() == Status::Failed).then(|| group("actions", controls(id)))),
@@ -52,16 +55,39 @@ pub fn TaskToolCallCard(
 }
 
 fn tag(id: AgentId) -> Option<&'static str> {
-    let state = &store::session(&[]).state;
+    let session = store::session(&[Topic::Rewinds]);
+    let state = &session.state;
     let agent = state.agent(id)?;
     let tags = [
         (agent.undone.is_some(), "undone"),
+        (session.chat.is_rewound(id, state), "rewound"),
+        (state.call(id?)?.result.as_ref().is_some_and(|result| result.withdrawn), "withdrawn"),
         (agent.origin.is_some_and(|origin| origin.retry), "retry"),
         (agent.origin.is_some(), "continued"),
         (agent.isolated, "worktree"),
         (state.call(id?)?.request.background, "background"),
     ];
     tags.into_iter().find_map(|(applies, tag)| applies.then_some(tag))
+}
+
+/// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.
+pub fn ending_note(id: CallId) -> Option<AnyView> {
+    let session = store::session(&[Topic::Status(Some(id))]);
+    let mut lines = Vec::new();
+    if session.state.call(id)?.result.as_ref()?.withdrawn {
+        lines.push("This attempt gave nothing better, so the earlier result stands.".to_owned());
+    }
+    let merge = session.unmerged(Some(id));
+    if let Some(merge) = merge {
+        lines.extend(merge.error.iter().map(|error| format!("Its worktree was not merged: {error}")));
+        if !merge.conflicts.is_empty() {
+            let files = merge.conflicts.iter().map(|path| &**path).collect::<Vec<_>>().join(", ");
+            lines.push(format!("These files conflict, and stay as the workspace had them: {files}"));
+        }
+        lines.extend(merge.kept_in.iter().map(|folder| format!("What was not merged is kept in {folder}")));
+    }
+    let class = if merge.is_some() { "banner warning" } else { "banner" };
+    (!lines.is_empty()).then(|| banner(class, &lines.join("\n"), Vec::new()))
 }
 
 /// Such as "5/6 · 21 s · 14.8k tokens".
@@ -93,13 +119,21 @@ fn progress(id: AgentId) -> Option<String> {
 
 /// What the user can do with a sub-agent now.
 pub fn controls(id: CallId) -> Vec<AnyView> {
-    let session = store::session(&[Topic::Status(Some(id))]);
+    let session = store::session(&[Topic::Status(Some(id)), Topic::Rewinds]);
     let Some(agent) = session.state.agent(Some(id)).filter(|_| !store::read_only()) else { return Vec::new() };
     if agent.is_live() {
         return vec![opener("", "Message", Dialog::Message(id)), button("", "Stop", move || commands::stop(Some(id)))];
     }
-    let undo = if agent.undone.is_some() { "Redo changes" } else { "Undo changes" };
-    let undo = (!agent.changes.is_empty()).then(|| button("", undo, move || commands::ask_undo(id)));
+    // A tool that Braid cannot see into records no change, and the preview is where the user learns of that.
+    let may_have_written = !agent.changes.is_empty()
+        || agent.steps.iter().filter_map(|step| session.state.call(*step)).any(|call| call.started_at.is_some());
+    let undo = match agent.undone {
+        Some(_) => Some(opener("", "Redo changes", Dialog::Redo(id))),
+        None => may_have_written.then(|| opener("", "Undo changes", Dialog::Undo(id))),
+    };
+    // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
+    let retry =
+        (!session.chat.is_rewound(Some(id), &session.state)).then(|| opener("", "Retry", Dialog::Retry(id, None)));
     // In their own group, these are new elements: a click meant for Stop never lands on one of them.
-    vec![group("contents", vec![opener("", "Retry", Dialog::Retry(id, None)), maybe(undo)])]
+    vec![group("contents", vec![maybe(retry), maybe(undo)])]
 }

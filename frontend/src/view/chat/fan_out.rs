@@ -15,12 +15,20 @@ const UNFOLDED: usize = 10;
 const FOLDED: usize = 6;
 
 /// The order of the meter's parts, from what has ended to what has not begun.
-const PROGRESS: [Status; 7] =
-    [Status::Done, Status::Cancelled, Status::Failed, Status::Waiting, Status::Running, Status::Paused, Status::Queued];
+const PROGRESS: [Status; Status::ALL.len()] = [
+    Status::Done,
+    Status::Cancelled,
+    Status::Unmerged,
+    Status::Failed,
+    Status::Waiting,
+    Status::Running,
+    Status::Paused,
+    Status::Queued,
+];
 
 /// A row's sub-agents by status, in the order of [`Status::ALL`].
-fn by_status(row: usize) -> [Vec<u64>; 7] {
-    let (session, mut groups) = (store::session(&[Topic::Roster]), <[Vec<u64>; 7]>::default());
+fn by_status(row: usize) -> [Vec<u64>; Status::ALL.len()] {
+    let (session, mut groups) = (store::session(&[Topic::Roster]), Status::ALL.map(|_| Vec::new()));
     calls_of(row, &mut |ids| ids.iter().for_each(|id| groups[session.status(Some(*id)) as usize].push(id.0.into())));
     groups
 }
@@ -64,7 +72,9 @@ fn summary(row: usize, filter: Local) -> AnyView {
     });
     let present = move || {
         let groups = by_status(row);
-        (0..7).filter(|at| !groups[*at as usize].is_empty() || filter.get() == *at as usize + 1).collect()
+        (0..groups.len() as u64)
+            .filter(|at| !groups[*at as usize].is_empty() || filter.get() == *at as usize + 1)
+            .collect()
     };
     let chips = each(present, move |at| {
         let (status, own) = (Status::ALL[at as usize], at as usize + 1);

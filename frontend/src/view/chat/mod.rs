@@ -4,6 +4,7 @@ pub mod approvals;
 pub mod card;
 pub mod composer;
 mod fan_out;
+mod rewind;
 pub mod rows;
 pub mod steps;
 mod transcript;

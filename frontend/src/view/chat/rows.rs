@@ -1,11 +1,13 @@
 //! Each kind of row in the transcript.
 
-use super::{fan_out, steps};
+use super::{fan_out, rewind, steps};
 use crate::model::{Status, chat::Content, format};
-use crate::store::{self, Topic, commands};
+use crate::store::{self, Dialog, Topic, commands};
 use crate::view::preview::prose;
 use crate::view::reactive::{live, when};
-use crate::view::widgets::{self, banner, button, expander, file_chip, folded, group, icon, maybe, paragraph, span};
+use crate::view::widgets::{
+    self, banner, button, expander, file_chip, folded, group, icon, maybe, opener, paragraph, span,
+};
 use braid_shared::event::TodoStatus;
 use braid_shared::state::{Entry, Input, SessionStatus, Source};
 use braid_shared::{CallId, Outcome, Text};
@@ -21,7 +23,7 @@ pub fn row(at: usize, toggled: &Toggled) -> Option<AnyView> {
     let under = row.group;
     match &row.content {
         Content::Heading(_) => Some(heading(at, toggled)),
-        Content::Entry(index) => entry(session.state.main.entries.get(*index)?),
+        Content::Entry(index) => entry(at, *index, toggled),
         Content::Tasks(_) => Some(fan_out::cards(at)),
         Content::Calls(_) => Some(when(
             move || under.is_none_or(|heading| is_open(heading, &toggled)),
@@ -83,10 +85,12 @@ pub fn aside(label: &str, text: &Text) -> AnyView {
     folded(label, move || prose::markdown(text.clone(), Text::default()))
 }
 
-fn entry(entry: &Entry) -> Option<AnyView> {
-    Some(match entry {
+/// The main agent's entry `index`, in the row `at`.
+fn entry(at: usize, index: usize, toggled: Toggled) -> Option<AnyView> {
+    let session = store::session(&[]);
+    Some(match session.state.main.entries.get(index)? {
         Entry::Input(input) => match input.source {
-            Source::User => user_message(input, false),
+            Source::User => user_message(input, Some(index)),
             Source::Report(id) => {
                 paragraph("marker", &format!("Received the report of {}", widgets::agent_name(Some(id))))
             }
@@ -108,19 +112,36 @@ fn entry(entry: &Entry) -> Option<AnyView> {
         Entry::Halted(Outcome::Failed, reason) => banner("banner error", reason, Vec::new()),
         Entry::Halted(Outcome::Paused, reason) => banner("banner warning", &["Paused. ", reason].concat(), Vec::new()),
         Entry::Halted(..) => paragraph("marker", "Stopped"),
-        Entry::Rewound(rewind) => paragraph("marker", rewind.describe()),
+        Entry::Rewound(rewind) => rewind::marker(at, rewind, toggled),
         Entry::Retry(_) => return None,
     })
 }
 
-/// Something that the user wrote, which the agent may not have read yet.
-pub fn user_message(input: &Input, queued: bool) -> AnyView {
+/// Something that the user wrote. It has an `entry` once the agent has read it, and is queued until then.
+pub fn user_message(input: &Input, entry: Option<usize>) -> AnyView {
     let chips = input.attachments.iter().map(|file| file_chip(&file.name, widgets::version_of(file))).collect();
+    let bubble = group("bubble", vec![paragraph("plain", &input.text), group("chips", chips)]);
     let (seq, text) = (input.seq, input.text.clone());
-    let note = if queued {
-        Some(span("meta", "Queued"))
-    } else {
-        (!store::read_only()).then(|| button("quiet fork", "Fork from here", move || commands::fork(seq, text.clone())))
-    };
-    group("user", vec![group("bubble", vec![paragraph("plain", &input.text), group("chips", chips)]), maybe(note)])
+    let actions = live(move || Some(group("actions", message_actions(seq, &text, entry))));
+    group("user", vec![bubble, actions])
+}
+
+fn message_actions(seq: u64, text: &Text, entry: Option<usize>) -> Vec<AnyView> {
+    let mut actions = Vec::new();
+    if entry.is_none() {
+        actions.push(span("meta", "Queued"));
+    }
+    if store::read_only() {
+        return actions;
+    }
+    if entry.is_some() {
+        let text = text.clone();
+        actions.push(button("quiet", "Fork from here", move || commands::fork(seq, text.clone())));
+    }
+    // This agrees with `State::can_rewind_to`, which would go through the session for every message.
+    if entry.is_none_or(|entry| store::session(&[Topic::Rewinds]).chat.is_in_force(entry)) {
+        actions.extend(entry.map(|_| opener("quiet", "Undo this turn", Dialog::UndoTurn(seq))));
+        actions.push(opener("quiet", "Rewind to here", Dialog::Rewind(seq, text.clone())));
+    }
+    actions
 }

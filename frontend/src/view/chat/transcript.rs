@@ -6,7 +6,7 @@ use crate::net::browser;
 use crate::store::{self, Dialog, Topic, commands};
 use crate::view::preview::prose;
 use crate::view::reactive::{Local, each, effect, live, switch, when};
-use crate::view::widgets::{banner, button, file_chip, folded, group, icon, live_span, opener, span};
+use crate::view::widgets::{banner, button, file_chip, folded, group, icon, live_span, maybe, opener, span};
 use braid_shared::state::{SessionStatus, Source};
 use braid_shared::{MAIN, text};
 use leptos::{html::Div, prelude::*};
@@ -21,8 +21,13 @@ const SLACK: i32 = 24;
 /// The transcript of the open session.
 pub fn transcript() -> AnyView {
     let (pinned, held_from, last_top) = (Local::new(1), Local::new(0), Local::new(0));
-    let count = || store::session(&[Topic::Chat]).chat.rows.len();
-    let first = move || if pinned.is_on() { count().saturating_sub(WINDOW) } else { held_from.get() };
+    let count = || store::session(&[Topic::Chat]).chat.shown.len();
+    let first = move || {
+        let latest = count().saturating_sub(WINDOW);
+        // A rewind can take back the rows that were being held in view.
+        if pinned.is_on() { latest } else { held_from.get().min(latest) }
+    };
+    let mounted = move || store::session(&[Topic::Chat]).chat.shown[first()..].iter().map(|&row| row as u64).collect();
     let unpin = move || {
         held_from.set(untrack(first));
         pinned.set(0);
@@ -60,7 +65,7 @@ pub fn transcript() -> AnyView {
     let toggled = rows::Toggled::default();
     let content = vec![
         when(move || first() > 0, move || button("quiet", "Show earlier messages", earlier)),
-        each(move || (first() as u64..count() as u64).collect(), move |row| rows::row(row as usize, &toggled)),
+        each(mounted, move |row| rows::row(row as usize, &toggled)),
         draft(),
         live(queued),
         live(standing),
@@ -109,7 +114,7 @@ fn draft() -> AnyView {
 fn queued() -> Option<AnyView> {
     let session = store::session(&[Topic::Chat]);
     let messages = session.state.main.inbox.iter().filter(|input| input.source == Source::User);
-    Some(group("contents", messages.map(|input| rows::user_message(input, true)).collect()))
+    Some(group("contents", messages.map(|input| rows::user_message(input, None)).collect()))
 }
 
 /// Where the run stands, with the way on if it has stopped short.
@@ -144,8 +149,10 @@ fn produced() -> Option<AnyView> {
     let state = &store::session(&[Topic::Session]).state;
     (state.status() != SessionStatus::Running).then(|| store::watch(&[Topic::Files]))?;
     let files = Some(files::produced(state)).filter(|files| !files.is_empty())?;
-    let newest =
-        files.iter().rev().take(FILES_SHOWN).filter_map(|file| Some(file_chip(&file.path, file.after.clone()?)));
+    let newest = files.iter().rev().take(FILES_SHOWN).filter_map(|file| {
+        let doubt = files::is_guessed(state, &file.path, u64::MAX).then(|| span("tag", "guess"));
+        Some(group("label", vec![file_chip(&file.path, file.after.clone()?), maybe(doubt)]))
+    });
     let mut chips: Vec<_> = std::iter::once(span("meta", &format::plural(files.len(), "file"))).chain(newest).collect();
     if files.len() > FILES_SHOWN {
         chips.push(button("quiet", "Show all files", || {

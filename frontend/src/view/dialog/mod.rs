@@ -2,12 +2,14 @@
 
 mod find;
 pub mod form;
+mod retry;
+mod review;
 mod rewind;
 mod session;
 mod settings;
 mod steer;
 
-use super::preview::file;
+use super::preview::blame;
 use super::reactive::{effect, switch};
 use super::widgets::{agent_name, button, feedback, group, maybe, symbol_button};
 use crate::model::files;
@@ -43,7 +45,7 @@ pub fn host() -> AnyView {
         let close = symbol_button("×", "Close", || store::show_dialog(None));
         let head =
             view! { <div class="pane-head"><h2 id="dialog-title" class="clip" dir="auto">{title}</h2> {close}</div> };
-        let class = if matches!(dialog, Dialog::File(..) | Dialog::Undo(_)) { "sheet wide" } else { "sheet" };
+        let class = if is_wide(&dialog) { "sheet wide" } else { "sheet" };
         Some(group(class, vec![head.into_any(), group("sheet-body", body), feedback(true)]))
     });
     let closed = |_: web_sys::Event| {
@@ -52,6 +54,12 @@ pub fn host() -> AnyView {
         }
     };
     view! { <dialog aria-labelledby="dialog-title" on:close=closed>{content}</dialog> }.into_any()
+}
+
+/// Whether a dialog shows files or diffs.
+fn is_wide(dialog: &Dialog) -> bool {
+    use Dialog::{File, Redo, Retry, Rewind, TakeBack, Undo, UndoTurn};
+    matches!(dialog, File(..) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | UndoTurn(_) | TakeBack(_))
 }
 
 fn content(dialog: &Dialog) -> Option<(String, Vec<AnyView>)> {
@@ -68,17 +76,18 @@ fn content(dialog: &Dialog) -> Option<(String, Vec<AnyView>)> {
         Dialog::Message(id) => (about("Write to ", id), steer::message(id)),
         Dialog::Edit(id) => ("Edit the call".into(), steer::edit(id)?),
         Dialog::Respond(id) => ("Respond in words".into(), steer::respond(id)),
-        Dialog::Retry(id, step) => (about("Retry ", id), rewind::retry(id, step)?),
-        Dialog::Undo(id) => {
-            let undone = store::session(&[]).state.agent(Some(id))?.undone.is_some();
-            (about(if undone { "Redo the changes of " } else { "Undo the changes of " }, id), rewind::undo(id, undone))
-        }
+        Dialog::Retry(id, step) => (about("Retry ", id), retry::retry(id, step)?),
+        Dialog::Undo(id) => (about("Undo the changes of ", id), rewind::undo(id)),
+        Dialog::Redo(id) => (about("Redo the changes of ", id), rewind::redo(id)),
+        Dialog::Rewind(seq, ref text) => ("Rewind to before this message".into(), rewind::rewind(seq, text.clone())),
+        Dialog::UndoTurn(seq) => ("Undo this turn".into(), rewind::undo_turn(seq)),
+        Dialog::TakeBack(ref earlier) => ("Take back the rewind".into(), rewind::take_back(earlier)),
         Dialog::File(ref path, ref version) => {
             let name = files::name(path).to_owned();
             let download = version.hash.as_ref().map(blob_path);
             let download =
                 download.map(|blob| button("primary", "Download", move || commands::download(&blob, name.clone())));
-            let preview = view! { <div class="step-body" tabindex="0">{file::stored(path.clone(), version)}</div> };
+            let preview = view! { <div class="step-body" tabindex="0">{blame::version(path, version)}</div> };
             (path.to_string(), vec![preview.into_any(), group("actions end", vec![maybe(download)])])
         }
     })

@@ -1,91 +1,117 @@
-//! Retrying a sub-agent from a step, and undoing or redoing its changes after a preview.
+//! Undoing and redoing a sub-agent's changes, and rewinding the main agent, each after a preview.
 
-use super::form::{area, field, form, given, ticked};
-use crate::model::files;
+use super::form::guarded_form;
+use super::review::{ChangePreview, has_effect, is_clear, once_previewed};
+use crate::store::review::{self, Proposal};
 use crate::store::{self, Topic, commands};
-use crate::view::preview::{file, listing};
-use crate::view::reactive::switch;
-use crate::view::widgets::{banner, empty, folded, group, paragraph};
-use braid_shared::CallId;
-use braid_shared::api::{Retry, UndoPlan};
+use crate::view::reactive::{Local, Render, effect, switch};
+use crate::view::widgets::{banner, button, choice, group, paragraph, span};
+use braid_shared::api::Rewind;
+use braid_shared::state::RewindEntry;
+use braid_shared::{CallId, Text};
 use leptos::prelude::*;
 
-const FILES_SHOWN: usize = 200;
+const OTHERS_STAY: &str = "Edits by you or by other agents stay.";
 
-/// Another attempt, which keeps the steps up to `step`, or else all that finished.
-pub fn retry(id: CallId, step: Option<usize>) -> Option<Vec<AnyView>> {
-    let session = store::session(&[]);
-    let agent = session.state.agent(Some(id))?;
-    let kept = step.and_then(|step| agent.steps.get(step).copied());
-    let from = step.map_or("its last finished step".into(), |step| format!("step {}", step + 1));
-    let controls = vec![
-        paragraph(
-            "muted",
-            &format!("A new attempt goes on after {from}. Both attempts stay visible, and no sibling runs again."),
-        ),
-        area("New instruction (optional)", "message", ""),
-        field("Another model (optional)", "model", "text", "", &agent.model),
-        field("Start over from the brief", "restart", "checkbox", "", ""),
-        field("Undo its later changes to files first", "undo", "checkbox", "", ""),
-    ];
-    let start = move || {
-        commands::retry(Retry {
-            sub_agent_task_id: id,
-            from_tool_call_id: if ticked("restart") { Some(id) } else { kept },
-            text: given("message"),
-            model: given("model"),
-            undo_files: ticked("undo"),
-            review: Default::default(),
-        });
-    };
-    Some(vec![form(controls, Vec::new(), "Start the retry", start)])
+/// What "Rewind to here" can take back: its name, and whether that includes the conversation and the files.
+const SCOPES: [(&str, bool, bool); 3] =
+    [("Conversation and files", true, true), ("Conversation only", true, false), ("Files only", false, true)];
+
+/// Undoing a sub-agent's changes.
+pub fn undo(id: CallId) -> Vec<AnyView> {
+    let explanation = ["This takes back what the sub-agent did to files. ", OTHERS_STAY].concat();
+    vec![proposal_form(Proposal::Undo(id), &explanation, "Undo")]
 }
 
-/// What an undo or a redo would do, and the button that does it if nothing stands in the way.
-pub fn undo(id: CallId, undone: bool) -> Vec<AnyView> {
-    let state = || {
-        let page = store::page(&[Topic::Dialog, Topic::Feedback]);
-        (page.undo_plan.is_some() || page.busy).then_some(page.undo_plan.is_some())
-    };
-    vec![switch(state, move |_| {
-        let page = store::page(&[]);
-        Some(page.undo_plan.as_ref().map_or_else(|| empty("Working out what would change…"), |it| plan(id, undone, it)))
+/// Bringing them back.
+pub fn redo(id: CallId) -> Vec<AnyView> {
+    let explanation = ["This brings back what the undo took away. ", OTHERS_STAY].concat();
+    vec![proposal_form(Proposal::Redo(id), &explanation, "Redo")]
+}
+
+/// Going back to just before one of the user's messages, which says `text`.
+pub fn rewind(before_seq: u64, text: Text) -> Vec<AnyView> {
+    vec![once_at_rest(move || {
+        let (scope, text) = (Local::new(0), text.clone());
+        let choices = SCOPES.iter().enumerate().map(|(index, (label, ..))| {
+            choice(span("", label), move || scope.get() == index, move || scope.set(index))
+        });
+        let form = switch(
+            move || Some(SCOPES[scope.get()]),
+            move |(_, conversation, files)| {
+                let rewind = Rewind { conversation, files, ..Rewind::new(before_seq) };
+                let explanation = explain(&rewind);
+                Some(proposal_form(Proposal::Rewind(rewind, text.clone()), &explanation, "Rewind"))
+            },
+        );
+        group("contents", vec![group("segments scopes", choices.collect()), form])
     })]
 }
 
-fn plan(id: CallId, undone: bool, plan: &UndoPlan) -> AnyView {
-    if !plan.conflicts.is_empty() {
-        let warning = "Nothing was changed. These files have been edited since, in ways that cannot be merged.";
-        let conflicts = plan.conflicts.iter().take(FILES_SHOWN).flat_map(|conflict| {
-            [
-                paragraph("name", &[&conflict.path, ": ", &conflict.reason].concat()),
-                listing::code("", conflict.detail.clone(), 1),
-            ]
-        });
-        return group(
-            "contents",
-            std::iter::once(banner("banner error", warning, Vec::new())).chain(conflicts).collect(),
-        );
-    }
-    if plan.changes.is_empty() && plan.uncertain.is_empty() {
-        return empty("No file would change.");
-    }
-    let summary = crate::model::format::plural(plan.changes.len(), "file")
-        + " will change. Other agents' changes and your own stay.";
-    let mut controls = vec![paragraph("muted", &summary)];
-    controls.extend(plan.changes.iter().take(FILES_SHOWN).cloned().map(|change| {
-        folded(&[&change.path, " will be ", files::verb(&change)].concat(), move || file::change(&change))
-    }));
-    let uncertain = plan.uncertain.clone();
-    if !uncertain.is_empty() {
-        let doubt = "Another agent's command may have written these. Each stays as it is unless you tick it.";
-        controls.push(banner("banner warning", doubt, Vec::new()));
-    }
-    let name = |at: usize| format!("include-{at}");
-    controls.extend(uncertain.iter().enumerate().map(|(at, path)| field(path, &name(at), "checkbox", "", "")));
-    let apply = move || {
-        let include = uncertain.iter().enumerate().filter(|(at, _)| ticked(&name(*at))).map(|(_, path)| path.clone());
-        commands::undo(id, include.collect(), false);
+fn explain(rewind: &Rewind) -> String {
+    let conversation = if rewind.conversation {
+        "This message and all after it leave the main agent's context, and its text returns to the message box."
+    } else {
+        "The conversation stays."
     };
-    form(controls, Vec::new(), if undone { "Redo" } else { "Undo" }, apply)
+    let files = if rewind.files {
+        "What agents, undos and rewinds have done to files since is taken back. Your own edits stay."
+    } else {
+        "The files stay as they are."
+    };
+    format!("{conversation} {files} Nothing is erased, and you can take the rewind back.")
+}
+
+/// Taking back what the turn that began with one message did to files.
+pub fn undo_turn(before_seq: u64) -> Vec<AnyView> {
+    let rewind = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(before_seq) };
+    let explanation =
+        "This takes back what this turn did to files. The conversation, other turns' changes and your own edits stay.";
+    vec![once_at_rest(move || proposal_form(Proposal::Rewind(rewind.clone(), Text::default()), explanation, "Undo"))]
+}
+
+/// Taking back an earlier rewind.
+pub fn take_back(earlier: &RewindEntry) -> Vec<AnyView> {
+    let (conversation, files) = (earlier.back_to.is_some(), earlier.changes.is_some());
+    let rewind = Rewind { conversation, files, turn_only: !conversation, ..Rewind::new(earlier.seq) };
+    let explanation = match (conversation, files) {
+        (true, true) => {
+            "The conversation and the files return to where they were before that rewind. \
+             What was said, and what agents did to files, since then is taken back. Your own edits stay."
+        }
+        (true, false) => {
+            "The conversation returns to where it was before that rewind, and what was said since then is taken back. \
+             The files stay as they are."
+        }
+        (false, _) => "This takes back what that rewind did to files. The conversation and later edits stay.",
+    };
+    let form = move || proposal_form(Proposal::Rewind(rewind.clone(), Text::default()), explanation, "Take it back");
+    vec![once_at_rest(form)]
+}
+
+/// `content` while no agent has unfinished work. Until then the server refuses a rewind, so this offers Stop.
+fn once_at_rest(content: impl Render<AnyView>) -> AnyView {
+    let is_busy = || Some(store::session(&[Topic::Session, Topic::Roster]).state.has_unfinished_work());
+    switch(is_busy, move |is_busy| {
+        if !is_busy {
+            return Some(content());
+        }
+        let stop = button("primary", "Stop all", commands::stop_and_stay);
+        Some(banner("banner warning", "Agents have unfinished work. Stop them first.", vec![stop]))
+    })
+}
+
+/// What a proposal does, its preview, and the button that applies it.
+fn proposal_form(proposal: Proposal, explanation: &str, label: &'static str) -> AnyView {
+    let (conversation, files) = match &proposal {
+        Proposal::Rewind(rewind, _) => (rewind.conversation, rewind.files),
+        _ => (false, true),
+    };
+    let asked = proposal.clone();
+    effect(move || review::preview(asked.clone()));
+    let preview = once_previewed(move || files.then(|| view! { <ChangePreview /> }).into_any());
+    let can_apply = if conversation { is_clear } else { has_effect };
+    guarded_form(vec![paragraph("muted", explanation), preview], label, can_apply, move || {
+        review::apply(proposal.clone());
+    })
 }

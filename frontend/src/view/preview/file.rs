@@ -11,7 +11,8 @@ use leptos::prelude::*;
 use std::sync::Arc;
 use wasm_bindgen::JsCast;
 
-const PREVIEW_BYTES: u64 = 8 * 1024 * 1024;
+/// The largest file that is fetched to be shown.
+pub const PREVIEW_BYTES: u64 = 8 * 1024 * 1024;
 
 type Build = Box<dyn FnOnce() -> AnyView>;
 

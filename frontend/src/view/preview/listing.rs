@@ -1,10 +1,11 @@
 //! Long content, a page at a time: code, diffs, tables, search hits and terminals.
 
 use crate::model::code::{self, Line};
-use crate::model::{files, table, terminal};
-use crate::store::resources;
+use crate::model::{blame, files, table, terminal};
+use crate::store::{self, navigation, resources};
 use crate::view::reactive::{Local, html, when};
-use crate::view::widgets::{button, group};
+use crate::view::widgets::{button, group, hue};
+use braid_shared::api::Authorship;
 use braid_shared::{FileVersion, Text, text};
 use leptos::prelude::*;
 
@@ -28,14 +29,29 @@ fn paged(class: &'static str, render: Box<dyn Fn(usize) -> (String, bool) + Send
 
 fn highlighted<'a>(language: &str, lines: &mut dyn Iterator<Item = Line<'a>>, pages: usize) -> (String, bool) {
     let (lines, more) = code::paginate(lines, pages);
+    (code::html(&lines, &tokens(language, &lines)), more)
+}
+
+fn tokens(language: &str, lines: &[Line]) -> Vec<Vec<u32>> {
     let source: String = lines.iter().flat_map(|line| [line.text, "\n"]).collect();
-    (code::html(&lines, &resources::tokens(language, &source)), more)
+    resources::tokens(language, &source)
 }
 
 /// Code in some language, numbered from `first`.
 pub fn code(language: &str, source: Text, first: usize) -> AnyView {
     let language = language.to_owned();
     paged("code", Box::new(move |pages| highlighted(&language, &mut code::numbered(&source, first), pages)))
+}
+
+/// Code beside the authors of its lines.
+pub fn blamed(language: &str, source: Text, runs: Vec<Authorship>) -> AnyView {
+    let language = language.to_owned();
+    let render = move |pages| {
+        let (lines, more) = code::paginate(&mut code::numbered(&source, 1), pages);
+        let style = |author: &blame::Author| (hue(author.agent), navigation::link(author.agent, author.step));
+        (blame::html(&lines, &tokens(&language, &lines), &runs, &store::session(&[]).state, &style), more)
+    };
+    paged("code", Box::new(render))
 }
 
 /// A unified diff of the file at `path`, which became `after` if that is known.

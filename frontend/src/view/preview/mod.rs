@@ -1,6 +1,8 @@
 //! Previews: one made for each tool, and one for each kind of file.
 
+pub mod blame;
 pub mod file;
+pub mod gaps;
 pub mod listing;
 pub mod prose;
 pub mod tool;

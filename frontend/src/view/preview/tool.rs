@@ -1,6 +1,6 @@
 //! The preview of one call, made for its tool.
 
-use super::{file, listing, prose};
+use super::{blame, file, gaps, listing, prose};
 use crate::model::partial::PartialString;
 use crate::model::{Status, code, files, terminal};
 use crate::net::browser;
@@ -15,6 +15,8 @@ use leptos::prelude::*;
 /// How much of the end of something that is still growing is drawn.
 const TAIL_BYTES: usize = 6 * 1024;
 
+const FILES_SHOWN: usize = 24;
+
 /// The preview.
 pub fn preview(call: &Call, state: &State) -> AnyView {
     let argument = |name| Text::from(call.argument(name).unwrap_or_default());
@@ -24,9 +26,16 @@ pub fn preview(call: &Call, state: &State) -> AnyView {
         call.changes.iter().filter_map(|at| state.history.get(*at)).flat_map(|it| &it.files.changes).collect();
     let (name, path) = (&*call.request.tool_name, argument("file_path"));
     let body = match (name, output) {
-        ("bash", _) => return command(call, &changes),
-        ("write_file", _) if call.argument("content").is_some() => file::text(path, argument("content"), 1),
-        ("edit_file", _) if !changes.is_empty() => file::change(changes[0]),
+        ("bash", _) => return command(call, state),
+        ("write_file", _) if call.argument("content").is_some() => {
+            let (content, written) = (argument("content"), changes.first());
+            let preview = move || file::text(path.clone(), content.clone(), 1);
+            match written {
+                Some(change) => blame::with_authors(&change.path, change.after.as_ref(), preview),
+                None => preview(),
+            }
+        }
+        ("edit_file", _) if !changes.is_empty() => blame::change(changes[0]),
         ("edit_file", _) => {
             listing::diff(&path, code::replacement(&argument("old_string"), &argument("new_string")).into(), None)
         }
@@ -75,7 +84,7 @@ fn delegation(call: &Call, prompt: Text) -> AnyView {
     group("document", parts)
 }
 
-fn command(call: &Call, changes: &[&FileChange]) -> AnyView {
+fn command(call: &Call, state: &State) -> AnyView {
     let (id, agent, status) = (call.id(), call.agent, store::session(&[]).call_status(call));
     let output = match &call.result {
         Some(result) => listing::terminal(result.result.clone()),
@@ -88,9 +97,30 @@ fn command(call: &Call, changes: &[&FileChange]) -> AnyView {
     let exit = call.result.as_ref().and_then(|result| result.exit_code).map(|code| format!("exit {code}"));
     let exit = group("label exit", vec![icon(status), span("", exit.as_deref().unwrap_or(status.label()))]);
     let prompt = paragraph("prompt", call.argument("command").unwrap_or_default());
-    let files = changes.iter().take(24).filter_map(|change| Some(file_chip(&change.path, change.after.clone()?)));
     let class = if status == Status::Running { "terminal growing" } else { "terminal" };
-    group("contents", vec![group(class, vec![prompt, output, exit]), group("chips wrote", files.collect())])
+    group("contents", vec![group(class, vec![prompt, output, exit]), command_changes(call, state)])
+}
+
+/// The files that a command wrote, the guesses apart, and where else it wrote.
+fn command_changes(call: &Call, state: &State) -> AnyView {
+    let entries = || call.changes.iter().filter_map(|at| state.history.get(*at));
+    let chips = |guessed: bool| {
+        let changes = entries().filter(|entry| entry.guessed == guessed).flat_map(|entry| &entry.files.changes);
+        let chip = |change: &FileChange| match &change.after {
+            Some(version) => file_chip(&change.path, version.clone()),
+            None => span("meta", &[&change.path, " deleted"].concat()),
+        };
+        changes.take(FILES_SHOWN).map(chip).collect::<Vec<_>>()
+    };
+    let guesses = chips(true);
+    let doubt = "A guess: these changed while the command ran, and someone else may have written them.";
+    let parts = vec![
+        group("chips", chips(false)),
+        maybe((!guesses.is_empty()).then(|| paragraph("meta", doubt))),
+        group("chips", guesses),
+        maybe(gaps::list("An undo would not restore:", entries().flat_map(|entry| &entry.files.gaps))),
+    ];
+    group("wrote", parts)
 }
 
 /// The call that an agent is still writing, if it writes a file.

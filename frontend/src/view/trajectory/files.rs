@@ -2,7 +2,7 @@
 
 use crate::model::{files, format};
 use crate::store::{self, Topic, commands, fingerprint};
-use crate::view::preview::file;
+use crate::view::preview::blame;
 use crate::view::reactive::{Local, live, switch};
 use crate::view::widgets::{button, choice, empty, group, maybe, paragraph, span};
 use braid_shared::{AgentId, FileChange, api::blob_path};
@@ -16,10 +16,15 @@ fn listed(tab: AgentId, total: bool) -> Vec<FileChange> {
     if total {
         return session.state.net_changes(agent.changes.iter().copied());
     }
+    files::files_at(&session.state, agent, shown_seq(tab))
+}
+
+/// The record after which the files are shown.
+fn shown_seq(tab: AgentId) -> u64 {
+    let session = store::session(&[]);
     // The main agent's latest step stands for the present, which an undo may have changed since.
     let present = tab.is_none() && !session.trajectories.selection().step_picked;
-    let seq = session.shown_call().and_then(|call| call.ended_seq).filter(|_| !present);
-    files::files_at(&session.state, agent, seq.unwrap_or(u64::MAX))
+    session.shown_call().and_then(|call| call.ended_seq).filter(|_| !present).unwrap_or(u64::MAX)
 }
 
 fn key(file: &FileChange) -> usize {
@@ -40,10 +45,11 @@ pub fn files(tab: AgentId) -> AnyView {
                 "No file had been changed yet."
             }));
         };
-        let uncertain = files::uncertain(&session.state, session.state.agent(tab)?);
+        let seq = if total.is_on() { u64::MAX } else { shown_seq(tab) };
+        let is_guessed = |file: &FileChange| files::is_guessed(&session.state, &file.path, seq);
         let rows = all.iter().take(window.get()).map(|file| {
             let size = file.after.as_ref().map(|version| format::bytes(version.size)).unwrap_or_default();
-            let doubt = uncertain.contains_key(&*file.path).then(|| span("tag", "writer uncertain"));
+            let doubt = is_guessed(file).then(|| span("tag", "guess"));
             let note = span("meta", &format::join(&[files::verb(file).into(), size]));
             let (own, pressed) = (key(file), file.path == shown.path);
             choice(
@@ -54,9 +60,8 @@ pub fn files(tab: AgentId) -> AnyView {
         });
         let more = (all.len() > window.get())
             .then(|| button("quiet", "Show more files", move || window.set(window.peek() * 4)));
-        let warning =
-            "Commands of several agents ran at the same time as this file changed. Any of them may have written it.";
-        let warning = uncertain.contains_key(&*shown.path).then(|| paragraph("note", warning));
+        let warning = "Braid can only guess who made a change to this file. It may have been you or another agent.";
+        let warning = is_guessed(&shown).then(|| paragraph("note", warning));
         Some(group("contents", vec![group("file-list", rows.chain(more).collect()), maybe(warning)]))
     });
     let shown = move || current(&listed(tab, total.is_on()));
@@ -70,7 +75,7 @@ pub fn files(tab: AgentId) -> AnyView {
             (it.after.as_ref().and_then(|version| version.hash.clone()), files::name(&it.path).to_owned());
         let download =
             hash.map(|hash| button("", "Download", move || commands::download(&blob_path(&hash), name.clone())));
-        let body = if total { file::change(&it) } else { file::stored(it.path.clone(), it.after.as_ref()?) };
+        let body = if total { blame::change(&it) } else { blame::version(&it.path, it.after.as_ref()?) };
         Some(group("contents", vec![group("file-head", vec![span("mono name clip", &it.path), maybe(download)]), body]))
     });
     let scope = |label, own| choice(span("", label), move || total.get() == own, move || total.set(own));

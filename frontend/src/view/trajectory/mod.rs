@@ -56,6 +56,7 @@ fn panel(tab: AgentId) -> AnyView {
     let title = group("step-title", vec![live(move || step_title(tab)), aspects]);
     let parts = vec![
         tab.map_or_else(nothing, agent_bar),
+        live(move || card::ending_note(tab?)),
         group("step-head", vec![title, live(move || words(tab))]),
         aspects::body(tab),
         now(tab),

@@ -1,9 +1,14 @@
 //! The chat's rows: the main agent's messages, grouped under its todos. Rows are only ever appended.
 
+mod rewind;
+
+pub use rewind::{describe_rewind, still_stands};
+
 use super::Topic;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::{Call, Entry};
 use braid_shared::{CallId, Event, Outcome, Record, State};
+use std::collections::HashMap;
 
 /// A todo that was in progress, and how much was done under it.
 #[derive(Clone, PartialEq, Debug)]
@@ -34,6 +39,8 @@ pub enum Content {
 pub struct Row {
     /// The row of the heading that it stands under. Without one it belongs to the user's turn.
     pub group: Option<usize>,
+    /// The index of the main agent's entry that it began with.
+    pub entry: usize,
     /// What it shows.
     pub content: Content,
 }
@@ -43,10 +50,16 @@ pub struct Row {
 pub struct Chat {
     /// Its rows, oldest first.
     pub rows: Vec<Row>,
+    /// The rows that no rewind has taken back, oldest first.
+    pub shown: Vec<usize>,
     /// The heading that new rows go under.
     pub current: Option<usize>,
     unfinished: Vec<usize>,
     entries: usize,
+    /// For each entry up to the latest rewind, whether it is taken back.
+    taken_back: Vec<bool>,
+    /// For the row of each rewind, the rows that it took back.
+    folded: HashMap<usize, Vec<usize>>,
 }
 
 impl Chat {
@@ -63,11 +76,11 @@ impl Chat {
                 Entry::Retry(_) => true,
                 Entry::Input(_) | Entry::Compacted(_) | Entry::Halted(..) | Entry::Rewound(_) => false,
             };
+            self.entries = index + 1;
             if !hidden {
                 self.push(Content::Entry(index));
             }
         }
-        self.entries = state.main.entries.len();
         match &message.event {
             Event::ToolCall(request) if request.todos().is_some() => self.replan(&state.todos, changed),
             Event::ToolCall(request) => {
@@ -76,6 +89,7 @@ impl Chat {
             Event::RunFinished(finished) if matches!(finished.outcome, Outcome::Completed | Outcome::Cancelled) => {
                 changed.extend(self.current.take().map(Topic::Row));
             }
+            Event::Rewound(rewound) if rewound.conversation => self.rewind(state, changed),
             _ => {}
         }
     }
@@ -86,17 +100,22 @@ impl Chat {
     }
 
     fn push(&mut self, content: Content) {
-        self.rows.push(Row { group: self.current, content });
+        self.shown.push(self.rows.len());
+        self.rows.push(Row { group: self.current, entry: self.entries.saturating_sub(1), content });
     }
 
-    fn replan(&mut self, todos: &[Todo], changed: &mut Vec<Topic>) {
-        changed.extend(self.unfinished.iter().copied().map(Topic::Row));
+    fn update_headings(&mut self, todos: &[Todo]) {
         self.unfinished.retain(|&row| {
             let Content::Heading(group) = &mut self.rows[row].content else { return false };
             let Some(todo) = todos.iter().find(|todo| todo.content == group.todo.content) else { return false };
             group.todo.status = todo.status;
             todo.status != TodoStatus::Completed
         });
+    }
+
+    fn replan(&mut self, todos: &[Todo], changed: &mut Vec<Topic>) {
+        changed.extend(self.unfinished.iter().copied().map(Topic::Row));
+        self.update_headings(todos);
         let active = todos.iter().find(|todo| todo.status == TodoStatus::InProgress);
         if active != self.current.and_then(|row| self.group(row)).map(|group| &group.todo) {
             self.current = None;

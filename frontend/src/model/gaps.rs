@@ -1,0 +1,35 @@
+//! What Braid cannot restore, in words.
+
+use braid_shared::{Gap, GapKind};
+
+/// Gaps of one kind.
+#[derive(PartialEq, Debug)]
+pub struct GapGroup<'a> {
+    /// Why they cannot be restored.
+    pub reason: &'static str,
+    /// Their paths or names, in order and each once.
+    pub subjects: Vec<&'a str>,
+}
+
+/// Sorts gaps by kind.
+pub fn grouped<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<GapGroup<'a>> {
+    let mut gaps: Vec<&Gap> = gaps.into_iter().collect();
+    gaps.sort_unstable();
+    gaps.dedup();
+    let group = |same: &[&'a Gap]| GapGroup {
+        reason: reason(same[0].kind),
+        subjects: same.iter().map(|gap| &*gap.subject).collect(),
+    };
+    gaps.chunk_by(|a, b| a.kind == b.kind).map(group).collect()
+}
+
+fn reason(kind: GapKind) -> &'static str {
+    match kind {
+        GapKind::NotKept => "Files whose content was too large to keep, or unreadable",
+        GapKind::Rebuildable => "Folders that your tools can make again",
+        GapKind::Repository => "Commits, branches and the index, which git restores",
+        GapKind::Outside => "Paths outside the workspace",
+        GapKind::Unwatched => "Programs or folders that could not be watched",
+        GapKind::Tool => "Tools, such as an MCP server's, whose changes are not covered",
+    }
+}

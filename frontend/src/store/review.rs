@@ -1,0 +1,135 @@
+//! Taking work back: the preview that the open dialog shows, the user's ticks, and applying them.
+
+use super::{Topic, commands, composer, edit, navigation, page, show_dialog};
+use crate::model::review::{PlannedFile, Preview, Ticks};
+use crate::net::api::{Failure, json, parse};
+use crate::net::browser;
+use braid_shared::api::{Retry, RetryPreview, Review, Rewind, Undo};
+use braid_shared::{CallId, Text};
+use gloo_net::http::Method;
+use std::rc::Rc;
+
+/// Something that the user is about to do.
+#[derive(Clone)]
+pub enum Proposal {
+    /// Undoing a sub-agent's changes.
+    Undo(CallId),
+    /// Redoing them.
+    Redo(CallId),
+    /// Another attempt of a sub-agent.
+    Retry(Retry),
+    /// A rewind, and the text that it puts in the message box if it takes back the conversation.
+    Rewind(Rewind, Text),
+}
+
+/// The preview in the open dialog.
+#[derive(Default)]
+pub struct Reviewing {
+    /// What is proposed.
+    pub proposal: Option<Proposal>,
+    /// What that does to files, or why it cannot be done. Absent until the server has said.
+    pub preview: Option<Result<Rc<Preview>, Failure>>,
+    /// For a retry: the steps that it keeps.
+    pub kept_steps: Vec<CallId>,
+    /// For a retry: the steps that it drops.
+    pub dropped_steps: Vec<CallId>,
+    /// The user's ticks.
+    pub ticks: Ticks,
+    /// Counts the previews that this dialog asked for.
+    pub round: u32,
+}
+
+impl Reviewing {
+    /// The preview, if it has arrived.
+    pub fn ready(&self) -> Option<&Rc<Preview>> {
+        self.preview.as_ref()?.as_ref().ok()
+    }
+}
+
+impl Proposal {
+    /// The route and the body that apply it with `review`, or without one preview it.
+    fn request(&self, review: Option<Review>) -> (&'static str, wasm_bindgen::JsValue) {
+        let (preview, review) = (review.is_none(), review.unwrap_or_default());
+        // A plan without an id showed no file. Asking for files then could change some that were never shown.
+        let has_plan = preview || review.plan_id.is_some();
+        match self.clone() {
+            Self::Undo(id) => ("/undo", json(&Undo { sub_agent_task_id: id, preview, review })),
+            Self::Redo(id) => ("/redo", json(&Undo { sub_agent_task_id: id, preview, review })),
+            Self::Retry(retry) if preview => ("/retry/preview", json(&retry)),
+            Self::Retry(retry) if retry.undo_files && has_plan => ("/retry", json(&Retry { review, ..retry })),
+            Self::Retry(retry) => ("/retry", json(&Retry { undo_files: false, ..retry })),
+            Self::Rewind(rewind, _) => {
+                ("/rewind", json(&Rewind { files: rewind.files && has_plan, preview, review, ..rewind }))
+            }
+        }
+    }
+}
+
+/// Asks what a proposal would do, in place of any earlier preview.
+pub fn preview(proposal: Proposal) {
+    let ((route, body), is_retry) = (proposal.request(None), matches!(proposal, Proposal::Retry(_)));
+    let (api, path) = (page(&[]).api.clone(), commands::path(route));
+    {
+        let reviewing = &mut edit(&[Topic::Preview, Topic::Ticks]).reviewing;
+        (reviewing.proposal, reviewing.preview) = (Some(proposal), None);
+        reviewing.round += 1;
+    }
+    let current = || (page(&[]).dialogs, page(&[]).reviewing.round);
+    let asked = current();
+    browser::spawn(async move {
+        let answer = api.call(Method::POST, &path, &body).await;
+        if current() != asked {
+            return;
+        }
+        let reviewing = &mut edit(&[Topic::Preview, Topic::Ticks]).reviewing;
+        let plan = answer.and_then(|answer| {
+            if !is_retry {
+                return parse(&answer);
+            }
+            let retry: RetryPreview = parse(&answer)?;
+            (reviewing.kept_steps, reviewing.dropped_steps) = (retry.kept_steps, retry.dropped_steps);
+            Ok(retry.plan)
+        });
+        reviewing.preview = Some(plan.map(|plan| Preview::new(plan).into()));
+    });
+}
+
+/// Asks again, after a failure or once the preview is no longer true.
+pub fn preview_again() {
+    let proposal = page(&[]).reviewing.proposal.clone();
+    if let Some(proposal) = proposal {
+        preview(proposal);
+    }
+}
+
+/// Ticks files, or leaves them out.
+pub fn tick<'a>(files: impl IntoIterator<Item = &'a PlannedFile>, ticked: bool) {
+    let ticks = &mut edit(&[Topic::Ticks]).reviewing.ticks;
+    for file in files {
+        ticks.set(file, ticked);
+    }
+}
+
+/// Does what was previewed, with the files that are ticked. A retry may have gained an instruction since.
+pub fn apply(proposal: Proposal) {
+    let review = {
+        let reviewing = &page(&[]).reviewing;
+        let Some(preview) = reviewing.ready() else { return };
+        preview.review(&reviewing.ticks)
+    };
+    let (route, body) = proposal.request(Some(review));
+    let finish = move |answer: Result<String, Failure>| {
+        if matches!(answer, Err(Failure::Refused(409, _))) {
+            preview_again();
+        }
+        answer?;
+        match &proposal {
+            Proposal::Retry(_) => navigation::jump_to_live(),
+            Proposal::Rewind(rewind, text) if rewind.conversation && !text.is_empty() => composer::prepend(text),
+            _ => {}
+        }
+        show_dialog(None);
+        Ok(())
+    };
+    commands::send(Method::POST, commands::path(route), body, Box::new(finish));
+}
