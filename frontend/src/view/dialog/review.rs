@@ -59,7 +59,8 @@ pub fn ChangePreview() -> impl IntoView {
         let reviewing = &store::page(&[Topic::Ticks]).reviewing;
         reviewing.ready().map(|preview| preview.tally(&reviewing.ticks).describe()).unwrap_or_default()
     });
-    let doubt = "Braid can only guess who wrote the files marked “guess”. Each stays as it is unless you tick it.";
+    let doubt =
+        "Braid can only guess who wrote the files marked “guess”. Ticking one may take back someone else's work.";
     let parts = vec![
         view! { <div role="status">{summary}</div> }.into_any(),
         live(conflicts),
@@ -78,7 +79,8 @@ fn conflicts() -> Option<AnyView> {
     if blocking == 0 {
         return None;
     }
-    let message = format!("{} in the way. Leave out what conflicts to go on with the rest.", plural(blocking, "file"));
+    let message =
+        format!("Conflicts in {} stand in the way. Leave them out to go on with the rest.", plural(blocking, "file"));
     let leave_out =
         move || review::tick(preview.files.iter().filter(|file| matches!(file.effect, Effect::Conflict(_))), false);
     Some(banner("banner error", &message, vec![button("", "Leave out conflicts", leave_out)]))
