@@ -56,8 +56,7 @@ test("a conflict and an unticked file are left out, and the rest is undone", asy
   expect(files).toEqual([poem("mine", "end"), poem("old", "my end"), "kept", undefined]);
 });
 
-test("a stale preview is refused and made again, and a double click applies once", async (fixtures) => {
-  const { model, braid, ui, allowed } = fixtures;
+test("a stale preview is made again, and a double click applies once", async ({ model, braid, ui, allowed }) => {
   allowed.errors.push(/status of 409/);
   await startWorker(model, braid, ui, [write("a.txt", "a\n"), write("b.txt", "b\n"), write("c.txt", "c\n")]);
   await openUndo(ui);
@@ -97,12 +96,13 @@ test("each of thousands of files can be found and left out", async ({ model, bra
 });
 
 test("a guess is shown as one, and is undone only when ticked", async ({ model, braid, ui }) => {
+  braid.put("both.txt", "a\nb\nc\n");
   const go = path.join(braid.folder, "go");
-  const command = `echo 1 > both.txt; until [ -e ${go} ]; do sleep 0.05; done; echo 3 >> both.txt`;
+  const command = `echo 1 >> both.txt; until [ -e ${go} ]; do sleep 0.05; done; echo 2 >> both.txt`;
   await startWorker(model, braid, ui, [bash(command)]);
   await expect(ui.panel).toContainText("until");
-  await expect.poll(() => braid.file("both.txt")).toBe("1\n");
-  braid.replace("both.txt", "1\nmine\n");
+  await expect.poll(() => braid.file("both.txt")).toBe("a\nb\nc\n1\n");
+  braid.replace("both.txt", "mine\nb\nc\n1\n");
   braid.put("../go", "");
 
   await openUndo(ui);
@@ -117,7 +117,7 @@ test("a guess is shown as one, and is undone only when ticked", async ({ model, 
   await button(ui.panel, "Undo changes").click();
   await ui.tick("both.txt").check();
   await applyUndo(ui);
-  expect(braid.file("both.txt")).toBeUndefined();
+  expect(braid.file("both.txt")).toBe("mine\nb\nc\n");
 });
 
 test("what cannot be restored is named, on its step and in the preview", async ({ model, braid, ui }) => {

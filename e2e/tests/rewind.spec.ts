@@ -151,7 +151,7 @@ test("a rewind can take only the files, or only the conversation, which then goe
     await expect(ui.dialog).toBeHidden();
   };
   await rewind("Message three", "Files only");
-  await expect(ui.transcript).toContainText(/Wrote three\..*You rewound the files/);
+  await expect(ui.transcript).toContainText(/Wrote three\..*You rewound the files/s);
   await expect(ui.message).toHaveValue("");
   await rewind("Message two", "Conversation only");
   await expect(ui.message).toHaveValue("Message two");
@@ -171,7 +171,7 @@ test("one turn is undone among the others, and that is taken back once", async (
   await button(ui.said("Message two"), "Undo this turn").click();
   await expect(ui.dialog.locator(".planned-file")).toHaveText([/two\.txt.*deleted/]);
   await button(ui.dialog, "Undo").click();
-  await expect(ui.transcript).toContainText(/Wrote three\..*You undid a turn/);
+  await expect(ui.transcript).toContainText(/Wrote three\..*You undid a turn/s);
   expect(files()).toEqual(["one", "three"]);
 
   await button(ui.transcript, "Take this back").click();

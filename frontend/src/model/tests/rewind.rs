@@ -27,7 +27,8 @@ impl Script {
 
     fn rewind(&mut self, before_seq: u64, conversation: bool) -> Arc<RewindEntry> {
         let files = (!conversation).then(ChangeSet::default);
-        self.record(MAIN, Event::Rewound(Rewound { before_seq, conversation, turn_only: !conversation, files }));
+        let rewound = Rewound { before_seq, conversation, turn_only: !conversation, files, takes_back: Vec::new() };
+        self.record(MAIN, Event::Rewound(rewound));
         let Some(Entry::Rewound(rewind)) = self.session.state.main.entries.last() else { panic!("no rewind") };
         rewind.clone()
     }
