@@ -62,7 +62,7 @@ lint: test-tools
 	npm --prefix e2e run lint
 
 soak: toolchain
-	BRAID_SOAK_KILLS=200 $(cargo) test --locked --workspace --test main -- --nocapture soak::
+	BRAID_SOAK_KILLS=200 $(cargo) test --locked --workspace --test main -- --nocapture --test-threads 1 soak::
 
 test-live: toolchain
 	$(toolchain) exec scripts/test-live.sh

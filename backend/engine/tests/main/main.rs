@@ -5,6 +5,7 @@ mod context;
 mod delegation;
 mod experimental;
 mod files;
+mod formats;
 mod recovery;
 mod retry;
 mod rewind;

@@ -137,7 +137,9 @@ impl Prospect {
     pub fn choose(&self, review: &Review) -> UndoPlan {
         let included: HashSet<&Text> = review.include.iter().collect();
         let excluded: HashSet<&str> = review.exclude.iter().map(|path| &**path).collect();
-        let is_excluded = |path: &str| excluded.contains(path) || folders_above(path).any(|it| excluded.contains(it));
+        // A name that is both a file's and a folder's, because they traded places, stands for the file.
+        let is_excluded_folder = |path: &str| excluded.contains(path) && !self.moves.files.contains_key(path);
+        let is_excluded = |path: &str| excluded.contains(path) || folders_above(path).any(is_excluded_folder);
         let is_guess = |path: &Text| self.moves.guessed.contains(path);
         let is_chosen = |path: &Text| !is_excluded(path) && (!is_guess(path) || included.contains(path));
 

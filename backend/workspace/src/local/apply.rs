@@ -3,7 +3,7 @@
 use super::Local;
 use super::disk::Temporary;
 use super::keeper::{MAX_KEPT_BYTES, identify, version};
-use super::pending::{Note, Noted};
+use super::pending::{After, Note, Noted};
 use crate::Error;
 use crate::environment::{FileState, Inspection};
 use crate::names::{to_path, to_text};
@@ -82,7 +82,8 @@ impl Local {
         if !self.holds(&path, &before) || !staged.is_for(&mut self.tracker.disk(), &path) {
             return Err(Error::Changed(path));
         }
-        let noted = Noted::File { before: before.clone(), after: after.clone(), guessed: false };
+        let expected = After::Expected { outcome: after.clone(), previous: before.clone(), may_grow: false };
+        let noted = Noted::File { before: before.clone(), after: expected, guessed: false };
         note(name.clone(), noted).map_err(Error::Storage)?;
         staged.commit().map_err(Error::at(&path))?;
 

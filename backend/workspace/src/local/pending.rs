@@ -6,10 +6,12 @@
 use super::disk::{Disk, Temporary};
 use super::keeper::{Keeper, Kept, MAX_KEPT_BYTES, version};
 use super::layout::Layout;
+use super::tracker::is_in_living_repository;
+use crate::changes::Version;
 use crate::names::to_path;
 use crate::store::{absent_as_none, private_file, private_folder, remove_all};
 use braid_shared::event::FilesChanged;
-use braid_shared::{CallId, FileChange, FileVersion, FolderChange, Text};
+use braid_shared::{CallId, FileChange, FolderChange, Text};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, linkat};
 use serde::{Deserialize, Serialize};
@@ -38,20 +40,22 @@ pub(super) struct Note {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Noted {
-    /// The file is being written.
-    Open {
-        before: Option<FileVersion>,
-        guessed: bool,
+    File { before: Version, after: After, guessed: bool },
+    Folder { before: Option<u32> },
+}
+
+/// What is known of a file's next version.
+#[derive(Serialize, Deserialize)]
+pub(super) enum After {
+    /// It is being written.
+    Open,
+    /// It is about to go from `previous` to `outcome`. See [`Progress`](super::tracker::Progress).
+    Expected {
+        outcome: Version,
+        previous: Version,
+        may_grow: bool,
     },
-    /// The file has become `after`, or is about to.
-    File {
-        before: Option<FileVersion>,
-        after: Option<FileVersion>,
-        guessed: bool,
-    },
-    Folder {
-        before: Option<u32>,
-    },
+    Done(Version),
 }
 
 pub(super) struct Pending {
@@ -120,55 +124,79 @@ impl Pending {
         for line in BufReader::new(file).split(b'\n') {
             notes.extend(serde_json::from_slice::<Note>(&line?).map(|note| (note.id, note)));
         }
-        let mut sets: Vec<FilesChanged> = Vec::new();
-        let mut open_sets: BTreeMap<(CallId, bool), usize> = BTreeMap::new();
-        let mut last_set_of_path: BTreeMap<Text, usize> = BTreeMap::new();
-        let mut disk = Disk::new(&layout.root);
-        for Note { id, call, path, mut change } in notes.into_values() {
-            if let Noted::File { before: Some(before), .. } | Noted::Open { before: Some(before), .. } = &mut change
-                && before.hash.is_none()
-                && let Some(parked) = self.keep_parked(id, keeper)?
-            {
-                *before = parked.version;
-            }
+        let (mut sets, mut disk) = (Sets::default(), Disk::new(&layout.root));
+        for Note { id, call, path, change } in notes.into_values() {
             let place = to_path(&path);
-            Temporary::new(&layout.store, &place).clear(&mut disk, &place);
-            let mut set_for = |guessed: bool| {
-                // A change joins its call's set unless that would put it before an earlier change to the same path.
-                let earlier = last_set_of_path.get(&path);
-                let index = open_sets.get(&(call, guessed)).filter(|index| Some(*index) > earlier).copied();
-                let index = index.unwrap_or_else(|| {
-                    sets.push(FilesChanged { tool_call_id: Some(call), guessed: Some(guessed), ..Default::default() });
-                    sets.len() - 1
-                });
-                open_sets.insert((call, guessed), index);
-                last_set_of_path.insert(path.clone(), index);
-                index
-            };
-            let mut look = || keeper.keep_or_identify(&mut disk, &place, MAX_KEPT_BYTES);
-            let (before, after, guessed) = match change {
+            match change {
+                _ if is_in_living_repository(&layout.root, &place) => {}
                 Noted::Folder { before } => {
                     let after = disk.folder_mode(&place);
                     if before != after {
-                        let index = set_for(false);
-                        sets[index].folders.push(FolderChange { path, before, after });
+                        sets.set_for(call, false, &path).folders.push(FolderChange { path, before, after });
                     }
-                    continue;
                 }
-                Noted::Open { before, guessed } => {
-                    let now = look();
-                    let is_late = now.as_ref().is_none_or(|now| now.stamp.changed_at() > certain_until);
-                    (before, version(&now), guessed || is_late)
+                Noted::File { before, after, guessed } => {
+                    Temporary::new(&layout.store, &place).clear(&mut disk, &place);
+                    let before = self.keep_parked(id, keeper)?.map(|parked| parked.version).or(before);
+                    let look = || keeper.keep_or_identify(&mut disk, &place, MAX_KEPT_BYTES);
+                    let (after, is_doubtful) = after.borne_out(&before, look, certain_until);
+                    if before != after {
+                        sets.set_for(call, guessed || is_doubtful, &path).changes.push(FileChange {
+                            path,
+                            before,
+                            after,
+                        });
+                    }
                 }
-                // The note comes before the change, which may then never have been made.
-                Noted::File { before, .. } if version(&look()) == before => continue,
-                Noted::File { before, after, guessed } => (before, after, guessed),
-            };
-            if before != after && !super::tracker::is_in_living_repository(&layout.root, &place) {
-                let index = set_for(guessed);
-                sets[index].changes.push(FileChange { path, before, after });
             }
         }
-        Ok(sets)
+        Ok(sets.all)
+    }
+}
+
+impl After {
+    /// What the call left, given a `look` at the file now, and whether someone else may have had a part in that.
+    fn borne_out(
+        self,
+        before: &Version,
+        look: impl FnOnce() -> Option<Kept>,
+        certain_until: SystemTime,
+    ) -> (Version, bool) {
+        match self {
+            Self::Done(after) => (after, false),
+            Self::Open => {
+                let now = look();
+                (version(&now), now.is_none_or(|now| now.stamp.changed_at() > certain_until))
+            }
+            Self::Expected { outcome, previous, may_grow } => match version(&look()) {
+                // The note comes before the change, which may then never have been made.
+                now if now == outcome || now == previous || now == *before => (now, false),
+                now if may_grow => (now, true),
+                _ => (outcome, false),
+            },
+        }
+    }
+}
+
+/// Recovered changes, in as few sets as their order allows.
+#[derive(Default)]
+struct Sets {
+    all: Vec<FilesChanged>,
+    latest_of_call: BTreeMap<(CallId, bool), usize>,
+    latest_of_path: BTreeMap<Text, usize>,
+}
+
+impl Sets {
+    /// A change joins its call's set, unless that would put it before an earlier change to the same path.
+    fn set_for(&mut self, call: CallId, guessed: bool, path: &Text) -> &mut FilesChanged {
+        let earlier = self.latest_of_path.get(path);
+        let index = self.latest_of_call.get(&(call, guessed)).filter(|index| Some(*index) > earlier).copied();
+        let index = index.unwrap_or_else(|| {
+            self.all.push(FilesChanged { tool_call_id: Some(call), guessed: Some(guessed), ..Default::default() });
+            self.all.len() - 1
+        });
+        self.latest_of_call.insert((call, guessed), index);
+        self.latest_of_path.insert(path.clone(), index);
+        &mut self.all[index]
     }
 }

@@ -7,7 +7,7 @@
 use super::disk::{Disk, Stamp};
 use super::keeper::{Keeper, Kept, LARGE_BYTES, MAX_KEPT_BYTES, is_same, version};
 use super::layout::Layout;
-use super::pending::{Note, Noted, Pending};
+use super::pending::{After, Note, Noted, Pending};
 use super::watch::OpenFile;
 use crate::environment::OnChange;
 use crate::names::to_text;
@@ -202,13 +202,14 @@ impl Tracker {
 
     /// Writes down a claim as it stands, for the next process.
     pub fn note(&self, path: &Path, claim: &Claim) -> io::Result<()> {
-        let (before, guessed) = (version(&claim.before), claim.guessed);
-        let change = match &claim.progress {
-            Progress::Open(_) => Noted::Open { before, guessed },
-            Progress::Done(after) | Progress::Expected { outcome: after, .. } => {
-                Noted::File { before, after: version(after), guessed }
+        let after = match &claim.progress {
+            Progress::Open(_) => After::Open,
+            Progress::Expected { outcome, previous, may_grow } => {
+                After::Expected { outcome: version(outcome), previous: version(previous), may_grow: *may_grow }
             }
+            Progress::Done(after) => After::Done(version(after)),
         };
+        let change = Noted::File { before: version(&claim.before), after, guessed: claim.guessed };
         self.pending.add(&Note { id: claim.id, call: claim.call, path: to_text(path), change })
     }
 

@@ -53,7 +53,7 @@ pub async fn change_session(
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Stops a session and removes it with its uploads and file history. The workspace stays, unless it is the demo's.
+/// Stops a session and removes it with its uploads and file history. The workspace stays, unless it holds only the demo's work.
 #[utoipa::path(delete, path = "/api/sessions/{id}", params(SessionPath), responses((status = NO_CONTENT)))]
 pub async fn delete_session(State(app): State<App>, Path(path): Path<SessionPath>) -> Answer<StatusCode> {
     app.delete(&path.id).await?;
