@@ -73,11 +73,15 @@ impl Drafts {
     /// Drops whatever a record completes or voids.
     pub fn supersede(&mut self, record: &Record) {
         match &record.event {
-            Event::AssistantMessage(_) | Event::ModelRetry(_) | Event::Compacted(_) | Event::RunFinished(_) => {
+            Event::AssistantMessage(_)
+            | Event::ModelRetry(_)
+            | Event::Compacted(_)
+            | Event::RunFinished(_)
+            | Event::AgentPaused(_) => {
                 self.0.remove(&record.agent);
             }
             Event::ToolCallResult(result) => {
-                self.0.remove(&Some(result.tool_call_id));
+                self.0.remove(&result.tool_call_id.into());
                 if let Some(draft) = self.0.get_mut(&record.agent) {
                     draft.outputs.retain(|(call, _)| *call != result.tool_call_id);
                     if *draft == Draft::default() {

@@ -1,76 +1,114 @@
 //! How each record changes the state. The engine, the page and the exporters all run this one fold.
 
-use crate::event::{ApprovalResolved, ToolCall, ToolCallResult, Verdict};
-use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Reply, Source};
-use crate::{AgentId, ApprovalId, Event, Millis, Outcome, Record, State, Text, Usage, text};
+use crate::event::{ApprovalRequested, ApprovalResolved, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict};
+use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Pause, Reply, Source};
+use crate::{AgentId, ApprovalId, CallId, Event, Millis, Outcome, Reason, Record, State, Text, Usage, text};
+use std::fmt;
 use std::sync::Arc;
 
 const TITLE_BYTES: usize = 80;
 
+/// Why a record does not apply to the state before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Misfit {
+    /// It names a sub-agent that does not exist.
+    UnknownAgent(AgentId),
+    /// It names a call that does not exist.
+    UnknownCall(CallId),
+    /// It names a request for approval that does not exist.
+    UnknownApproval(ApprovalId),
+    /// It makes a call whose id is taken.
+    RepeatedCall(CallId),
+    /// It makes a call that follows no reply.
+    CallWithoutReply(CallId),
+    /// It gives a call a second result.
+    RepeatedResult(CallId),
+    /// It rewinds to a record that is no point to go back to.
+    UnknownRewindPoint(u64),
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownAgent(id) => write!(f, "there is no agent {id}"),
+            Self::UnknownCall(id) => write!(f, "there is no call {id}"),
+            Self::UnknownApproval(id) => write!(f, "there is no approval {id}"),
+            Self::RepeatedCall(id) => write!(f, "there is a call {id} already"),
+            Self::CallWithoutReply(id) => write!(f, "the call {id} follows no reply"),
+            Self::RepeatedResult(id) => write!(f, "the call {id} has a result already"),
+            Self::UnknownRewindPoint(seq) => write!(f, "record {seq} is no point to rewind to"),
+        }
+    }
+}
+
+impl std::error::Error for Misfit {}
+
+pub(crate) type Folded<T = ()> = Result<T, Misfit>;
+
 impl State {
-    /// The state after these records.
+    /// The state after these records. Those that do not apply are in [`State::misfits`].
     pub fn from_records<'a>(records: impl IntoIterator<Item = &'a Arc<Record>>) -> Self {
         let mut state = Self::default();
-        records.into_iter().for_each(|record| state.apply(record));
+        for record in records {
+            state.apply(record);
+        }
         state
     }
 
-    /// Applies the next record. One that was applied before, or that names something unknown, changes nothing.
-    pub fn apply(&mut self, record: &Record) {
-        if record.seq > self.seq {
-            (self.seq, self.updated_at) = (record.seq, record.at);
-            self.fold(record);
+    /// Applies the next record, and passes over one that was applied before. If it does not apply, this says why,
+    /// and [`State::misfits`] keeps that. Later records still apply, so that one fault does not cost a session.
+    pub fn apply(&mut self, record: &Record) -> Option<Misfit> {
+        if record.seq <= self.seq {
+            return None;
         }
+        self.seq = record.seq;
+        self.updated_at = record.at;
+        let misfit = self.fold(record).err()?;
+        self.misfits.push((record.seq, misfit));
+        Some(misfit)
     }
 
-    fn fold(&mut self, record: &Record) -> Option<()> {
+    fn fold(&mut self, record: &Record) -> Folded {
         let Record { seq, at, agent: id, .. } = *record;
         let agent = self.agent_mut(id)?;
         match &record.event {
             Event::SessionStarted(started) => {
-                (self.created_at, self.settings) = (at, started.settings.clone());
+                self.created_at = at;
+                self.settings = started.settings.clone();
                 self.imported_from.clone_from(&started.imported_from);
             }
             Event::SettingsChanged(settings) => self.settings = settings.clone(),
             Event::Renamed(renamed) => self.title = renamed.title.clone(),
-            Event::RunStarted => {
-                (agent.status, agent.ended_at) = (AgentStatus::Running, None);
-                // A run that a sub-agent's report wakes goes on spending the budget of the run that started it.
-                let woken = matches!(agent.inbox.last(), Some(Input { source: Source::Report(_), .. }));
-                if self.suspended.take().is_some() || !woken {
-                    self.run_usage = Usage::default();
-                }
+            Event::RunStarted => self.start_run(),
+            Event::RunFinished(finished) => self.finish_run(finished, at),
+            Event::Interrupted(interrupted) => {
+                let reason = Reason::of_record(&interrupted.reason, &interrupted.message);
+                self.suspended = Some(reason.unwrap_or(Reason::Crash));
             }
-            Event::RunFinished(finished) => {
-                agent.end(finished.outcome, at);
-                if finished.outcome != Outcome::Completed {
-                    agent.entries.push(Entry::Halted(finished.outcome, finished.message.clone()));
-                }
-                self.suspended = (finished.outcome == Outcome::Paused).then(|| finished.message.clone());
-            }
-            Event::Interrupted(interrupted) => self.suspended = Some(interrupted.message.clone()),
             Event::AgentStarted(started) => {
-                (agent.model, agent.instructions) = (started.model.clone(), started.instructions.clone());
+                agent.model = started.model.clone();
+                agent.instructions.clone_from(&started.instructions);
                 agent.isolated = started.isolated;
                 agent.started_at.get_or_insert(at);
                 if agent.status == AgentStatus::Queued {
                     agent.status = AgentStatus::Running;
                 }
             }
-            Event::UserMessage(message) => {
-                let attachments = message.attachments.clone();
-                agent.inbox.push(Input { attachments, ..input(seq, Source::User, &message.text) });
-                if self.title.is_empty() {
-                    let attached = message.attachments.first().filter(|_| message.text.trim().is_empty());
-                    self.title = text::headline(attached.map_or(&message.text, |file| &file.name), TITLE_BYTES).into();
-                }
+            Event::AgentPaused(paused) => {
+                agent.pause = Some(Pause { seq, reason: paused.reason.clone() });
+                agent.retrying = None;
             }
-            Event::Notice(notice) => agent.inbox.push(input(seq, Source::Notice, &notice.text)),
+            Event::AgentResumed => agent.pause = None,
+            Event::UserMessage(message) => self.add_message(record, message)?,
+            Event::Notice(notice) => {
+                agent.inbox.push(Input { news: notice.news.clone(), ..Input::new(seq, Source::Notice, &notice.text) });
+            }
             Event::InboxRead => agent.entries.extend(agent.inbox.drain(..).map(Entry::Input)),
             Event::AssistantMessage(message) => {
                 let (model, instructions) = (agent.model.clone(), agent.instructions.clone());
                 let reply = Reply { seq, at, model, instructions, message: message.clone(), calls: Vec::new() };
                 agent.entries.push(Entry::Reply(reply.into()));
+                self.last_reply_seq = seq;
                 self.spend(id, message.usage)?;
             }
             Event::ModelRetry(retry) => agent.retrying = Some(retry.clone()),
@@ -80,15 +118,10 @@ impl State {
             }
             Event::ToolCall(request) => self.add_call(record, request, false)?,
             Event::ToolCallSkipped(request) => self.add_call(record, request, true)?,
-            Event::ToolStarted(started) => self.calls.get_mut(&started.tool_call_id)?.started_at = Some(at),
+            Event::ToolStarted(started) => self.call_mut(started.tool_call_id)?.started_at = Some(at),
             Event::ToolCallResult(result) => self.end_call(record, result)?,
-            Event::ApprovalRequested(request) => {
-                self.calls.get_mut(&request.tool_call_id)?.approvals.push(request.approval_id);
-                self.pending_approvals.push(request.approval_id);
-                let request = request.clone();
-                self.approvals.push(Approval { request, agent: id, asked_at: at, settled_at: None, answer: None });
-            }
-            Event::ApprovalResolved(resolved) => self.resolve(resolved, at)?,
+            Event::ApprovalRequested(request) => self.add_approval(record, request)?,
+            Event::ApprovalResolved(resolved) => self.resolve_approval(resolved, at)?,
             Event::FilesChanged(files) => self.add_changes(seq, files.clone())?,
             Event::Undone(set) => {
                 let its_own = agent.changes.clone();
@@ -103,32 +136,77 @@ impl State {
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
             Event::ChangeEnded => self.pending_change = None,
         }
-        Some(())
+        Ok(())
     }
 
-    pub(crate) fn agent_mut(&mut self, id: AgentId) -> Option<&mut Agent> {
+    pub(crate) fn agent_mut(&mut self, id: AgentId) -> Folded<&mut Agent> {
         match id {
-            Some(id) => self.agents.get_mut(&id),
-            None => Some(&mut self.main),
+            AgentId::Main => Ok(&mut self.main),
+            AgentId::Task(task) => self.agents.get_mut(&task).ok_or(Misfit::UnknownAgent(id)),
         }
     }
 
-    fn spend(&mut self, id: AgentId, usage: Usage) -> Option<()> {
+    pub(crate) fn call_mut(&mut self, id: CallId) -> Folded<&mut Call> {
+        self.calls.get_mut(&id).ok_or(Misfit::UnknownCall(id))
+    }
+
+    fn start_run(&mut self) {
+        self.main.status = AgentStatus::Running;
+        self.main.ended_at = None;
+        self.main.pause = None;
+        for task in &self.live_sub_agents {
+            self.agents.entry(*task).and_modify(|agent| agent.pause = None);
+        }
+        // A run that a sub-agent's report wakes goes on spending the budget of the run that started that sub-agent.
+        let is_woken = matches!(self.main.inbox.last(), Some(Input { source: Source::Report(_), .. }));
+        let was_suspended = self.suspended.take().is_some();
+        if was_suspended || !is_woken {
+            self.run_usage = Usage::default();
+        }
+    }
+
+    fn finish_run(&mut self, finished: &RunFinished, at: Millis) {
+        let reason = Reason::of_record(&finished.reason, &finished.message);
+        self.main.end(finished.outcome, at);
+        self.suspended = match finished.outcome {
+            Outcome::Paused => Some(reason.clone().unwrap_or(Reason::Crash)),
+            _ => None,
+        };
+        if finished.outcome != Outcome::Completed {
+            self.main.entries.push(Entry::Halted(finished.outcome, reason));
+        }
+    }
+
+    fn add_message(&mut self, record: &Record, message: &UserMessage) -> Folded {
+        let attachments = message.attachments.clone();
+        let input = Input { attachments, ..Input::new(record.seq, Source::User, &message.text) };
+        self.agent_mut(record.agent)?.inbox.push(input);
+        if self.title.is_empty() {
+            let only_file = message.attachments.first().filter(|_| message.text.trim().is_empty());
+            self.title = text::headline(only_file.map_or(&message.text, |file| &file.name), TITLE_BYTES).into();
+        }
+        Ok(())
+    }
+
+    fn spend(&mut self, id: AgentId, usage: Usage) -> Folded {
         self.usage += usage;
         self.run_usage += usage;
         let agent = self.agent_mut(id)?;
         agent.usage += usage;
         agent.retrying = None;
-        Some(())
+        Ok(())
     }
 
-    fn add_call(&mut self, record: &Record, request: &ToolCall, skipped: bool) -> Option<()> {
-        let id = Some(request.tool_call_id).filter(|id| !self.calls.contains_key(id))?;
+    fn add_call(&mut self, record: &Record, request: &ToolCall, skipped: bool) -> Folded {
+        let id = request.tool_call_id;
+        if self.calls.contains_key(&id) {
+            return Err(Misfit::RepeatedCall(id));
+        }
         let agent = self.agent_mut(record.agent)?;
         match agent.entries.last_mut() {
             _ if request.is_retry() => agent.entries.push(Entry::Retry(id)),
             Some(Entry::Reply(reply)) => Arc::make_mut(reply).calls.push(id),
-            _ => return None,
+            _ => return Err(Misfit::CallWithoutReply(id)),
         }
         let call = Call {
             request: request.clone(),
@@ -148,19 +226,20 @@ impl State {
         if !skipped {
             agent.steps.push(id);
         }
-        let depth = agent.depth + 1;
         if call.is_task() {
+            agent.awaited_sub_agents += usize::from(!request.background);
+            let depth = agent.depth + 1;
             self.add_sub_agent(record, &call, depth);
-        } else if let Some(todos) = request.todos().filter(|_| record.agent.is_none()) {
+        } else if let Some(todos) = request.todos().filter(|_| record.agent == AgentId::Main) {
             self.todos = todos;
         }
         self.calls.insert(id, call);
-        Some(())
+        Ok(())
     }
 
     fn add_sub_agent(&mut self, record: &Record, call: &Call, depth: usize) {
         let mut agent = Agent {
-            id: Some(call.id()),
+            id: AgentId::Task(call.id()),
             parent: record.agent,
             depth,
             status: AgentStatus::Queued,
@@ -177,19 +256,26 @@ impl State {
         agent.take_brief(call, record.seq);
         self.agents.insert(call.id(), agent);
         self.sub_agents.push(call.id());
-        self.live_sub_agents += 1;
+        self.live_sub_agents.insert(call.id());
     }
 
-    fn end_call(&mut self, record: &Record, result: &ToolCallResult) -> Option<()> {
+    fn end_call(&mut self, record: &Record, result: &ToolCallResult) -> Folded {
         let id = result.tool_call_id;
-        let call = self.calls.get_mut(&id).filter(|call| call.result.is_none())?;
-        (call.result, call.ended_at, call.ended_seq) = (Some(result.clone()), Some(record.at), Some(record.seq));
-        let (caller, background, approval) = (call.agent, call.request.background, call.approvals.last().copied());
-        approval.and_then(|approval| self.settle(approval, record.at));
+        let call = self.call_mut(id)?;
+        if call.result.is_some() {
+            return Err(Misfit::RepeatedResult(id));
+        }
+        call.result = Some(result.clone());
+        call.ended_at = Some(record.at);
+        call.ended_seq = Some(record.seq);
+        let (caller, background) = (call.agent, call.request.background);
+        if let Some(approval) = call.approvals.last().copied() {
+            self.settle_approval(approval, record.at)?;
+        }
         if let Some(agent) = self.agents.get_mut(&id) {
-            let implied = if result.is_error { Outcome::Failed } else { Outcome::Completed };
-            agent.end(result.outcome.unwrap_or(implied), record.at);
-            self.live_sub_agents -= 1;
+            agent.end(result.ending(), record.at);
+            self.live_sub_agents.remove(&id);
+            self.agent_mut(caller)?.awaited_sub_agents -= usize::from(!background);
         }
         if !self.has_unfinished_work() && self.main.status != AgentStatus::Ended(Outcome::Paused) {
             self.suspended = None;
@@ -197,40 +283,57 @@ impl State {
         let caller = self.agent_mut(caller)?;
         caller.finished_steps += 1;
         if background && !result.withdrawn {
-            caller.inbox.push(input(record.seq, Source::Report(id), &result.result));
+            caller.inbox.push(Input::new(record.seq, Source::Report(id), &result.result));
         }
-        Some(())
+        Ok(())
     }
 
-    fn settle(&mut self, id: ApprovalId, at: Millis) -> Option<&mut Approval> {
+    fn add_approval(&mut self, record: &Record, request: &ApprovalRequested) -> Folded {
+        self.call_mut(request.tool_call_id)?.approvals.push(request.approval_id);
+        self.pending_approvals.push(request.approval_id);
+        self.approvals.push(Approval {
+            request: request.clone(),
+            agent: record.agent,
+            asked_at: record.at,
+            settled_at: None,
+            answer: None,
+        });
+        Ok(())
+    }
+
+    fn settle_approval(&mut self, id: ApprovalId, at: Millis) -> Folded<&mut Approval> {
         self.pending_approvals.retain(|pending| *pending != id);
-        let approval = self.approvals.get_mut((id.0 as usize).checked_sub(1)?)?;
+        let approval = id.index().and_then(|index| self.approvals.get_mut(index)).ok_or(Misfit::UnknownApproval(id))?;
         approval.settled_at.get_or_insert(at);
-        Some(approval)
+        Ok(approval)
     }
 
-    fn resolve(&mut self, ApprovalResolved { approval_id, answer }: &ApprovalResolved, at: Millis) -> Option<()> {
-        let approval = self.settle(*approval_id, at)?;
+    fn resolve_approval(&mut self, ApprovalResolved { approval_id, answer }: &ApprovalResolved, at: Millis) -> Folded {
+        let approval = self.settle_approval(*approval_id, at)?;
         approval.answer = Some(answer.clone());
         let (id, grant) = (approval.request.tool_call_id, approval.request.grant.clone());
         match answer.decision {
             Verdict::Approve if answer.for_session => self.grants.push(grant),
             Verdict::Edit => {
-                let call = self.calls.get_mut(&id)?;
+                let call = self.calls.get_mut(&id).ok_or(Misfit::UnknownCall(id))?;
                 call.edited.clone_from(&answer.parameters);
-                let agent = self.agents.get_mut(&id)?;
-                agent.entries.truncate(agent.inherited());
-                agent.take_brief(call, self.seq);
+                if let Some(agent) = self.agents.get_mut(&id) {
+                    agent.entries.truncate(agent.inherited());
+                    agent.take_brief(call, self.seq);
+                }
             }
             _ => {}
         }
-        Some(())
+        Ok(())
     }
 }
 
 impl Agent {
     fn end(&mut self, outcome: Outcome, at: Millis) {
-        (self.status, self.ended_at, self.retrying) = (AgentStatus::Ended(outcome), Some(at), None);
+        self.status = AgentStatus::Ended(outcome);
+        self.ended_at = Some(at);
+        self.retrying = None;
+        self.pause = None;
     }
 
     fn take_brief(&mut self, task: &Call, seq: u64) {
@@ -239,11 +342,13 @@ impl Agent {
         // Another attempt has the brief already, among the entries that it took over.
         if !task.request.is_retry() {
             let prompt = task.argument("prompt").unwrap_or_default().into();
-            self.entries.push(Entry::Input(input(seq, Source::Brief, &prompt)));
+            self.entries.push(Entry::Input(Input::new(seq, Source::Brief, &prompt)));
         }
     }
 }
 
-fn input(seq: u64, source: Source, text: &Text) -> Input {
-    Input { seq, source, text: text.clone(), attachments: Vec::new() }
+impl Input {
+    fn new(seq: u64, source: Source, text: &Text) -> Self {
+        Self { seq, source, text: text.clone(), attachments: Vec::new(), news: None }
+    }
 }

@@ -94,6 +94,7 @@ struct Envelope {
     seq: Option<u64>,
     #[serde(default)]
     at: Millis,
+    #[serde(default)]
     sub_agent_task_id: AgentId,
     #[serde(default)]
     more: bool,

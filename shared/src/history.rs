@@ -1,6 +1,7 @@
 //! The history of files: how records add to it, and the questions that it answers.
 
 use crate::event::FilesChanged;
+use crate::fold::Folded;
 use crate::{BASH, ChangeSet, FileChange, State};
 use std::collections::{HashMap, HashSet};
 
@@ -63,19 +64,20 @@ impl State {
         net
     }
 
-    pub(crate) fn add_changes(&mut self, seq: u64, files: FilesChanged) -> Option<()> {
+    pub(crate) fn add_changes(&mut self, seq: u64, files: FilesChanged) -> Folded {
         let call = files.tool_call_id;
         let is_command = call.and_then(|id| self.call(id)).is_some_and(|call| call.request.tool_name == BASH);
         let guessed = files.guessed.unwrap_or(is_command);
         let place = self.push_history(HistoryEntry { seq, files, guessed, is_revert: false });
-        let call = self.calls.get_mut(&call?)?;
+        let Some(call) = call else { return Ok(()) };
+        let call = self.call_mut(call)?;
         call.changes.push(place);
         let writer = call.writer();
         let lineage: Vec<_> = self.lineage(writer).map(|agent| agent.id).collect();
         for id in lineage {
             self.agent_mut(id)?.changes.push(place);
         }
-        Some(())
+        Ok(())
     }
 
     /// Adds an undo, a redo or a rewind, and gives its place.

@@ -3,15 +3,61 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use std::{fmt, str::FromStr, sync::Arc};
 
-/// Names an agent within its session: the `task` call that started it, or [`MAIN`].
-pub type AgentId = Option<CallId>;
+/// Names an agent within its session. In JSON it is the id of a `task` call, or absent for the main agent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Option<CallId>", into = "Option<CallId>")]
+pub enum AgentId {
+    /// The main agent.
+    #[default]
+    Main,
+    /// The sub-agent that this `task` call started.
+    Task(CallId),
+}
 
 /// The main agent.
-pub const MAIN: AgentId = None;
+pub const MAIN: AgentId = AgentId::Main;
+
+impl AgentId {
+    /// The call that started it, if it is a sub-agent.
+    pub fn task(self) -> Option<CallId> {
+        match self {
+            Self::Main => None,
+            Self::Task(call) => Some(call),
+        }
+    }
+}
+
+impl From<CallId> for AgentId {
+    fn from(task: CallId) -> Self {
+        Self::Task(task)
+    }
+}
+
+/// Reads a `sub_agent_task_id`.
+impl From<Option<CallId>> for AgentId {
+    fn from(task: Option<CallId>) -> Self {
+        task.map_or(Self::Main, Self::Task)
+    }
+}
+
+impl From<AgentId> for Option<CallId> {
+    fn from(agent: AgentId) -> Self {
+        agent.task()
+    }
+}
+
+impl fmt::Display for AgentId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Main => f.write_str("main"),
+            Self::Task(call) => call.fmt(f),
+        }
+    }
+}
 
 /// Text that is not an id of the expected kind.
 #[derive(Debug, Clone, PartialEq)]
-pub struct InvalidId(&'static str);
+pub struct InvalidId(pub(crate) &'static str);
 
 impl fmt::Display for InvalidId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -47,6 +93,8 @@ macro_rules! written_as_string {
         }
     };
 }
+
+pub(crate) use written_as_string;
 
 macro_rules! numbered_id {
     ($(#[$doc:meta])* $name:ident, $prefix:literal, $pattern:literal) => {
@@ -123,6 +171,13 @@ text_id!(
     /// The name of some content in `session.files`: the first 128 bits of its BLAKE3 hash, in hex.
     Hash, "^[0-9a-f]{32}$", "a hash of 32 hex digits", 32..=32, b'0'..=b'9' | b'a'..=b'f'
 );
+
+impl ApprovalId {
+    /// Its place among a session's requests, which are numbered from 1.
+    pub(crate) fn index(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
+}
 
 impl From<u128> for Hash {
     fn from(bits: u128) -> Self {

@@ -1,8 +1,9 @@
 //! What a rewind does to the main agent's conversation. Entries are never removed; a rewind steps over them.
 
 use crate::event::Rewound;
+use crate::fold::Folded;
 use crate::state::{AgentStatus, Entry, Input, Source};
-use crate::{Outcome, State};
+use crate::{Misfit, Outcome, State};
 use std::collections::BTreeSet;
 
 /// A rewind, as an entry of the main agent.
@@ -70,13 +71,13 @@ impl State {
         found.map(|(index, _)| index)
     }
 
-    pub(crate) fn rewind(&mut self, seq: u64, rewound: &Rewound) -> Option<()> {
+    pub(crate) fn rewind(&mut self, seq: u64, rewound: &Rewound) -> Folded {
         let Rewound { before_seq, conversation, turn_only, ref files, ref takes_back } = *rewound;
         let mut back_to = None;
         if conversation {
             // As entries, unread messages are taken back with the rest, and return with it.
             self.main.entries.extend(self.main.inbox.drain(..).map(Entry::Input));
-            back_to = Some(self.rewind_point(before_seq)?);
+            back_to = Some(self.rewind_point(before_seq).ok_or(Misfit::UnknownRewindPoint(before_seq))?);
         }
         let changes = files.as_ref().map(|set| self.add_revert(seq, set, takes_back.clone()));
         self.main.entries.push(Entry::Rewound(RewindEntry { seq, before_seq, back_to, changes, turn_only }.into()));
@@ -86,14 +87,11 @@ impl State {
             self.restore_todos();
             self.resend_reports(back_to);
         }
-        Some(())
+        Ok(())
     }
 
     fn restore_todos(&mut self) {
-        let calls = latest_in_force(&self.main.entries).flat_map(|(_, entry)| match entry {
-            Entry::Reply(reply) => reply.calls.iter().rev(),
-            _ => [].iter().rev(),
-        });
+        let calls = latest_in_force(&self.main.entries).flat_map(|(_, entry)| entry.calls().iter().rev());
         self.todos = calls.filter_map(|id| self.call(*id)).find_map(|call| call.request.todos()).unwrap_or_default();
     }
 

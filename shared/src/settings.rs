@@ -18,7 +18,7 @@ wire! {
         Full,
     }
 
-    /// How much one run, sub-agents included, may spend before it pauses. An absent limit does not apply.
+    /// How much one run, sub-agents included, may spend before it pauses. A limit that is absent or 0 does not apply.
     #[derive(Copy)]
     #[serde(deny_unknown_fields)]
     pub struct Budget {
@@ -47,6 +47,14 @@ wire! {
 impl Default for Budget {
     fn default() -> Self {
         Self { tokens: Some(20_000_000), micro_usd: None }
+    }
+}
+
+impl Budget {
+    /// The same budget, where a limit of 0 stands for none.
+    pub fn without_zeros(self) -> Self {
+        let is_limit = |amount: &u64| *amount > 0;
+        Self { tokens: self.tokens.filter(is_limit), micro_usd: self.micro_usd.filter(is_limit) }
     }
 }
 

@@ -7,10 +7,11 @@ use crate::event::{
     ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, Todo, ToolCall, ToolCallResult,
 };
 use crate::{
-    AgentId, ApprovalId, Attachment, CallId, ChangeSet, Hash, MAIN, Millis, Outcome, Settings, TASK, Text, Usage, text,
+    AgentId, ApprovalId, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, News, Outcome, Reason,
+    Settings, TASK, Text, Usage, text,
 };
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// A session as of one record.
@@ -29,13 +30,17 @@ pub struct State {
     /// The agent that produced it, if it was imported and so is read-only.
     pub imported_from: Option<Text>,
     /// Why unfinished work is standing still, until the session is resumed.
-    pub suspended: Option<Text>,
+    pub suspended: Option<Reason>,
     /// The main agent.
     pub main: Agent,
     /// Every sub-agent, in the order of their `task` calls.
     pub sub_agents: Vec<CallId>,
-    /// How many sub-agents have not ended.
-    pub live_sub_agents: usize,
+    /// The sub-agents that have not ended.
+    pub live_sub_agents: BTreeSet<CallId>,
+    /// The last record in which any model replied.
+    pub last_reply_seq: u64,
+    /// The records that did not apply, and why.
+    pub misfits: Vec<(u64, Misfit)>,
     /// The main agent's plan.
     pub todos: Vec<Todo>,
     /// Every request for approval, oldest first.
@@ -43,7 +48,7 @@ pub struct State {
     /// The requests that still wait for an answer, oldest first.
     pub pending_approvals: Vec<ApprovalId>,
     /// What the user has allowed for the rest of the session.
-    pub grants: Vec<Text>,
+    pub grants: Vec<Grant>,
     /// Every change to files, in the order in which they happened.
     pub history: Vec<HistoryEntry>,
     /// A change that has begun and not ended, and the agent in whose folder it is made.
@@ -64,9 +69,9 @@ pub enum AgentStatus {
     /// The main agent, before its first run.
     #[default]
     Idle,
-    /// A sub-agent that waits for a free place.
+    /// A sub-agent that has not started.
     Queued,
-    /// At work, unless the session is [suspended](State::suspended).
+    /// At work, unless it has [paused](Agent::pause) or the session is [suspended](State::suspended).
     Running,
     /// No longer at work.
     Ended(Outcome),
@@ -85,6 +90,10 @@ pub struct Agent {
     pub description: Text,
     /// Where it stands.
     pub status: AgentStatus,
+    /// Why it cannot go on for now.
+    pub pause: Option<Pause>,
+    /// How many sub-agents it waits for. Those in the background do not count.
+    pub awaited_sub_agents: usize,
     /// Its current model.
     pub model: Text,
     /// Where its current system prompt and tool schemas are kept.
@@ -119,6 +128,28 @@ pub struct Agent {
     pub retries: Vec<CallId>,
 }
 
+/// An agent's standing still.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Pause {
+    /// The record that began it.
+    pub seq: u64,
+    /// Why.
+    pub reason: Reason,
+}
+
+/// Where a call stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CallStatus {
+    /// It waits for the user's approval.
+    Waiting,
+    /// It is running, or about to.
+    Running,
+    /// It is unfinished, and stands still until the session is resumed.
+    Paused,
+    /// It has its result. The outcome is never [`Outcome::Paused`].
+    Ended(Outcome),
+}
+
 /// One item in an agent's history.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Entry {
@@ -130,8 +161,8 @@ pub enum Entry {
     Compacted(Compacted),
     /// The user started another attempt of a sub-agent. The model learns of it from the report.
     Retry(CallId),
-    /// A run ended without an answer, for this reason. The model does not see it.
-    Halted(Outcome, Text),
+    /// A run ended without an answer, for this reason if it was not stopped. The model does not see it.
+    Halted(Outcome, Option<Reason>),
     /// The user rewound the session. The entries that this takes back stay, but are no longer [`in_force`].
     Rewound(Arc<RewindEntry>),
 }
@@ -160,6 +191,8 @@ pub struct Input {
     pub text: Text,
     /// What came with it.
     pub attachments: Vec<Attachment>,
+    /// For a notice: what it says, as a code.
+    pub news: Option<Arc<News>>,
 }
 
 /// One reply of a model.
@@ -249,8 +282,43 @@ wire! {
 
 impl State {
     /// An agent, if there is one of that id.
-    pub fn agent(&self, id: AgentId) -> Option<&Agent> {
-        id.map_or(Some(&self.main), |id| self.agents.get(&id))
+    pub fn agent(&self, id: impl Into<AgentId>) -> Option<&Agent> {
+        match id.into() {
+            AgentId::Main => Some(&self.main),
+            AgentId::Task(task) => self.agents.get(&task),
+        }
+    }
+
+    /// The agents that are queued or running: the main agent first, then the others in the order of their calls.
+    pub fn live_agents(&self) -> impl DoubleEndedIterator<Item = &Agent> {
+        let main = Some(&self.main).filter(|main| main.is_live());
+        main.into_iter().chain(self.live_sub_agents.iter().filter_map(|task| self.agent(*task)))
+    }
+
+    /// The calls of an agent's last reply that have no result.
+    pub fn open_calls<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Call> {
+        let calls = agent.replies().next_back().into_iter().flat_map(|reply| &reply.calls);
+        calls.filter_map(|call| self.call(*call)).filter(|call| call.result.is_none())
+    }
+
+    /// Where a call stands.
+    pub fn call_status(&self, call: &Call) -> CallStatus {
+        let approval = call.approvals.last().and_then(|approval| self.approval(*approval));
+        let has_paused = self.agent(call.id()).is_some_and(|sub_agent| sub_agent.pause.is_some());
+        match &call.result {
+            Some(result) => CallStatus::Ended(result.ending()),
+            None if approval.is_some_and(|approval| approval.settled_at.is_none()) => CallStatus::Waiting,
+            None if has_paused || self.suspended.is_some() => CallStatus::Paused,
+            None => CallStatus::Running,
+        }
+    }
+
+    /// The limit of the budget that this run has reached, if it has.
+    pub fn exhausted_budget(&self) -> Option<Reason> {
+        let (budget, used) = (self.settings.budget.without_zeros(), self.run_usage);
+        let tokens = budget.tokens.filter(|limit| used.tokens() >= *limit);
+        let money = budget.micro_usd.filter(|limit| used.micro_usd.is_some_and(|spent| spent >= *limit));
+        tokens.map(|tokens| Reason::TokenBudget { tokens }).or(money.map(|micro_usd| Reason::MoneyBudget { micro_usd }))
     }
 
     /// A call, if there is one of that id.
@@ -260,7 +328,7 @@ impl State {
 
     /// A request for approval, if there is one of that id.
     pub fn approval(&self, id: ApprovalId) -> Option<&Approval> {
-        self.approvals.get((id.0 as usize).checked_sub(1)?)
+        self.approvals.get(id.index()?)
     }
 
     /// The ids that the next calls get.
@@ -275,7 +343,7 @@ impl State {
 
     /// Whether any agent has begun work that has not ended.
     pub fn has_unfinished_work(&self) -> bool {
-        self.main.is_live() || self.live_sub_agents > 0
+        self.main.is_live() || !self.live_sub_agents.is_empty()
     }
 
     /// Where the session stands.
@@ -289,9 +357,14 @@ impl State {
         }
     }
 
+    /// A sub-agent, followed by the attempts that it is a retry of.
+    pub fn attempts<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Agent> {
+        std::iter::successors(Some(agent), |agent| self.agent(agent.origin.filter(|origin| origin.retry)?.task_id))
+    }
+
     /// An agent followed by its parent, and so on up to the main agent.
-    pub fn lineage(&self, id: AgentId) -> impl Iterator<Item = &Agent> {
-        std::iter::successors(self.agent(id), |agent| agent.id.and_then(|_| self.agent(agent.parent)))
+    pub fn lineage(&self, id: impl Into<AgentId>) -> impl Iterator<Item = &Agent> {
+        std::iter::successors(self.agent(id), |agent| agent.id.task().and_then(|_| self.agent(agent.parent)))
     }
 }
 
@@ -304,6 +377,14 @@ impl Agent {
     /// Its name for people: "Main", or its description.
     pub fn name(&self) -> &str {
         if self.id == MAIN { "Main" } else { &self.description }
+    }
+
+    /// How it is named to another agent.
+    pub fn mention(&self) -> Text {
+        match self.id {
+            AgentId::Main => "the main agent".into(),
+            AgentId::Task(task) => format!("the sub-agent \"{}\" ({task})", self.description).into(),
+        }
     }
 
     /// How many of its first entries come from an earlier sub-agent.
@@ -331,6 +412,17 @@ impl Agent {
     }
 }
 
+impl Entry {
+    /// The calls that it made, in order.
+    pub fn calls(&self) -> &[CallId] {
+        match self {
+            Self::Reply(reply) => &reply.calls,
+            Self::Retry(call) => std::slice::from_ref(call),
+            _ => &[],
+        }
+    }
+}
+
 impl Call {
     /// Its id.
     pub fn id(&self) -> CallId {
@@ -344,7 +436,7 @@ impl Call {
 
     /// The agent whose doing its changes to files are. Those of a `task` call, such as a merge, are its sub-agent's.
     pub fn writer(&self) -> AgentId {
-        if self.is_task() { Some(self.id()) } else { self.agent }
+        if self.is_task() { AgentId::Task(self.id()) } else { self.agent }
     }
 
     /// The arguments that it runs with: the user's if they edited them, or else the model's.

@@ -1,0 +1,210 @@
+//! The records of tool calls and their approvals.
+
+use super::{Outcome, Todo};
+use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Reason, SeenFile, Text, is_default};
+use serde_json::Value;
+use std::sync::Arc;
+
+wire! {
+    /// The earlier sub-agent whose context a new one starts with.
+    #[derive(Copy)]
+    pub struct Origin {
+        /// The earlier sub-agent.
+        pub task_id: CallId,
+        /// How many of its entries are taken over.
+        pub entries: usize,
+        /// Whether the user asked for another attempt. Otherwise a model continued it through `task_id`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub retry: bool,
+    }
+
+    /// See [`Event::ToolCall`](super::Event::ToolCall).
+    pub struct ToolCall {
+        /// Braid's id for the call.
+        pub tool_call_id: CallId,
+        /// The tool.
+        pub tool_name: Text,
+        /// Its arguments: an object, or the model's text as a string if that was not a JSON object.
+        pub parameters: Arc<Value>,
+        /// The provider's id for the call, kept only to be sent back.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub provider_id: Text,
+        /// Whether the agent has no such tool. A `task` call then starts no sub-agent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub unavailable: bool,
+        /// For `task`: the parent does not wait, and the result goes to its inbox.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub background: bool,
+        /// For `task`: where the sub-agent's context starts, if not empty.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub origin: Option<Origin>,
+    }
+
+    /// See [`Event::ToolStarted`](super::Event::ToolStarted).
+    pub struct ToolStarted {
+        /// The call.
+        pub tool_call_id: CallId,
+    }
+
+    /// See [`Event::ToolCallResult`](super::Event::ToolCallResult).
+    pub struct ToolCallResult {
+        /// The call.
+        pub tool_call_id: CallId,
+        /// The tool.
+        pub tool_name: Text,
+        /// What the model is told.
+        pub result: Text,
+        /// Whether the call failed.
+        pub is_error: bool,
+        /// How a sub-agent ended. For other tools it is only present as `cancelled`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub outcome: Option<Outcome>,
+        /// Why a sub-agent failed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub reason: Option<Arc<Reason>>,
+        /// A command's exit status.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub exit_code: Option<i32>,
+        /// Images that the tool returned.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub images: Vec<Attachment>,
+        /// The version of a file that the call showed its agent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub seen: Option<SeenFile>,
+        /// For a sub-agent with a worktree: what became of that.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub merge: Option<Arc<Merge>>,
+        /// For a retry: it gave nothing better, so the earlier result stands and this one goes to nobody.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub withdrawn: bool,
+    }
+
+    /// What became of a sub-agent's worktree.
+    #[derive(Default)]
+    #[serde(default)]
+    pub struct Merge {
+        /// Why nothing was merged, if the merge failed.
+        #[serde(skip_serializing_if = "is_default")]
+        pub error: Option<Text>,
+        /// The files that conflict, and so stay as the workspace had them.
+        #[serde(skip_serializing_if = "is_default")]
+        pub conflicts: Vec<Text>,
+        /// The folder that holds whatever was not merged.
+        #[serde(skip_serializing_if = "is_default")]
+        pub kept_in: Option<Text>,
+    }
+
+    /// See [`Event::ApprovalRequested`](super::Event::ApprovalRequested).
+    pub struct ApprovalRequested {
+        /// The request.
+        pub approval_id: ApprovalId,
+        /// The call that waits.
+        pub tool_call_id: CallId,
+        /// What it asks for, as a phrase such as "Asks to use the network".
+        pub reason: Text,
+        /// The same as a code. Format version 1 has none.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub ask: Option<Ask>,
+        /// What "allow for this session" would allow, such as `tool:bash` or `host:example.com`.
+        pub grant: Grant,
+        /// The exact command or address, or the change as a unified diff.
+        pub detail: Text,
+        /// Whether `detail` is a diff.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub is_diff: bool,
+    }
+
+    /// The answers to a request for approval.
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Verdict {
+        /// Run the call as it is.
+        Approve,
+        /// Run it with other `parameters`.
+        Edit,
+        /// Do not run it. `message` may say why.
+        Reject,
+        /// Do not run it, and give the model `message` as its result.
+        Respond,
+    }
+
+    /// The user's answer to a request for approval.
+    pub struct Decision {
+        /// Which answer.
+        pub decision: Verdict,
+        /// With `approve`: also allow the same for the rest of the session.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub for_session: bool,
+        /// With `edit`: the arguments to use, as an object.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub parameters: Option<Arc<Value>>,
+        /// With `reject` or `respond`: what the model is told.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub message: Text,
+    }
+
+    /// See [`Event::ApprovalResolved`](super::Event::ApprovalResolved).
+    pub struct ApprovalResolved {
+        /// The request.
+        pub approval_id: ApprovalId,
+        /// The answer.
+        pub answer: Decision,
+    }
+}
+
+impl From<Verdict> for Decision {
+    fn from(decision: Verdict) -> Self {
+        Self { decision, for_session: false, parameters: None, message: Text::default() }
+    }
+}
+
+impl ToolCallResult {
+    /// How the call ended. A command that exited with a status other than 0 has failed.
+    pub fn ending(&self) -> Outcome {
+        let has_failed = self.is_error || self.exit_code.is_some_and(|code| code != 0);
+        self.outcome.unwrap_or(if has_failed { Outcome::Failed } else { Outcome::Completed })
+    }
+}
+
+impl ToolCall {
+    /// A call with nothing special about it.
+    pub fn new(tool_call_id: CallId, tool_name: &str, parameters: Value) -> Self {
+        Self {
+            tool_call_id,
+            tool_name: tool_name.into(),
+            parameters: parameters.into(),
+            provider_id: Text::default(),
+            unavailable: false,
+            background: false,
+            origin: None,
+        }
+    }
+
+    /// Whether it is a `task` call that the user made, for another attempt of a sub-agent.
+    pub fn is_retry(&self) -> bool {
+        self.origin.is_some_and(|origin| origin.retry)
+    }
+
+    /// The plan that this call sets, if it is a well-formed `write_todos`.
+    pub fn todos(&self) -> Option<Vec<Todo>> {
+        let todos = self.parameters.get("todos").filter(|_| self.tool_name == crate::WRITE_TODOS)?;
+        serde_json::from_str(&todos.to_string()).ok()
+    }
+
+    /// A plain result for this call.
+    pub fn result(&self, result: impl Into<Text>, is_error: bool) -> ToolCallResult {
+        ToolCallResult {
+            tool_call_id: self.tool_call_id,
+            tool_name: self.tool_name.clone(),
+            result: result.into(),
+            is_error,
+            outcome: None,
+            reason: None,
+            exit_code: None,
+            images: Vec::new(),
+            seen: None,
+            merge: None,
+            withdrawn: false,
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Why things happen, as codes. Their `Display` is the English that models, terminals and API clients get.
+
+use crate::{CallId, Text, money};
+use std::fmt;
+
+wire! {
+    /// Why an agent or a run ended without an answer, or stands still.
+    #[serde(tag = "code", rename_all = "snake_case")]
+    pub enum Reason {
+        /// The run has used its budget of tokens.
+        TokenBudget {
+            /// The limit.
+            tokens: u64,
+        },
+        /// The run has used its budget of money.
+        MoneyBudget {
+            /// The limit, in millionths of a US dollar.
+            micro_usd: u64,
+        },
+        /// There is a budget of money, and no way to tell what a model costs.
+        NoPrices {
+            /// The model.
+            model: Text,
+        },
+        /// The provider does not answer, or not to this account, though it may later.
+        Provider {
+            /// Its words, or those of the connection.
+            detail: Text,
+        },
+        /// The context cannot be made to fit the model's window.
+        Context {
+            /// Why not.
+            problem: ContextProblem,
+        },
+        /// The agent has had as many turns as its type allows.
+        TurnLimit {
+            /// The limit.
+            turns: u32,
+        },
+        /// The model's replies were cut at its output limit.
+        OutputLimit {
+            /// How many in a row.
+            times: usize,
+        },
+        /// The agent made the same calls with the same results.
+        Repeating {
+            /// How often in a row.
+            times: usize,
+        },
+        /// Braid was shut down.
+        Shutdown,
+        /// Braid's process died.
+        Crash,
+        /// An error in its own words, or the text of a record that has no code.
+        Other {
+            /// The words.
+            detail: Text,
+        },
+    }
+
+    /// Why a context cannot be made to fit.
+    #[derive(Copy)]
+    #[serde(rename_all = "snake_case")]
+    pub enum ContextProblem {
+        /// The task alone is too large.
+        TaskTooLarge,
+        /// The window fills again straight after each summary.
+        Refills,
+        /// The summary was no shorter than what it stood for.
+        SummaryTooLong,
+        /// The summary was empty.
+        SummaryEmpty,
+        /// The window is too small for a summary to be written.
+        WindowTooSmall,
+    }
+
+    /// What a request for approval is for. Its grant names the file, host, server or tool.
+    #[derive(Copy, Eq)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Ask {
+        /// To change a protected file.
+        ProtectedFile,
+        /// To run a command outside the sandbox.
+        LeaveSandbox,
+        /// To give a command the network.
+        Network,
+        /// To fetch from a host.
+        Fetch,
+        /// To use an MCP server.
+        Mcp,
+        /// To change a file.
+        Write,
+        /// To run a command.
+        Command,
+        /// To call some other tool.
+        Tool,
+    }
+
+    /// What Braid tells an agent.
+    #[serde(tag = "code", rename_all = "snake_case")]
+    pub enum News {
+        /// The user undid a sub-agent's changes.
+        Undone {
+            /// The sub-agent.
+            task: CallId,
+            /// Its files.
+            files: FileList,
+        },
+        /// The user restored a sub-agent's changes.
+        Redone {
+            /// The sub-agent.
+            task: CallId,
+            /// Its files.
+            files: FileList,
+        },
+        /// The user took back changes, and left the conversation.
+        FilesTakenBack {
+            /// The files.
+            files: FileList,
+        },
+        /// The user took back the conversation, and left changes.
+        FilesLeft {
+            /// The files.
+            files: FileList,
+        },
+        /// A retry gave no result, but changed files.
+        RetryWithdrawn {
+            /// The retry.
+            task: CallId,
+            /// The files.
+            files: FileList,
+        },
+        /// Files are no longer as the steps that the agent took over left them.
+        FilesOutdated {
+            /// The files.
+            files: FileList,
+        },
+        /// Its last reply hit the output limit.
+        OutputLimit,
+        /// Its last reply was stopped, and it is to go on.
+        CutShort,
+        /// It keeps making the same call.
+        Repeating,
+    }
+
+    /// The first few of some files.
+    pub struct FileList {
+        /// Their paths.
+        pub first: Vec<Text>,
+        /// How many more there are.
+        pub more: usize,
+    }
+}
+
+impl Reason {
+    /// An error in its own words.
+    pub fn other(detail: impl fmt::Display) -> Self {
+        Self::Other { detail: detail.to_string().into() }
+    }
+
+    /// Whether it is a budget, so that raising the budget ends it.
+    pub fn is_budget(&self) -> bool {
+        matches!(self, Self::TokenBudget { .. } | Self::MoneyBudget { .. })
+    }
+
+    /// What a record says: its code, or its text if it has none.
+    pub(crate) fn of_record(code: &Option<Self>, message: &Text) -> Option<Self> {
+        code.clone().or_else(|| (!message.is_empty()).then(|| Self::Other { detail: message.clone() }))
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const RESUME: &str = "Resume to allow as much again, or stop.";
+        match self {
+            Self::TokenBudget { tokens } => write!(f, "This run has used its budget of {tokens} tokens. {RESUME}"),
+            Self::MoneyBudget { micro_usd } => {
+                write!(f, "This run has used its budget of {}. {RESUME}", money::display(*micro_usd))
+            }
+            Self::NoPrices { model } => write!(
+                f,
+                "A budget in dollars needs the prices of {model}. Set `prices` under [models.\"{model}\"] in \
+                 config.toml, or limit tokens instead."
+            ),
+            Self::Provider { detail } | Self::Other { detail } => f.write_str(detail),
+            Self::Context { problem } => {
+                write!(f, "{problem}. Choose a model with a larger window, or split the work into smaller parts.")
+            }
+            Self::TurnLimit { turns } => write!(f, "It reached its limit of {turns} turns."),
+            Self::OutputLimit { times } => write!(
+                f,
+                "The model hit its output limit {times} times in a row. Raise max_output, or ask for less at once."
+            ),
+            Self::Repeating { times } => write!(
+                f,
+                "It was stopped because it made the same call {times} times with the same result. Its work is kept."
+            ),
+            Self::Shutdown => f.write_str("Braid was shut down in mid-run."),
+            Self::Crash => f.write_str("Braid ended before this run did."),
+        }
+    }
+}
+
+impl fmt::Display for ContextProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::TaskTooLarge => "The task alone does not fit the model's context window",
+            Self::Refills => "The context window fills again straight after each summary",
+            Self::SummaryTooLong => "The summary was no shorter than what it would replace, so the context was kept",
+            Self::SummaryEmpty => "The model gave an empty summary, so the full context was kept",
+            Self::WindowTooSmall => "The context window is too small even for a summary",
+        })
+    }
+}
+
+impl FileList {
+    const LISTED: usize = 20;
+
+    /// Absent if there are no changes.
+    pub fn of(changes: &[crate::FileChange]) -> Option<Self> {
+        let first: Vec<Text> = changes.iter().take(Self::LISTED).map(|change| change.path.clone()).collect();
+        (!changes.is_empty()).then(|| Self { more: changes.len() - first.len(), first })
+    }
+}
+
+impl fmt::Display for FileList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.first.join(", "))?;
+        if self.more > 0 { write!(f, " and {} more", self.more) } else { Ok(()) }
+    }
+}
