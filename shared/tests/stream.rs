@@ -7,13 +7,13 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 fn record(seq: u64, agent: Option<CallId>, event: Event) -> Frame {
-    Frame::Record(Record { seq, at: 7, agent, more: false, event }.into())
+    Frame::Record(Record { seq, at: 7, agent: agent.into(), more: false, event }.into())
 }
 
 #[test]
 fn frames_are_flat_objects_that_read_back() {
     let call = ToolCall::new(CallId(2), "ls", json!({ "type": "x", "seq": 9 }));
-    let output = Delta { tool_call_id: Some(CallId(2)), ..Delta::new(DeltaKind::Output, None, "你好") };
+    let output = Delta { tool_call_id: Some(CallId(2)), ..Delta::new(DeltaKind::Output, braid_shared::MAIN, "你好") };
     let cases = [
         (
             record(5, Some(CallId(1)), Event::ToolCall(call)),
@@ -42,10 +42,10 @@ fn frame() -> impl Strategy<Value = Frame> {
         let agent = (agent > 0).then_some(CallId(agent));
         Frame::Delta(match kind {
             0 => return record(1, agent, Event::AssistantMessage(AssistantMessage::default())),
-            1 => Delta::new(DeltaKind::Reasoning, agent, text),
-            2 => Delta { index, tool_name: Some("ls".into()), ..Delta::new(DeltaKind::Arguments, agent, text) },
-            3 => Delta { tool_call_id: Some(CallId(9)), ..Delta::new(DeltaKind::Output, agent, text) },
-            _ => Delta::new(DeltaKind::Text, agent, text),
+            1 => Delta::new(DeltaKind::Reasoning, agent.into(), text),
+            2 => Delta { index, tool_name: Some("ls".into()), ..Delta::new(DeltaKind::Arguments, agent.into(), text) },
+            3 => Delta { tool_call_id: Some(CallId(9)), ..Delta::new(DeltaKind::Output, agent.into(), text) },
+            _ => Delta::new(DeltaKind::Text, agent.into(), text),
         })
     })
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use braid_models::Model;
-use braid_shared::{Settings, Text};
+use braid_shared::{Grant, Settings};
 use braid_tools::{SubAgent, Tool};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,8 +27,8 @@ pub struct AgentConfig {
     pub sub_agents: Vec<SubAgent>,
     /// The tools whose calls wait for approval, in every agent.
     pub interrupt_on: Vec<String>,
-    /// What is allowed from the start: `host:NAME`, `mcp:SERVER`, `network` or `unsandboxed`.
-    pub grants: Vec<Text>,
+    /// What is allowed from the start.
+    pub grants: Vec<Grant>,
     /// Whether someone is there to approve. If not, a call that would ask is refused and the model is told why.
     pub can_ask: bool,
     /// How many of a session's sub-agents work at once.

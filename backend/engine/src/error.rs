@@ -64,7 +64,7 @@ impl From<tokio::task::JoinError> for Error {
 impl From<braid_workspace::Error> for Error {
     fn from(error: braid_workspace::Error) -> Self {
         match error {
-            braid_workspace::Error::Storage(_) => Self::Storage(error.to_string()),
+            braid_workspace::Error::Storage(_) | braid_workspace::Error::Io { .. } => Self::Storage(error.to_string()),
             _ => Self::Conflict(error.to_string()),
         }
     }

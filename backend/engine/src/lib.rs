@@ -9,12 +9,19 @@
 #![warn(missing_docs)]
 
 mod agent;
+mod blocking;
 mod config;
 mod error;
 pub mod experimental;
+mod files;
+mod handle;
 mod journal;
+mod log;
 mod runtime;
+mod services;
 mod session;
+mod supervisor;
+mod warning;
 
 pub use braid_models as models;
 pub use braid_shared as shared;
@@ -22,12 +29,7 @@ pub use braid_tools as tools;
 pub use braid_tools::{SubAgent, Tool, tool};
 pub use config::{AgentConfig, Configure, Guard, ModelLookup};
 pub use error::{Error, Result};
-pub use experimental::ExperimentalWarning;
 pub use journal::{InMemoryJournal, Journal, JournalFactory, Opened};
 pub use runtime::{Agent, Runtime, local_runtime};
 pub use session::{Ending, Session, Subscription};
-
-/// Runs work that blocks, away from the threads that agents share.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await?
-}
+pub use warning::ExperimentalWarning;

@@ -1,17 +1,22 @@
 //! The entry points: a runtime that keeps sessions, and an agent that starts, finds and lists them.
 
-use crate::journal::{search_pattern, summarize};
+use crate::blocking::blocking;
+use crate::config::Configure;
+use crate::error::{Error, Result};
+use crate::journal::{JournalFactory, Opened, search_pattern, summarize};
+use crate::log::{Log, now};
 use crate::session::fork::records_before;
-use crate::session::{Log, now};
-use crate::{Configure, Error, JournalFactory, Opened, Result, Session, blocking};
+use crate::session::{Session, checked};
 use braid_shared::api::SessionSummary;
 use braid_shared::event::SessionStarted;
 use braid_shared::{Event, FORMAT_VERSION, MAIN, Record, SessionId, Settings};
 use braid_workspace::Blobs;
 use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
+use tokio::sync::{OwnedMutexGuard, RwLock};
 
 /// A session that nothing has used for one to two of these leaves memory, and other processes can open it.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
@@ -31,7 +36,14 @@ impl Runtime {
     /// An agent with this config, usually an [`AgentConfig`](crate::AgentConfig).
     pub fn agent(&self, config: impl Configure) -> Agent {
         let (journals, config) = (self.journals.clone(), Arc::new(config));
-        Agent(Arc::new(Registry { journals, config, loaded: Mutex::default(), door: Default::default() }))
+        Agent(Arc::new(Registry {
+            journals,
+            config,
+            loaded: Mutex::default(),
+            gates: Mutex::default(),
+            is_shut_down: RwLock::new(false),
+            sweeper: Once::new(),
+        }))
     }
 }
 
@@ -43,18 +55,29 @@ struct Registry {
     journals: Arc<dyn JournalFactory>,
     config: Arc<dyn Configure>,
     loaded: Mutex<HashMap<SessionId, Loaded>>,
-    /// Held while a session is loaded or unloaded.
-    door: tokio::sync::Mutex<Door>,
+    /// A lock for each session that is being loaded or unloaded, so that a slow one holds up no other.
+    gates: Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>,
+    /// Held for reading while a session is loaded or unloaded, so that shutdown waits for that.
+    is_shut_down: RwLock<bool>,
+    sweeper: Once,
 }
 
-#[derive(Default)]
-struct Door {
-    shut: bool,
-    sweeping: bool,
+impl Registry {
+    async fn gate(&self, id: &SessionId) -> OwnedMutexGuard<()> {
+        let gate = {
+            let mut gates = self.gates.lock();
+            gates.retain(|_, gate| gate.strong_count() > 0);
+            let gate = gates.get(id).and_then(Weak::upgrade).unwrap_or_default();
+            gates.insert(id.clone(), Arc::downgrade(&gate));
+            gate
+        };
+        gate.lock_owned().await
+    }
 }
 
 struct Loaded {
     session: Session,
+    /// Whether the last sweep found it unused, and nobody has asked for it since.
     unused: bool,
 }
 
@@ -68,7 +91,7 @@ impl Agent {
 
     /// Starts an empty session.
     pub async fn create(&self, settings: Settings) -> Result<Session> {
-        let settings = crate::session::checked(settings)?;
+        let settings = checked(settings, None, &*self.0.config).await?;
         let started = SessionStarted { version: FORMAT_VERSION, id: 0.into(), settings, imported_from: None };
         let first = Record { seq: 1, at: now(), agent: MAIN, more: false, event: Event::SessionStarted(started) };
         self.store(vec![first], None).await
@@ -79,7 +102,7 @@ impl Agent {
         if let Some(session) = self.loaded(id).filter(|session| session.failure().is_none()) {
             return Ok(session);
         }
-        let mut door = self.0.door.lock().await;
+        let _gate = self.0.gate(id).await;
         let failure = match self.loaded(id) {
             Some(session) if session.failure().is_none() => return Ok(session),
             Some(failed) => {
@@ -92,7 +115,7 @@ impl Agent {
         let (journals, wanted) = (self.0.journals.clone(), id.clone());
         let open = move || journals.open(&wanted).inspect(|_| Blobs::new(journals.files(&wanted)).remove_leftovers());
         let opened = blocking(open).await?;
-        self.admit(&mut door, id.clone(), opened, failure).await
+        self.admit(id.clone(), opened, failure).await
     }
 
     /// A session's records, even while another process has it open.
@@ -135,7 +158,7 @@ impl Agent {
 
     /// Stops a session and removes it with its uploads and file history. The workspace stays as it is.
     pub async fn delete(&self, id: &SessionId) -> Result<()> {
-        let _door = self.0.door.lock().await;
+        let _gate = self.0.gate(id).await;
         let loaded = self.0.loaded.lock().remove(id);
         if let Some(loaded) = loaded {
             loaded.session.close().await;
@@ -162,8 +185,8 @@ impl Agent {
 
     /// Ends all work and commands, leaves unfinished sessions ready to resume, and releases their files.
     pub async fn shutdown(&self) {
-        let mut door = self.0.door.lock().await;
-        door.shut = true;
+        let mut is_shut_down = self.0.is_shut_down.write().await;
+        *is_shut_down = true;
         let loaded = std::mem::take(&mut *self.0.loaded.lock());
         futures_util::future::join_all(loaded.values().map(|loaded| loaded.session.close())).await;
     }
@@ -192,22 +215,24 @@ impl Agent {
             journal.summarize(&summarize(&new, &braid_shared::State::from_records(&records)));
             Ok(Opened { journal, records })
         });
-        let opened = opened.await?;
-        self.admit(&mut *self.0.door.lock().await, id, opened, None).await
+        let _gate = self.0.gate(&id).await;
+        self.admit(id, opened.await?, None).await
     }
 
-    async fn admit(&self, door: &mut Door, id: SessionId, opened: Opened, failure: Option<Error>) -> Result<Session> {
-        if door.shut {
+    /// Makes a loaded session of a journal. The caller holds its gate.
+    async fn admit(&self, id: SessionId, opened: Opened, failure: Option<Error>) -> Result<Session> {
+        let is_shut_down = self.0.is_shut_down.read().await;
+        if *is_shut_down {
             return Err(Error::Closed);
         }
-        let log = Log::new(id.clone(), opened.journal, opened.records, Blobs::new(self.0.journals.files(&id)));
+        let (log_id, blobs) = (id.clone(), Blobs::new(self.0.journals.files(&id)));
+        let log = blocking(move || Ok(Log::new(log_id, opened.journal, opened.records, blobs))).await?;
         let session = Session::new(log, self.0.config.clone(), self.0.journals.private_paths());
+        // Nobody else gets the session before it is recovered, since a command would set its agents to work.
+        let recovered = session.recover(failure).await;
         self.0.loaded.lock().insert(id, Loaded { session: session.clone(), unused: false });
-        if !std::mem::replace(&mut door.sweeping, true) {
-            tokio::spawn(sweep(Arc::downgrade(&self.0)));
-        }
-        session.recover(failure).await?;
-        Ok(session)
+        self.0.sweeper.call_once(|| drop(tokio::spawn(sweep(Arc::downgrade(&self.0)))));
+        recovered.map(|()| session)
     }
 }
 
@@ -215,14 +240,24 @@ async fn sweep(registry: Weak<Registry>) {
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(registry) = registry.upgrade() else { return };
-        let _door = registry.door.lock().await;
-        let is_idle = |_: &SessionId, loaded: &mut Loaded| {
-            let unused = loaded.session.is_only_handle();
-            std::mem::replace(&mut loaded.unused, unused) && unused
-        };
-        let idle: Vec<(SessionId, Loaded)> = registry.loaded.lock().extract_if(is_idle).collect();
-        for (_, loaded) in idle {
-            loaded.session.close().await;
+        let mut unused_twice = Vec::new();
+        for (id, loaded) in registry.loaded.lock().iter_mut() {
+            let was_unused = std::mem::replace(&mut loaded.unused, loaded.session.is_unused());
+            if was_unused && loaded.unused {
+                unused_twice.push(id.clone());
+            }
+        }
+        for id in unused_twice {
+            let _gate = registry.gate(&id).await;
+            let _no_shutdown = registry.is_shut_down.read().await;
+            // It may have been asked for since. Looking and removing are one step, so that it cannot be any more.
+            let still_unused = match registry.loaded.lock().entry(id) {
+                Entry::Occupied(entry) if entry.get().unused => Some(entry.remove()),
+                _ => None,
+            };
+            if let Some(loaded) = still_unused {
+                loaded.session.close().await;
+            }
         }
     }
 }

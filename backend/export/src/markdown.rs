@@ -1,7 +1,7 @@
 //! Writes a session as a Markdown document: the conversation, then a section for each sub-agent.
 
 use crate::escape::{fenced, inline, quoted};
-use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
+use braid_shared::state::{Agent, AgentStatus, Call, CallStatus, Entry, Input, Reply, Source};
 use braid_shared::{CallId, Outcome, State, Usage};
 use serde_json::Value;
 
@@ -13,8 +13,8 @@ pub fn markdown(state: &State) -> String {
     let imported = state.imported_from.as_ref().map(|agent| format!("imported from {agent}"));
     page.facts([started, Some(state.main.model.to_string()), spent(state.usage), imported]);
     page.agent(&state.main);
-    for agent in state.sub_agents.iter().filter_map(|id| state.agent(Some(*id))) {
-        page.add(format!("## {}", page.label(agent.id)));
+    for agent in state.sub_agents.iter().filter_map(|id| state.agent(*id)) {
+        page.add(format!("## {}", page.label(agent.id.task())));
         let origin = agent.origin.map(|origin| {
             format!("{} {}", if origin.retry { "another attempt of" } else { "continues" }, origin.task_id)
         });
@@ -67,7 +67,7 @@ impl Page<'_> {
                 Entry::Retry(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
                 Entry::Rewound(rewind) => self.add(format!("**{}**", rewind.describe())),
                 Entry::Halted(outcome, why) => {
-                    self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), why)
+                    self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &crate::words(why))
                 }
             }
         }
@@ -102,7 +102,7 @@ impl Page<'_> {
         }
         let state = self.state;
         for call in reply.calls.iter().filter_map(|id| state.call(*id)).filter(|call| call.step.is_some()) {
-            match state.agent(Some(call.id())) {
+            match state.agent(call.id()) {
                 Some(agent) => self.task(call, agent),
                 None => self.call(call),
             }
@@ -112,15 +112,15 @@ impl Page<'_> {
     fn task(&mut self, call: &Call, agent: &Agent) {
         // The report of one that ran in the background is shown where its parent read it.
         let report = call.result.as_ref().filter(|_| !call.request.background).map_or("", |result| &result.result);
-        self.speech(&format!("{} ({})", self.label(agent.id), status(agent.status)), report);
+        self.speech(&format!("{} ({})", self.label(agent.id.task()), status(agent.status)), report);
     }
 
     fn call(&mut self, call: &Call) {
-        let ending = match &call.result {
-            None => " (unfinished)",
-            Some(result) if result.outcome == Some(Outcome::Cancelled) => " (cancelled)",
-            Some(result) if result.is_error => " (failed)",
-            Some(_) => "",
+        let ending = match self.state.call_status(call) {
+            CallStatus::Ended(Outcome::Completed) => "",
+            CallStatus::Ended(Outcome::Cancelled) => " (cancelled)",
+            CallStatus::Ended(Outcome::Failed) => " (failed)",
+            _ => " (unfinished)",
         };
         self.add(format!("**Tool: {}{ending}**", inline(&call.request.tool_name)));
         match &**call.parameters() {
@@ -155,6 +155,7 @@ fn status(status: AgentStatus) -> &'static str {
 }
 
 fn spent(usage: Usage) -> Option<String> {
-    let cost = usage.micro_usd.map(|micros| format!(", USD {:.4}", micros as f64 / 1e6)).unwrap_or_default();
+    let cost =
+        usage.micro_usd.map(|micros| format!(", USD {}", braid_shared::money::exact(micros))).unwrap_or_default();
     (usage != Usage::default()).then(|| format!("{} tokens in, {} out{cost}", usage.input, usage.output))
 }

@@ -131,6 +131,7 @@ impl<'p, 'f> Assembly<'p, 'f> {
         let millis = |at: Instant| u32::try_from((at - self.started).as_millis()).unwrap_or(u32::MAX);
         let replay = Some(&self.replay).filter(|&replay| *replay != Replay::default());
         let message = AssistantMessage {
+            usage_estimated: false,
             text: self.text.into(),
             reasoning: self.reasoning.into(),
             replay: replay.and_then(|replay| serde_json::to_value(replay).ok()).map(Into::into),

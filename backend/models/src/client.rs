@@ -5,6 +5,7 @@ use crate::history::{self, Images, Options};
 use crate::stagger::Lead;
 use crate::{Message, Model, ModelConfig, ModelError, OnProgress, Progress, Protocol, Reply, Request};
 use crate::{assembly::Assembly, assembly::End, http, json::Json, target::Target};
+use braid_shared::Usage;
 use braid_shared::event::ModelRetry;
 use reqwest::{Method, Url};
 use serde_json::{Map, Value};
@@ -27,6 +28,7 @@ pub fn connect(config: ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
         url: target.url(target.protocol.adapter().path),
         fields: target.fixed_fields()?,
         takes_images: AtomicBool::new(target.config.images != Some(false)),
+        has_answered: AtomicBool::new(false),
         target,
     }))
 }
@@ -59,6 +61,7 @@ struct Client {
     url: Url,
     fields: Map<String, Value>,
     takes_images: AtomicBool,
+    has_answered: AtomicBool,
 }
 
 #[async_trait::async_trait]
@@ -69,6 +72,14 @@ impl Model for Client {
 
     fn context_window(&self) -> Option<u64> {
         self.target.config.context_window
+    }
+
+    fn has_prices(&self) -> bool {
+        self.target.config.prices.is_some() || self.target.preset.id == "openrouter"
+    }
+
+    fn price(&self, usage: &Usage) -> Option<u64> {
+        self.target.config.prices.map(|prices| prices.micro_usd(usage))
     }
 
     fn request_body(&self, request: &Request) -> Value {
@@ -96,8 +107,10 @@ impl Model for Client {
             let failure = match self.attempt(self.body(request, options), lead.take(), progress).await {
                 Ok(mut reply) => {
                     let usage = &mut reply.message.usage;
-                    let priced = config.prices.filter(|_| usage.tokens() > 0).map(|prices| prices.micro_usd(usage));
-                    usage.micro_usd = usage.micro_usd.or(priced);
+                    if usage.micro_usd.is_none() && usage.tokens() > 0 {
+                        usage.micro_usd = self.price(usage);
+                    }
+                    self.has_answered.store(true, Relaxed);
                     return Ok(reply);
                 }
                 Err(failure) => failure,
@@ -151,7 +164,14 @@ impl Client {
     /// How long to wait before the next attempt, if there is to be one.
     fn backoff(&self, failure: &Failure, failed: u32) -> Option<Duration> {
         let patience = self.target.config.patience;
-        let attempts = patience.attempts.saturating_mul(if failure.kind == Kind::RateLimited { 3 } else { 1 });
+        // An outage is worth a longer wait than an address that has never answered, which is likelier a typing error.
+        let factor = match failure.kind {
+            Kind::RateLimited => 3,
+            Kind::Transient if failure.status.is_some_and(|status| status >= 500) => 2,
+            Kind::Unreachable if self.has_answered.load(Relaxed) => 2,
+            _ => 1,
+        };
+        let attempts = patience.attempts.saturating_mul(factor);
         let wait = failure.retry_after.unwrap_or(patience.first_delay.saturating_mul(1 << (failed - 1).min(4)));
         (failure.may_pass() && failed < attempts && wait <= LONGEST_WAIT).then_some(wait)
     }

@@ -2,7 +2,7 @@
 
 use crate::ModelError;
 use braid_shared::event::{AssistantMessage, ModelRetry};
-use braid_shared::{CallId, Text};
+use braid_shared::{CallId, Text, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use std::sync::Arc;
@@ -15,6 +15,16 @@ pub trait Model: Send + Sync {
 
     /// How many tokens a request and its reply may have together, if that is known.
     fn context_window(&self) -> Option<u64>;
+
+    /// Whether the cost of its replies is known, which a budget in money needs.
+    fn has_prices(&self) -> bool {
+        true
+    }
+
+    /// What this many tokens cost, in millionths of a US dollar, if that is known.
+    fn price(&self, _usage: &Usage) -> Option<u64> {
+        None
+    }
 
     /// What [`complete`](Self::complete) sends for this request, less the data of images.
     fn request_body(&self, request: &Request) -> Value;

@@ -140,7 +140,11 @@ impl Target {
                  `extra_body`."
             ),
         };
-        if failure.may_pass() { ModelError::Unavailable(message) } else { ModelError::Rejected(message) }
+        match failure.kind {
+            Kind::Key | Kind::Credit => ModelError::Account(message),
+            _ if failure.may_pass() => ModelError::Unavailable(message),
+            _ => ModelError::Rejected(message),
+        }
     }
 }
 

@@ -39,7 +39,7 @@ impl Counts {
             output: self.completion_tokens.or(self.output_tokens).unwrap_or(0).max(rest),
             cached: cache.cached_tokens.or(self.prompt_cache_hit_tokens).or(self.cached_tokens).unwrap_or(0),
             cache_written: cache.cache_write_tokens.unwrap_or(0),
-            micro_usd: self.cost.and_then(|cost| cost.as_f64()).map(|dollars| (dollars * 1e6).round() as u64),
+            micro_usd: self.cost.and_then(|cost| cost.as_f64()).map(braid_shared::money::from_dollars),
         }
     }
 }

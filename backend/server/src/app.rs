@@ -71,7 +71,14 @@ impl App {
         if wanted != current {
             let moves = wanted.workspace != current.workspace;
             let left = if moves { session.read(|state| Scratch::of(self, state)) } else { None };
-            session.change_settings(wanted).await?;
+            // Only what this request changes is set, so that another one at the same moment keeps its change.
+            let update = move |latest: Settings| Settings {
+                workspace: if moves { wanted.workspace } else { latest.workspace },
+                model: if wanted.model == current.model { latest.model } else { wanted.model },
+                mode: if wanted.mode == current.mode { latest.mode } else { wanted.mode },
+                budget: if wanted.budget == current.budget { latest.budget } else { wanted.budget },
+            };
+            session.update_settings(update).await?;
             if let Some(scratch) = left {
                 scratch.release(self).await?;
             }

@@ -105,7 +105,7 @@ fn resources(records: &[Arc<Record>], state: &State, blobs: &Blobs, secrets: &[S
             resources.insert(path, BASE64_STANDARD.encode(crate::redact::bytes(bytes, secrets)));
         }
     };
-    let agents = state.sub_agents.iter().map(|id| Some(*id)).chain([MAIN]).filter_map(|id| state.agent(id));
+    let agents = state.sub_agents.iter().map(|task| (*task).into()).chain([MAIN]).filter_map(|id| state.agent(id));
     let totals = agents.flat_map(|agent| state.net_changes(agent.changes.iter().copied()));
     let steps = state.history.iter().flat_map(|set| set.files.changes.iter().cloned());
     let changes: Vec<FileChange> =

@@ -133,7 +133,7 @@ impl Host {
         agent.sub_agent_model = file.sub_agent_model.as_ref().map(ModelName::to_string);
         let instructions = [file.instructions.as_deref().unwrap_or_default(), &discovery.instructions];
         agent.instructions = instructions.join("\n\n").trim().into();
-        agent.grants = file.grants().map(Into::into).collect();
+        agent.grants = file.grants().collect();
         agent.max_depth = file.experimental.max_depth.map_or(1, Into::into);
         agent.offer_worktrees = file.experimental.worktrees.unwrap_or(false);
         agent.models = Arc::new(move |wanted| {

@@ -1,7 +1,7 @@
 //! What a tool is, what it is given and what it gives back.
 
 use async_trait::async_trait;
-use braid_shared::{Attachment, Mode, Text};
+use braid_shared::{Attachment, Mode};
 use braid_workspace::{Actor, Workspace};
 use serde_json::Value;
 use std::{path::PathBuf, sync::Arc};
@@ -102,7 +102,7 @@ pub struct Context {
     /// The longest result that reaches the model whole.
     pub max_result_bytes: usize,
     /// What the user has allowed for the session, such as `host:example.com`.
-    pub grants: Vec<Text>,
+    pub grants: Vec<braid_shared::Grant>,
 }
 
 impl Context {

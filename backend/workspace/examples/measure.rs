@@ -30,7 +30,7 @@ struct Bench {
 
 fn actor() -> Actor {
     static CALLS: AtomicU32 = AtomicU32::new(1);
-    Actor::new(None, "the benchmark".into(), CallId(CALLS.fetch_add(1, Ordering::Relaxed)))
+    Actor::new(braid_shared::MAIN, "the benchmark".into(), CallId(CALLS.fetch_add(1, Ordering::Relaxed)))
 }
 
 fn cpu() -> Duration {

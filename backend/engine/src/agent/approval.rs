@@ -1,14 +1,12 @@
 //! Asking the user about one call. The request and its answer are records, so both outlast the process.
 
-use super::Exit;
-use super::life::unless_stopped;
 use super::policy::{self, Need};
-use crate::AgentConfig;
-use crate::session::Session;
+use super::{Exit, Worker, unless_stopped};
+use crate::config::AgentConfig;
 use braid_shared::event::{ApprovalRequested, Verdict};
-use braid_shared::{CallId, Event, State, Text};
+use braid_shared::state::Call;
+use braid_shared::{CallId, Event, Grant, State};
 use braid_tools::{Intent, Output, Preview};
-use tokio_util::sync::CancellationToken;
 
 /// Where a call stands with the rules and the user.
 pub enum Standing {
@@ -20,18 +18,17 @@ pub enum Standing {
 }
 
 /// What the config and the user have allowed.
-pub fn grants<'a>(state: &'a State, config: &'a AgentConfig) -> impl Iterator<Item = &'a Text> {
+pub fn grants<'a>(state: &'a State, config: &'a AgentConfig) -> impl Iterator<Item = &'a Grant> {
     config.grants.iter().chain(&state.grants)
 }
 
-pub fn standing(state: &State, config: &AgentConfig, id: CallId, intent: &Intent) -> Standing {
-    let declined = |text: String| Standing::Declined(Output { text, is_error: true, ..Output::default() });
-    let Some(call) = state.call(id) else { return declined("There is no such call.".into()) };
+fn standing(state: &State, config: &AgentConfig, call: &Call, intent: &Intent) -> Standing {
+    let refused = |text: String| Standing::Declined(Output { text, is_error: true, ..Output::default() });
     let asked = call.approvals.last().and_then(|approval| state.approval(*approval));
     let answer = asked.and_then(|asked| asked.answer.as_ref());
     match answer.map(|answer| (answer.decision, &answer.message)) {
         Some((Verdict::Reject, why)) => {
-            return declined(format!("The user rejected this call. {why}").trim_end().into());
+            return refused(format!("The user rejected this call. {why}").trim_end().into());
         }
         Some((Verdict::Respond, message)) => {
             return Standing::Declined(format!("This call was not run. The user answered instead: {message}").into());
@@ -40,43 +37,54 @@ pub fn standing(state: &State, config: &AgentConfig, id: CallId, intent: &Intent
     }
     let needs = match policy::needs(state.settings.mode, &call.request.tool_name, intent, &config.interrupt_on) {
         Ok(needs) => needs,
-        Err(refusal) => return declined(refusal.into()),
+        Err(refusal) => return refused(refusal.into()),
     };
-    let Some(need) = needs.into_iter().find(|need| !grants(state, config).any(|grant| **grant == need.grant)) else {
+    let Some(need) = needs.into_iter().find(|need| !grants(state, config).any(|grant| *grant == need.grant)) else {
         return Standing::Allowed;
     };
     match (asked, answer) {
         // An approval covers what the user was shown. If the call now needs something graver, they are asked again.
-        (Some(asked), Some(answer)) if answer.decision == Verdict::Edit || *asked.request.grant == need.grant => {
+        (Some(asked), Some(answer)) if answer.decision == Verdict::Edit || asked.request.grant == need.grant => {
             Standing::Allowed
         }
-        _ if !config.can_ask => declined(format!(
-            "Refused: this call needs the user's approval (\"{}\"), and nobody is there to ask. \
-             Do without it, or say what you need.",
-            need.reason
+        _ if !config.can_ask => refused(format!(
+            "Refused: this call needs the user's approval (\"{need}\"), and nobody is there to ask. \
+             Do without it, or say what you need."
         )),
         (Some(_), None) => Standing::Waiting,
         _ => Standing::MustAsk(need),
     }
 }
 
-pub fn request(session: &Session, tool_call_id: CallId, need: Need, preview: Preview) {
-    let detail = session.redact(&preview.detail);
-    session.0.log.commit(|commit| {
-        let Some(agent) = commit.call(tool_call_id).filter(|call| call.result.is_none()).map(|call| call.agent) else {
-            return;
-        };
-        let (approval_id, reason, grant) = (commit.next_approval_id(), need.reason.into(), need.grant.into());
-        let request = ApprovalRequested { approval_id, tool_call_id, reason, grant, detail, is_diff: preview.is_diff };
-        commit.add(agent, Event::ApprovalRequested(request));
-    });
-}
+impl Worker<'_> {
+    /// A call as it is now. The user may have edited its arguments.
+    pub(super) fn call(&self, id: CallId) -> Call {
+        self.handle.read(|state, _| state.call(id).expect("an agent's calls are in the log").clone())
+    }
 
-/// Waits until the call's latest request is answered.
-pub async fn answered(session: &Session, id: CallId, cancel: &CancellationToken) -> Result<(), Exit> {
-    let settled = |state: &State| {
-        let asked = state.call(id)?.approvals.last().and_then(|approval| state.approval(*approval));
-        asked.map_or(Some(false), |asked| asked.settled_at.map(|_| asked.answer.is_some()))
-    };
-    if unless_stopped(cancel, session.0.log.until(settled)).await?? { Ok(()) } else { Err(Exit::Cancelled) }
+    pub(super) fn standing(&self, call: &Call, intent: &Intent) -> Standing {
+        self.handle.read(|state, _| standing(state, self.config, call, intent))
+    }
+
+    pub(super) fn request_approval(&self, tool_call_id: CallId, need: Need, preview: Preview) {
+        let detail = self.handle.redact(&preview.detail);
+        self.handle.record_all(|state| {
+            vec![Event::ApprovalRequested(ApprovalRequested {
+                approval_id: state.next_approval_id(),
+                tool_call_id,
+                reason: need.to_string().into(),
+                ask: Some(need.ask),
+                grant: need.grant,
+                detail,
+                is_diff: preview.is_diff,
+            })]
+        });
+    }
+
+    /// Waits until the call's latest request is answered.
+    pub(super) async fn await_answer(&self, id: CallId) -> Result<(), Exit> {
+        let settled = |state: &State| state.approval(*state.call(id)?.approvals.last()?)?.settled_at;
+        unless_stopped(self.handle, self.handle.until(settled)).await??;
+        Ok(())
+    }
 }

@@ -1,12 +1,13 @@
 //! Summarising older entries so that the context fits. Only the model's view changes, and it must shrink or stop.
 
 use super::context::{last_compaction, plain};
+use super::estimate::{self, BYTES_PER_TOKEN};
 use super::reply::Answer;
 use super::{Exit, Worker};
 use braid_models::{Instructions, Message, Request};
 use braid_shared::event::{Compacted, TodoStatus};
 use braid_shared::state::{Entry, in_force, latest_in_force};
-use braid_shared::{Event, MAIN, Text, Usage, text};
+use braid_shared::{ContextProblem, Event, MAIN, Reason, Text, Usage, text};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -17,8 +18,6 @@ const KEPT_PERCENT: u64 = 25;
 /// How often the window may fill again within one reply before the agent stops.
 const REFILLS_ALLOWED: usize = 3;
 
-const BYTES_PER_TOKEN: u64 = 4;
-const TOKENS_PER_IMAGE: u64 = 1_500;
 const SMALLEST_PIECE_BYTES: usize = 1_000;
 
 /// What a compaction is to do.
@@ -46,33 +45,32 @@ impl Worker<'_> {
     pub(super) async fn compact_after_overflow(&self, window: Option<u64>) -> Result<(), Exit> {
         let window = window.unwrap_or(u64::MAX).min(self.window().unwrap_or(u64::MAX)).min(self.tokens());
         let Some(cut) = self.cut(window) else {
-            return Err(self.stuck("The task alone does not fit the model's context window"));
+            return Err(self.stuck(ContextProblem::TaskTooLarge));
         };
         self.compact(cut, window).await?;
-        self.session.0.windows.lock().insert(self.model.name().into(), window);
+        self.handle.windows().learn(self.model.name(), window);
         Ok(())
     }
 
     fn window(&self) -> Option<u64> {
-        self.session.0.windows.lock().get(self.model.name()).copied()
+        self.handle.windows().of(self.model.name())
     }
 
     /// The size of the next request: the provider's count of the last one plus what came since, or else an estimate.
     fn tokens(&self) -> u64 {
-        self.read(|state, agent| {
+        self.handle.read(|state, agent| {
             let messages = self.view(state).messages(&agent.entries);
             let mut entries = latest_in_force(&agent.entries).map(|(_, entry)| entry);
             let last = entries.find(|entry| matches!(entry, Entry::Reply(_) | Entry::Compacted(_)));
             let counted = if let Some(Entry::Reply(reply)) = last { reply.message.usage.input } else { 0 };
             let since = messages.iter().rposition(|message| matches!(message, Message::Assistant(_))).unwrap_or(0);
-            (self.profile.bytes as u64 / BYTES_PER_TOKEN + estimate(&messages))
-                .max(counted + estimate(&messages[since..]))
+            (self.profile.tokens + estimate::messages(&messages)).max(counted + estimate::messages(&messages[since..]))
         })
     }
 
     /// An entry is a reply with all its calls and results, so a group of parallel calls stays or goes whole.
     fn cut(&self, window: u64) -> Option<Cut> {
-        self.read(|state, agent| {
+        self.handle.read(|state, agent| {
             let (view, entries) = (self.view(state), &agent.entries);
             let (earlier_summary, start) = last_compaction(entries)
                 .map(|(_, summary, kept_from)| (summary.clone(), kept_from))
@@ -82,31 +80,37 @@ impl Worker<'_> {
                 since_start.map(|(at, entry)| (at, view.message(entry, true))).unzip();
             let (mut kept, room) = (0, window.saturating_mul(KEPT_PERCENT) / 100);
             let fits = |message: &&Option<Message>| {
-                kept += estimate(message.as_slice());
+                kept += estimate::messages(message.as_slice());
                 kept <= room
             };
             let dropped = &messages[..messages.len() - messages.iter().rev().take_while(fits).count()];
             let kept_from = places.get(dropped.len()).copied().unwrap_or(entries.len());
-            let stays = estimate(&view.preface(entries, kept_from, ""))
-                .saturating_sub(estimate(&view.preface(entries, start, "")));
+            let stays = estimate::messages(&view.preface(entries, kept_from, ""))
+                .saturating_sub(estimate::messages(&view.preface(entries, start, "")));
             let dropped: Vec<Message> = dropped.iter().flatten().cloned().collect();
-            (estimate(&dropped) > stays).then(|| Cut { kept_from, transcript: transcript(&dropped), earlier_summary })
+            (estimate::messages(&dropped) > stays).then(|| Cut {
+                kept_from,
+                transcript: transcript(&dropped),
+                earlier_summary,
+            })
         })
     }
 
     async fn compact(&self, cut: Cut, window: u64) -> Result<(), Exit> {
-        if self.read(|_, agent| refills(&agent.entries[self.began_at..])) >= REFILLS_ALLOWED {
-            return Err(self.stuck("The context window fills again straight after each summary"));
+        if self.handle.read(|_, agent| refills(&agent.entries[self.first_entry..])) >= REFILLS_ALLOWED {
+            return Err(self.stuck(ContextProblem::Refills));
         }
         let (mut summary, usage) = self.summarize(&cut, window).await?;
         if summary.len() >= cut.transcript.len() + cut.earlier_summary.len() {
-            return Err(self.stuck("The summary was no shorter than what it would replace, so the context was kept"));
+            return Err(self.stuck(ContextProblem::SummaryTooLong));
         }
-        self.commit(|commit| {
-            let open = commit.todos.iter().filter(|todo| todo.status != TodoStatus::Completed && self.id == MAIN);
-            open.for_each(|todo| summary.extend(["\nStill in the plan: ", &todo.content]));
-            commit
-                .add(self.id, Event::Compacted(Compacted { summary: summary.into(), kept_from: cut.kept_from, usage }));
+        self.handle.record_all(|state| {
+            if self.handle.id == MAIN {
+                for todo in state.todos.iter().filter(|todo| todo.status != TodoStatus::Completed) {
+                    summary.extend(["\nStill in the plan: ", &todo.content]);
+                }
+            }
+            vec![Event::Compacted(Compacted { summary: summary.into(), kept_from: cut.kept_from, usage })]
         });
         Ok(())
     }
@@ -123,24 +127,23 @@ impl Worker<'_> {
             let messages = vec![plain(format!("{notes}Transcript:\n{piece}\n\nWrite the summary now."))];
             match self.complete(&Request { instructions: instructions.clone(), messages }, false).await? {
                 Answer::Reply(reply) if reply.message.text.trim().is_empty() => {
-                    return Err(self.stuck("The model gave an empty summary, so the full context was kept"));
+                    return Err(self.stuck(ContextProblem::SummaryEmpty));
                 }
                 Answer::Reply(reply) => {
                     usage += reply.message.usage;
                     (summary, rest) = (reply.message.text.trim().to_owned(), &rest[piece.len()..]);
                 }
                 Answer::Overflow { .. } if piece.len() >= 2 * SMALLEST_PIECE_BYTES => piece_bytes = piece.len() / 2,
-                Answer::Overflow { .. } => return Err(self.stuck("The context window is too small even for a summary")),
+                Answer::Overflow { .. } => return Err(self.stuck(ContextProblem::WindowTooSmall)),
             }
         }
         Ok((summary, usage))
     }
 
     /// The main agent pauses for the user. A sub-agent fails, so that its parent and siblings go on.
-    fn stuck(&self, problem: &str) -> Exit {
-        let message =
-            format!("{problem}. Choose a model with a larger window, or split the work into smaller parts.").into();
-        if self.id == MAIN { Exit::Suspended(message) } else { Exit::Failed(message) }
+    fn stuck(&self, problem: ContextProblem) -> Exit {
+        let reason = Reason::Context { problem };
+        if self.handle.id == MAIN { Exit::Paused(reason) } else { Exit::Failed(reason) }
     }
 }
 
@@ -149,29 +152,6 @@ fn refills(entries: &[Entry]) -> usize {
     let mut after_each = entries.rsplit(|entry| matches!(entry, Entry::Compacted(_)));
     after_each.next_back();
     after_each.take_while(|after| after.iter().filter(|entry| matches!(entry, Entry::Reply(_))).count() <= 1).count()
-}
-
-fn estimate(messages: &[Message]) -> u64 {
-    let tokens = |bytes: usize, images: usize| bytes as u64 / BYTES_PER_TOKEN + images as u64 * TOKENS_PER_IMAGE + 4;
-    let of_message = |message: &Message| match message {
-        Message::User { text, images } => tokens(text.len(), images.len()),
-        Message::Assistant(turn) => {
-            turn.calls.iter().fold(tokens(turn.text.len() + turn.reasoning.len(), 0), |sum, call| {
-                sum + tokens(json_len(&call.arguments) + call.result.len(), call.images.len())
-            })
-        }
-    };
-    messages.iter().map(of_message).sum()
-}
-
-/// Close enough, and it writes nothing.
-fn json_len(value: &serde_json::Value) -> usize {
-    match value {
-        serde_json::Value::String(text) => text.len() + 2,
-        serde_json::Value::Array(items) => items.iter().map(json_len).sum(),
-        serde_json::Value::Object(fields) => fields.iter().map(|(name, value)| name.len() + 4 + json_len(value)).sum(),
-        _ => 4,
-    }
 }
 
 fn transcript(messages: &[Message]) -> String {

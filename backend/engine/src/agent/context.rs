@@ -3,12 +3,12 @@
 //! It depends on nothing but the records, and an entry always gives the same message. So a request's prefix stays
 //! byte for byte the same between compactions, across restarts too, and any past request can be built again.
 
-use super::{Worker, closing};
+use super::Worker;
+use crate::handle::Handle;
 use braid_models::{AnsweredCall, Image, Message, Turn};
 use braid_shared::api::MAX_IMAGE_BYTES;
 use braid_shared::state::{Call, Entry, Input, Reply, Source, in_force, latest_in_force};
-use braid_shared::{Attachment, CallId, Hash, Outcome, State, Text, text};
-use braid_workspace::Blobs;
+use braid_shared::{Attachment, CallId, FileList, Hash, Outcome, State, Text, text};
 use std::collections::HashMap;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -16,21 +16,61 @@ use std::sync::Arc;
 /// How much of a conversation's opening message outlasts compaction once the user has written again.
 const OPENING_BYTES: usize = 2_000;
 
+/// What the model is told of a tool that had started when its process ended.
+pub const UNKNOWN_OUTCOME: &str = "Braid was interrupted while this call ran, so its outcome is unknown. \
+    It has not been run again. Check what it did before you repeat it.";
+
 pub struct View<'a> {
     pub state: &'a State,
-    pub blobs: &'a Blobs,
+    pub handle: &'a Handle,
     /// The instructions that the request has.
     pub instructions: &'a Hash,
-    pub images: &'a LoadedImages,
+    pub images: &'a Images,
 }
 
-/// The images that an agent has read from disk, since each is sent again with every request.
-pub type LoadedImages = parking_lot::Mutex<HashMap<Hash, Option<Arc<[u8]>>>>;
+/// The content of an agent's images, which is sent again with every request. One that cannot be read has none.
+#[derive(Default)]
+pub struct Images(HashMap<Hash, Option<Arc<[u8]>>>);
+
+impl Images {
+    /// Reads those that a request from the agent's first `count` entries can show. The state is not locked meanwhile.
+    pub async fn load(&mut self, handle: &Handle, count: usize) {
+        let missing: Vec<Hash> = handle.read(|state, agent| {
+            let entries = &agent.entries[..count];
+            let kept_from = last_compaction(entries).map_or(0, |(_, _, kept_from)| kept_from);
+            let inputs =
+                entries.iter().filter_map(|entry| if let Entry::Input(input) = entry { Some(input) } else { None });
+            let results =
+                entries[kept_from..].iter().flat_map(Entry::calls).filter_map(|id| state.call(*id)?.result.as_ref());
+            let files = inputs.flat_map(|input| &input.attachments).chain(results.flat_map(|result| &result.images));
+            let is_shown = |file: &&Attachment| file.image.is_some() && file.size <= MAX_IMAGE_BYTES;
+            files.filter(is_shown).map(|file| file.hash.clone()).filter(|hash| !self.0.contains_key(hash)).collect()
+        });
+        for hash in missing {
+            let content = handle.load(hash.clone()).await.ok();
+            self.0.insert(hash, content.map(Into::into));
+        }
+    }
+}
 
 impl Worker<'_> {
     pub(super) fn view<'a>(&'a self, state: &'a State) -> View<'a> {
-        View { state, blobs: self.session.blobs(), instructions: &self.profile.hash, images: &self.images }
+        View { state, handle: self.handle, instructions: &self.profile.hash, images: &self.images }
     }
+}
+
+/// The last line of a sub-agent's report: how to continue it, and what it changed.
+pub fn footer(state: &State, task: CallId) -> String {
+    let places = state.agent(task).into_iter().flat_map(|agent| agent.changes.iter().copied());
+    let (guessed, known): (Vec<usize>, Vec<usize>) =
+        places.partition(|place| state.history[*place].files.guessed == Some(true));
+    let mut footer = format!("[task_id: {task}");
+    for (label, places) in [("files changed", known), ("files that it may have changed", guessed)] {
+        if let Some(files) = FileList::of(&state.net_changes(places)) {
+            let _ = write!(footer, "; {label}: {files}");
+        }
+    }
+    footer + "]"
 }
 
 /// Where the latest compaction stands among the entries, what it says, and the first entry that it kept.
@@ -86,7 +126,7 @@ impl View<'_> {
             Source::User | Source::Brief => {
                 let list =
                     input.attachments.iter().fold(format!("{}\n\nAttached files:", input.text), |mut list, file| {
-                        let _ = write!(list, "\n- {} ({} bytes)", self.blobs.readable_path(file).display(), file.size);
+                        let _ = write!(list, "\n- {} ({} bytes)", self.handle.path_of(file).display(), file.size);
                         list
                     });
                 list.trim_start().into()
@@ -98,7 +138,7 @@ impl View<'_> {
     }
 
     fn report(&self, task: CallId) -> Option<String> {
-        let (call, name) = (self.state.call(task)?, self.state.agent(Some(task))?.name());
+        let (call, name) = (self.state.call(task)?, self.state.agent(task)?.name());
         let news = match call.request.origin.filter(|origin| origin.retry) {
             Some(origin) => {
                 format!("The user retried the sub-agent \"{name}\". This replaces the result of {}", origin.task_id)
@@ -139,24 +179,22 @@ impl View<'_> {
 
     /// Every call is answered, even one that has no result on record: providers refuse a request otherwise.
     fn result(&self, call: &Call) -> (Text, bool) {
-        let Some(result) = &call.result else { return (closing::UNKNOWN_OUTCOME.into(), true) };
+        let Some(result) = &call.result else { return (UNKNOWN_OUTCOME.into(), true) };
         let mut text = result.result.clone();
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }
         if result.outcome == Some(Outcome::Completed) {
-            text = format!("{text}\n\n{}", closing::footer(self.state, call.id())).into();
+            text = format!("{text}\n\n{}", footer(self.state, call.id())).into();
         }
         (text, result.is_error)
     }
 
     fn images(&self, files: &[Attachment]) -> Vec<Image> {
-        let shown = files.iter().filter(|file| file.size <= MAX_IMAGE_BYTES);
         let image = |file: &Attachment| {
-            let (media_type, load) = (file.image.clone()?, || self.blobs.get(&file.hash).ok().map(Into::into));
-            Some(Image { media_type, data: self.images.lock().entry(file.hash.clone()).or_insert_with(load).clone()? })
+            Some(Image { media_type: file.image.clone()?, data: self.images.0.get(&file.hash)?.clone()? })
         };
-        shown.filter_map(image).collect()
+        files.iter().filter_map(image).collect()
     }
 }
 

@@ -1,9 +1,10 @@
 //! The one dispatcher: every call of every agent is ordered, ruled on, run and recorded here.
 
 use super::approval::{self, Standing};
-use super::life::panic_message;
-use super::order::{Order, Reach};
-use super::{Exit, Worker, closing, results};
+use super::context::UNKNOWN_OUTCOME;
+use super::order::{Footprint, Order};
+use super::task::{NOT_AN_OBJECT, is_delegated};
+use super::{Exit, Worker, unless_stopped};
 use braid_shared::event::{ToolCallResult, ToolStarted};
 use braid_shared::state::Call;
 use braid_shared::{CallId, Delta, DeltaKind, Event, Outcome, WRITE_TODOS};
@@ -11,7 +12,7 @@ use braid_tools::{Context, Intent, Output, Tool, ToolError};
 use braid_workspace::Actor;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use serde_json::Value;
+use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,34 +21,47 @@ use tracing::Instrument;
 /// How long a stopped tool has to hand over what it has, before it is dropped.
 const GRACE: Duration = Duration::from_millis(70);
 
+const MALFORMED_TODOS: &str =
+    "Give `todos` as a list of {content, status}, with status pending, in_progress or completed.";
+
 impl Worker<'_> {
-    /// Gives every call of the last reply its result. Sub-agents in the background are only started.
+    /// Gives every call of the last reply its result, or for `task`, puts its sub-agent in the queue.
     pub(super) async fn finish_calls(&self) -> Result<(), Exit> {
-        let calls = self.read(closing::open_calls);
-        let mut reaches = Vec::new();
+        let calls: Vec<Call> = self
+            .handle
+            .read(|state, agent| state.open_calls(agent).filter(|call| !is_delegated(call)).cloned().collect());
+        let mut footprints = Vec::new();
         for call in &calls {
-            reaches.push(match self.tool(call) {
-                _ if call.is_task() => Reach::TASK,
-                Ok(tool) if calls.len() > 1 => {
-                    Reach::of(self.intent(tool, call.parameters(), &self.context(&self.actor(call.id()))).await.ok())
-                }
-                _ => Reach::default(),
-            });
+            footprints.push(if calls.len() > 1 { self.footprint(call).await } else { Footprint::default() });
         }
-        let order = &Order::new(reaches);
-        let finish = |(index, call)| async move {
-            let finished = self.finish(call, order, index).await;
+        let order = &Order::new(footprints);
+        let finish = async |(index, call): (usize, &Call)| {
+            let finished = match unless_stopped(self.handle, order.turn(index)).await {
+                Ok(()) if call.is_task() => self.delegate(call.id()).await,
+                Ok(()) => self.finish(call).await,
+                Err(exit) => Err(exit),
+            };
             order.finish(index);
             finished
         };
-        join_all(calls.iter().enumerate().map(finish)).await.into_iter().collect()
+        join_all(calls.iter().enumerate().map(finish).collect::<Vec<_>>()).await.into_iter().collect()
     }
 
-    async fn finish(&self, call: &Call, order: &Order, index: usize) -> Result<(), Exit> {
-        self.unless_stopped(order.turn(index)).await?;
+    async fn footprint(&self, call: &Call) -> Footprint {
         if call.is_task() {
-            return self.delegate(call).await;
+            return Footprint::TASK;
         }
+        let Ok(tool) = self.tool(call) else { return Footprint::default() };
+        Footprint::of(match self.intent(tool, call, &self.context(&self.actor(call.id()))).await {
+            // Two spellings of one path must keep their order.
+            Ok(Intent::Read { path: Some(path) }) => {
+                Some(Intent::Read { path: self.workspace.resolve(&path).await.ok() })
+            }
+            intent => intent.ok(),
+        })
+    }
+
+    async fn finish(&self, call: &Call) -> Result<(), Exit> {
         let span = tracing::info_span!(
             "execute_tool",
             gen_ai.operation.name = "execute_tool",
@@ -57,33 +71,31 @@ impl Worker<'_> {
         let actor = self.actor(call.id());
         let output = self.output(call, &actor).instrument(span).await;
         // However the call ended, what it changed is on record before its result is.
-        let (seen, output) = (actor.finish().await, output?);
-        let stopped = output.is_error && self.cancel.is_cancelled();
-        if stopped && self.session.0.log.halt.is_cancelled() {
+        let seen = actor.finish().await;
+        let output = output?;
+        let stopped = output.is_error && self.handle.cancel.is_cancelled();
+        if stopped && self.handle.is_closing() {
             return Err(Exit::Cancelled);
         }
-        let text = results::fit(self.session, self.id, call.id(), &output.text).await;
-        let result = ToolCallResult {
+        let text = self.handle.fit_result(call.id(), &output.text).await;
+        self.handle.record_result(ToolCallResult {
             outcome: stopped.then_some(Outcome::Cancelled),
             exit_code: output.exit_code,
             images: output.images,
             seen,
             ..call.request.result(text, output.is_error)
-        };
-        self.commit(|commit| results::add(commit, result));
+        });
         Ok(())
     }
 
     async fn output(&self, call: &Call, actor: &Actor) -> Result<Output, Exit> {
         if call.started_at.is_some() {
-            return Ok(failure(closing::UNKNOWN_OUTCOME));
+            return Ok(failure(UNKNOWN_OUTCOME));
         } else if call.request.tool_name == WRITE_TODOS && !call.request.unavailable {
-            let malformed =
-                "Give `todos` as a list of {content, status}, with status pending, in_progress or completed.";
-            return Ok(call
-                .request
-                .todos()
-                .map_or_else(|| failure(malformed), |_| "The plan is updated.".to_owned().into()));
+            return Ok(match call.request.todos() {
+                Some(_) => "The plan is updated.".to_owned().into(),
+                None => failure(MALFORMED_TODOS),
+            });
         }
         let tool = match self.tool(call) {
             Ok(tool) => tool,
@@ -91,36 +103,34 @@ impl Worker<'_> {
         };
         // Mode, arguments and files can all change while a call waits, so it is ruled on afresh after each wait.
         loop {
-            let mut cx = self.context(actor);
-            let arguments = self.read(|state, _| state.call(call.id()).unwrap_or(call).parameters().clone());
-            let intent = match self.intent(tool, &arguments, &cx).await {
+            let (call, mut cx) = (self.call(call.id()), self.context(actor));
+            let intent = match self.intent(tool, &call, &cx).await {
                 Ok(intent) => intent,
                 Err(error) => return Ok(failure(error)),
             };
-            match self.read(|state, _| approval::standing(state, self.config, call.id(), &intent)) {
+            match self.standing(&call, &intent) {
                 Standing::Allowed => {
                     if let Intent::Write { path, protected: true } = &intent {
                         cx.actor.approved = Some(path.clone());
                     }
-                    return self.execute(tool, &arguments, &intent, &cx).await;
+                    return self.execute(tool, &call, &intent, &cx).await;
                 }
                 Standing::Declined(output) => return Ok(output),
-                Standing::MustAsk(need) => match self.unless_stopped(tool.preview(&arguments, &cx)).await? {
-                    Ok(preview) => approval::request(self.session, call.id(), need, preview),
-                    Err(error) => return Ok(failure(error)),
-                },
+                Standing::MustAsk(need) => {
+                    match unless_stopped(self.handle, tool.preview(call.parameters(), &cx)).await? {
+                        Ok(preview) => self.request_approval(call.id(), need, preview),
+                        Err(error) => return Ok(failure(error)),
+                    }
+                }
                 Standing::Waiting => {}
             }
-            approval::answered(self.session, call.id(), self.cancel).await?;
+            self.await_answer(call.id()).await?;
         }
     }
 
-    /// What a call would do, with its path as the workspace resolves it. One that leads nowhere fails when it runs.
-    async fn intent(&self, tool: &dyn Tool, arguments: &Value, cx: &Context) -> Result<Intent, ToolError> {
-        Ok(match tool.intent(arguments, cx)? {
-            Intent::Read { path: Some(path) } => {
-                Intent::Read { path: Some(self.workspace.resolve(&path).await.unwrap_or(path)) }
-            }
+    /// What a call would do. The path of a write is resolved, and one that leads nowhere fails when it runs.
+    async fn intent(&self, tool: &dyn Tool, call: &Call, cx: &Context) -> Result<Intent, ToolError> {
+        Ok(match tool.intent(call.parameters(), cx)? {
             Intent::Write { path, protected } => match self.workspace.locate(&path).await {
                 Ok(located) => Intent::Write { path: located.path, protected: protected || located.protected },
                 Err(_) => Intent::Write { path, protected },
@@ -129,20 +139,20 @@ impl Worker<'_> {
         })
     }
 
-    async fn execute(&self, tool: &dyn Tool, arguments: &Value, intent: &Intent, cx: &Context) -> Result<Output, Exit> {
+    async fn execute(&self, tool: &dyn Tool, call: &Call, intent: &Intent, cx: &Context) -> Result<Output, Exit> {
         if !matches!(intent, Intent::Read { .. }) {
-            self.commit(|commit| commit.add(self.id, Event::ToolStarted(ToolStarted { tool_call_id: cx.actor.call })));
-            self.session.0.log.synced().await?;
+            self.handle.record(Event::ToolStarted(ToolStarted { tool_call_id: call.id() }));
+            self.handle.durable().await?;
         }
-        if self.cancel.is_cancelled() {
+        if cx.cancel.is_cancelled() {
             return Ok(failure(ToolError::Cancelled));
         }
         let overdue = async {
-            self.cancel.cancelled().await;
+            cx.cancel.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
         Ok(tokio::select! {
-            ended = AssertUnwindSafe(tool.call(arguments, cx)).catch_unwind() => match ended {
+            ended = AssertUnwindSafe(tool.call(call.parameters(), cx)).catch_unwind() => match ended {
                 Ok(output) => output.unwrap_or_else(failure),
                 Err(panic) => failure(format!("The tool panicked: {}", panic_message(&*panic))),
             },
@@ -156,27 +166,27 @@ impl Worker<'_> {
             let known: Vec<&str> = self.profile.instructions.tools.iter().map(|tool| tool.name.as_str()).collect();
             return Err(format!("There is no tool named {name:?}. You have: {}.", known.join(", ")));
         };
-        if call.parameters().is_object() { Ok(&**tool) } else { Err(super::task::NOT_AN_OBJECT.into()) }
+        if call.parameters().is_object() { Ok(&**tool) } else { Err(NOT_AN_OBJECT.into()) }
     }
 
     fn actor(&self, call: CallId) -> Actor {
-        Actor::new(self.id, self.read(|_, agent| super::mention(agent)), call)
+        Actor::new(self.handle.id, self.handle.read(|_, agent| agent.mention()), call)
     }
 
     fn context(&self, actor: &Actor) -> Context {
         let (mode, grants) =
-            self.read(|state, _| (state.settings.mode, approval::grants(state, self.config).cloned().collect()));
-        let (log, agent, call) = (self.session.0.log.clone(), self.id, actor.call);
+            self.handle.read(|state, _| (state.settings.mode, approval::grants(state, self.config).cloned().collect()));
+        let (handle, call) = (self.handle.clone(), actor.call);
         let output = move |text: &str| {
-            log.feed.stream(&Delta { tool_call_id: Some(call), ..Delta::new(DeltaKind::Output, agent, text) });
+            handle.stream(&Delta { tool_call_id: Some(call), ..Delta::new(DeltaKind::Output, handle.id, text) });
         };
         Context {
             workspace: self.workspace.clone(),
             actor: actor.clone(),
             mode,
-            cancel: self.cancel.clone(),
+            cancel: self.handle.cancel.clone(),
             output: Arc::new(output),
-            max_result_bytes: results::limit(self.session, agent),
+            max_result_bytes: self.handle.result_limit(),
             grants,
         }
     }
@@ -184,4 +194,9 @@ impl Worker<'_> {
 
 fn failure(text: impl ToString) -> Output {
     Output { text: text.to_string(), is_error: true, ..Output::default() }
+}
+
+pub fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let owned = panic.downcast_ref::<String>().map(String::as_str);
+    panic.downcast_ref::<&str>().copied().or(owned).unwrap_or("no message")
 }

@@ -1,92 +1,69 @@
 //! The one loop that the main agent and every sub-agent run.
 //!
-//! The loop keeps nothing that matters: each turn reads what to do next from the log. Resuming is therefore the
-//! same as starting.
+//! The loop keeps nothing that matters: each turn reads what to do next from the state. Resuming is therefore the
+//! same as starting, and the loop simply returns when it has to wait for other agents.
 
 mod approval;
-pub mod closing;
 mod compaction;
 pub mod context;
 mod dispatch;
-mod life;
+mod estimate;
 mod limits;
 mod order;
 mod policy;
 mod profile;
 mod reply;
-mod results;
+mod setup;
 mod task;
 
-pub use life::{Run, live};
+pub use dispatch::panic_message;
+pub use setup::{Run, work};
+pub use task::is_waiting;
 
-use crate::session::{Commit, Session};
-use crate::{AgentConfig, Error};
+use crate::config::AgentConfig;
+use crate::error::Error;
+use crate::handle::Handle;
 use braid_models::Model;
-use braid_shared::state::Agent;
-use braid_shared::{AgentId, Event, State, Text};
-use braid_tools::Output;
+use braid_shared::{AgentId, Event, Reason};
 use braid_workspace::Workspace;
 use std::sync::Arc;
-use tokio_util::sync::CancellationToken;
 
-/// Why an agent's loop ended.
+/// Why an agent's loop returned.
 #[derive(Debug, Clone)]
 pub enum Exit {
     Answered,
-    Failed(Text),
+    /// It needs the results of sub-agents.
+    Waiting,
+    /// It cannot go on for now, and its work is kept.
+    Paused(Reason),
+    Failed(Reason),
     Cancelled,
-    /// Its work is left unfinished, to be resumed.
-    Suspended(Text),
-    /// It was suspended, and the user went on without it.
-    Abandoned,
-    /// Its `task` call was not approved.
-    Declined(Output),
-}
-
-impl From<Error> for Exit {
-    fn from(error: Error) -> Self {
-        Self::Failed(error.to_string().into())
-    }
-}
-
-impl From<String> for Exit {
-    fn from(message: String) -> Self {
-        Self::Failed(message.into())
-    }
-}
-
-/// How one agent is named to another.
-pub fn mention(agent: &Agent) -> Text {
-    agent.id.map_or("the main agent".into(), |id| format!("the sub-agent \"{}\" ({id})", agent.name()).into())
 }
 
 /// One agent at work.
 struct Worker<'a> {
-    run: &'a Arc<Run>,
-    session: &'a Session,
+    handle: &'a Handle,
     config: &'a AgentConfig,
-    id: AgentId,
-    cancel: &'a CancellationToken,
-    place: life::Place,
     model: Arc<dyn Model>,
     profile: Arc<profile::Profile>,
     workspace: Workspace,
-    images: context::LoadedImages,
-    /// How many entries it had when it began, so that a resumed agent gets a fresh start against each limit.
-    began_at: usize,
+    images: context::Images,
+    /// The first entry that counts toward its limits.
+    first_entry: usize,
 }
 
 impl Worker<'_> {
-    async fn work(&self) -> Result<(), Exit> {
+    async fn run(&mut self) -> Result<(), Exit> {
         loop {
             self.finish_calls().await?;
-            if self.read(|_, agent| agent.answer().is_some() && agent.inbox.is_empty()) {
+            if self.handle.read(|_, agent| agent.answer().is_some() && agent.inbox.is_empty()) {
                 return Ok(());
+            } else if self.handle.read(is_waiting) {
+                return Err(Exit::Waiting);
             }
-            self.await_retries().await?;
-            self.unless_stopped(self.place.take()).await?;
             self.check_limits()?;
             self.read_inbox();
+            self.images.load(self.handle, self.handle.read(|_, agent| agent.entries.len())).await;
             self.compact_if_full().await?;
             match self.ask_model().await? {
                 reply::Answer::Reply(reply) => self.record_reply(reply),
@@ -96,29 +73,33 @@ impl Worker<'_> {
     }
 
     fn read_inbox(&self) {
-        self.commit(|commit| {
-            if commit.agent(self.id).is_some_and(|agent| !agent.inbox.is_empty()) {
-                commit.add(self.id, Event::InboxRead);
-            }
-        });
+        if self.handle.read(|_, agent| !agent.inbox.is_empty()) {
+            self.handle.record(Event::InboxRead);
+        }
     }
+}
 
-    fn read<T>(&self, read: impl FnOnce(&State, &Agent) -> T) -> T {
-        self.session.read(|state| read(state, state.agent(self.id).expect("a worker's agent is in the log")))
+impl Exit {
+    /// For a fault that the user can mend. A failed run can be resumed, but a failed sub-agent has ended for good.
+    fn until_mended(agent: AgentId, reason: Reason) -> Self {
+        if agent == AgentId::Main { Self::Failed(reason) } else { Self::Paused(reason) }
     }
+}
 
-    /// Commits, or stops if the agent has been ended from outside: the record of an ended agent never changes.
-    fn commit(&self, decide: impl FnOnce(&mut Commit<'_>)) {
-        self.session.0.log.commit(|commit| {
-            if commit.agent(self.id).is_some_and(Agent::is_live) {
-                decide(commit);
-            } else {
-                self.cancel.cancel();
-            }
-        });
+impl From<Error> for Exit {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Storage(_) => Self::Paused(Reason::other(error)),
+            _ => Self::Failed(Reason::other(error)),
+        }
     }
+}
 
-    async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Result<T, Exit> {
-        life::unless_stopped(self.cancel, work).await
+/// Runs `work`, dropping it if the agent is stopped first.
+async fn unless_stopped<T>(handle: &Handle, work: impl Future<Output = T>) -> Result<T, Exit> {
+    tokio::select! {
+        biased;
+        () = handle.cancel.cancelled() => Err(Exit::Cancelled),
+        done = work => Ok(done),
     }
 }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 /// What one call touches.
 #[derive(Default)]
-pub struct Reach {
+pub struct Footprint {
     /// The one file, or else anything in the workspace.
     path: Option<PathBuf>,
     changes_files: bool,
@@ -18,11 +18,11 @@ pub struct Reach {
 }
 
 pub struct Order {
-    reaches: Vec<Reach>,
+    footprints: Vec<Footprint>,
     done: watch::Sender<Vec<bool>>,
 }
 
-impl Reach {
+impl Footprint {
     pub const TASK: Self = Self { path: None, changes_files: false, is_task: true };
 
     /// A call whose intent cannot be told yet may depend on anything before it.
@@ -42,14 +42,14 @@ impl Reach {
 }
 
 impl Order {
-    pub fn new(reaches: Vec<Reach>) -> Self {
-        Self { done: watch::Sender::new(vec![false; reaches.len()]), reaches }
+    pub fn new(footprints: Vec<Footprint>) -> Self {
+        Self { done: watch::Sender::new(vec![false; footprints.len()]), footprints }
     }
 
     /// Waits until no earlier call stands in this one's way.
     pub async fn turn(&self, index: usize) {
         let is_free = |done: &Vec<bool>| {
-            (0..index).rev().all(|earlier| done[earlier] || !self.reaches[earlier].holds_up(&self.reaches[index]))
+            (0..index).rev().all(|earlier| done[earlier] || !self.footprints[earlier].holds_up(&self.footprints[index]))
         };
         if !is_free(&self.done.borrow()) {
             let _ = self.done.subscribe().wait_for(is_free).await;

@@ -1,8 +1,10 @@
 //! An agent's system prompt and tools. They name no task, time or id, so siblings share one cached prefix.
 
-use super::Run;
+use super::estimate;
 use super::task::{self, Assignment};
-use crate::{AgentConfig, Error, Result, blocking};
+use crate::config::AgentConfig;
+use crate::error::Result;
+use crate::handle::Handle;
 use braid_models::{Instructions, ToolSpec};
 use braid_shared::{Hash, TASK, WRITE_TODOS};
 use braid_tools::Tool;
@@ -10,29 +12,34 @@ use serde_json::json;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tokio::sync::Mutex;
 
 pub struct Profile {
     pub instructions: Arc<Instructions>,
     /// Where the instructions are kept, so that any step's request can be shown later.
     pub hash: Hash,
-    /// Their length as JSON.
-    pub bytes: usize,
+    /// About how many tokens they take.
+    pub tokens: u64,
     pub tools: Vec<Arc<dyn Tool>>,
     pub max_turns: Option<u32>,
 }
 
 /// A run's profiles, by line of types and folder.
-pub type Profiles = tokio::sync::Mutex<HashMap<(Vec<String>, PathBuf), Arc<Profile>>>;
+#[derive(Default)]
+pub struct Profiles(Mutex<HashMap<Key, Arc<Profile>>>);
 
-impl Run {
-    pub(super) async fn profile(
+type Key = (Vec<String>, PathBuf);
+
+impl Profiles {
+    pub async fn get(
         &self,
+        handle: &Handle,
         config: &AgentConfig,
         assignment: &Assignment,
         root: &Path,
     ) -> Result<Arc<Profile>> {
         let key = (assignment.types.iter().map(|kind| kind.name.clone()).collect(), root.to_owned());
-        let mut profiles = self.profiles.lock().await;
+        let mut profiles = self.0.lock().await;
         if let Some(profile) = profiles.get(&key) {
             return Ok(profile.clone());
         }
@@ -51,13 +58,10 @@ impl Run {
         let parts: Vec<&str> = parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect();
         let instructions = Arc::new(Instructions { system: parts.join("\n\n"), tools: specs.collect() });
 
-        let (json, blobs) = (serde_json::to_vec(&instructions).unwrap_or_default(), self.session.blobs().clone());
-        let bytes = json.len();
-        let unsaved = |error| {
-            Error::Storage(format!("The session's files could not be written: {error}. Check the disk's space."))
-        };
-        let hash = blocking(move || blobs.put(&json).map_err(unsaved)).await?;
-        let profile = Profile { instructions, hash, bytes, tools, max_turns: own_type.and_then(|kind| kind.max_turns) };
+        let hash = handle.keep(serde_json::to_vec(&instructions).unwrap_or_default()).await?;
+        let tokens = estimate::instructions(&instructions);
+        let profile =
+            Profile { instructions, hash, tokens, tools, max_turns: own_type.and_then(|kind| kind.max_turns) };
         Ok(profiles.entry(key).or_insert(profile.into()).clone())
     }
 }

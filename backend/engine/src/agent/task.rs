@@ -1,17 +1,16 @@
-//! The `task` tool: what its arguments mean, and starting the sub-agent.
+//! The `task` tool: what its arguments mean, and putting its sub-agent in the queue.
 
-use super::approval::{self, Standing};
-use super::{Exit, Worker, limits};
-use crate::session::Session;
-use crate::{AgentConfig, ExperimentalWarning};
+use super::approval::Standing;
+use super::{Exit, Worker};
+use crate::config::AgentConfig;
+use crate::warning::ExperimentalWarning;
 use braid_models::{Model, ToolSpec};
-use braid_shared::event::{Origin, ToolCall};
-use braid_shared::state::{Call, Entry, Source};
-use braid_shared::{AgentId, CallId, MAIN, State, TASK, Text, text};
+use braid_shared::event::{Origin, ToolCall, ToolCallResult};
+use braid_shared::state::{Agent, Call, Entry, Source};
+use braid_shared::{AgentId, CallId, MAIN, Outcome, State, TASK, Text, text};
 use braid_tools::{Intent, Preview, SubAgent};
 use serde_json::json;
 use std::sync::Arc;
-use tokio_util::sync::CancellationToken;
 
 const GENERAL_PURPOSE: &str = "general-purpose";
 
@@ -74,13 +73,13 @@ pub fn annotate(state: &State, caller: AgentId, call: &mut ToolCall) {
     call.background = caller == MAIN && background.is_some_and(|flag| *flag == true || *flag == "true");
     let continued = call.parameters.get("task_id").and_then(|id| id.as_str()?.trim().parse::<CallId>().ok());
     call.origin = continued.and_then(|task_id| {
-        let earlier = state.agent(Some(task_id)).filter(|earlier| !earlier.is_live() && earlier.parent == caller)?;
+        let earlier = state.agent(task_id).filter(|earlier| !earlier.is_live() && earlier.parent == caller)?;
         Some(Origin { task_id, entries: earlier.entries.len(), retry: false })
     });
 }
 
-pub fn assignment(state: &State, config: &AgentConfig, id: AgentId) -> Result<Assignment, String> {
-    let Some(call) = id.and_then(|id| state.call(id)) else { return Ok(Assignment::default()) };
+pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<Assignment, String> {
+    let Some(call) = agent.id.task().and_then(|task| state.call(task)) else { return Ok(Assignment::default()) };
     let given = |name: &str| call.argument(name).map(str::trim).filter(|value| !value.is_empty());
     let is_retry = call.request.is_retry();
     if !call.parameters().is_object() {
@@ -93,14 +92,23 @@ pub fn assignment(state: &State, config: &AgentConfig, id: AgentId) -> Result<As
         ));
     }
     // Another attempt keeps the types of its first parent's line, although it reports to the main agent.
-    let line = state.lineage(Some(first_attempt(state, call).id())).filter_map(|agent| state.call(agent.id?));
+    let line = state.lineage(first_attempt(state, call).id()).filter_map(|agent| state.call(agent.id.task()?));
     let types = line.map(|call| kind(config, first_attempt(state, call))).collect::<Result<Vec<_>, _>>()?;
-    let wants_worktree = given("isolation") == Some("worktree") || types.first().is_some_and(|kind| kind.worktree);
-    let isolated = state.agent(id).is_some_and(|agent| agent.started_at.map_or(wants_worktree, |_| agent.isolated));
+    let type_has_worktree = types.first().is_some_and(|kind| kind.worktree);
+    let asks_for_worktree = given("isolation") == Some("worktree");
+    let isolated = match agent.started_at {
+        Some(_) => agent.isolated,
+        None if asks_for_worktree && !type_has_worktree && !config.offer_worktrees => {
+            return Err(
+                "`isolation` is not offered here. Leave it out, and the sub-agent works in your workspace.".into()
+            );
+        }
+        None => asks_for_worktree || type_has_worktree,
+    };
     if isolated {
         ExperimentalWarning::ISOLATION.emit();
     }
-    let parents_model = call.agent.and_then(|parent| state.agent(Some(parent))).map(|parent| parent.model.clone());
+    let parents_model = call.agent.task().and_then(|parent| state.agent(parent)).map(|parent| parent.model.clone());
     Ok(Assignment {
         types,
         isolated,
@@ -126,64 +134,53 @@ fn kind(config: &AgentConfig, call: &Call) -> Result<SubAgent, String> {
     }
 }
 
-pub fn needs_approval(config: &AgentConfig) -> bool {
-    config.interrupt_on.iter().any(|name| name.eq_ignore_ascii_case(TASK))
+/// Whether a call is a `task` whose sub-agent has been put in the queue, so that its caller has no more to do for it.
+pub fn is_delegated(call: &Call) -> bool {
+    call.is_task() && call.started_at.is_some()
 }
 
-/// Delegating changes nothing by itself, so only `interrupt_on` can make it ask. A retry is the user's own call.
-pub async fn authorize(
-    session: &Session,
-    config: &AgentConfig,
-    task: CallId,
-    cancel: &CancellationToken,
-) -> Result<(), Exit> {
-    loop {
-        let (standing, prompt) = session.read(|state| match state.call(task) {
-            Some(call) if !call.request.is_retry() => {
-                (approval::standing(state, config, task, &Intent::Read { path: None }), call.parameters().clone())
-            }
-            _ => (Standing::Allowed, Arc::default()),
-        });
-        match standing {
-            Standing::Allowed => return Ok(()),
-            Standing::Declined(output) => return Err(Exit::Declined(output)),
-            Standing::MustAsk(need) => {
-                approval::request(session, task, need, Preview::text(prompt["prompt"].as_str().unwrap_or_default()))
-            }
-            Standing::Waiting => {}
-        }
-        approval::answered(session, task, cancel).await?;
-    }
+/// Whether an agent can do nothing until sub-agents have ended.
+pub fn is_waiting(state: &State, agent: &Agent) -> bool {
+    (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && state.open_calls(agent).all(is_delegated)
+}
+
+/// If the user has retried a sub-agent whose result the model has not seen yet, it waits for the better one.
+fn awaits_retry(state: &State, agent: &Agent) -> bool {
+    let has_message = agent.inbox.iter().any(|input| input.source == Source::User);
+    let Some(reply) = agent.replies().next_back().filter(|_| !has_message) else { return false };
+    let retries = agent.entries.iter().rev().map_while(|entry| match entry {
+        Entry::Retry(call) => state.call(*call),
+        _ => None,
+    });
+    retries.filter(|retry| retry.result.is_none()).any(|retry| reply.calls.contains(&first_attempt(state, retry).id()))
 }
 
 impl Worker<'_> {
-    /// If the user has retried a sub-agent whose result the model has not seen yet, it waits for the better one.
-    pub(super) async fn await_retries(&self) -> Result<(), Exit> {
-        let is_free = |state: &State| {
-            let Some(Entry::Retry(_)) = state.agent(self.id)?.entries.last() else { return Some(()) };
-            let unseen = state.main.replies().next_back().map_or(&[][..], |reply| &reply.calls);
-            let is_awaited = |entry: &Entry| {
-                let retry = if let Entry::Retry(id) = entry { state.call(*id) } else { None };
-                retry.is_some_and(|call| call.result.is_none() && unseen.contains(&first_attempt(state, call).id()))
-            };
-            let user_waits = state.main.inbox.iter().any(|input| input.source == Source::User);
-            (user_waits || limits::over_budget(state).is_some() || !state.main.entries.iter().any(is_awaited))
-                .then_some(())
-        };
-        Ok(self.unless_stopped(self.session.0.log.until(is_free)).await??)
-    }
-
-    /// Starts the call's sub-agent, which records the call's result itself, and waits unless it is in the background.
-    pub(super) async fn delegate(&self, call: &Call) -> Result<(), Exit> {
-        if call.request.background {
-            self.session.launch(self.run, call.id(), &self.run.cancel);
-            return Ok(());
+    /// Puts a call's sub-agent in the queue. That changes nothing by itself, so only `interrupt_on` can make it ask.
+    pub(super) async fn delegate(&self, id: CallId) -> Result<(), Exit> {
+        loop {
+            let call = self.call(id);
+            // The user may stop the sub-agent before it is in the queue.
+            if call.result.is_some() {
+                return Ok(());
+            }
+            match self.standing(&call, &Intent::Read { path: None }) {
+                Standing::Allowed => {
+                    self.handle.enqueue(id);
+                    return Ok(());
+                }
+                Standing::Declined(output) => {
+                    let outcome = Some(if output.is_error { Outcome::Cancelled } else { Outcome::Completed });
+                    self.handle
+                        .record_result(ToolCallResult { outcome, ..call.request.result(output.text, output.is_error) });
+                    return Ok(());
+                }
+                Standing::MustAsk(need) => {
+                    self.request_approval(id, need, Preview::text(call.argument("prompt").unwrap_or_default()));
+                }
+                Standing::Waiting => {}
+            }
+            self.await_answer(id).await?;
         }
-        self.place.give_up();
-        let span = tracing::info_span!("execute_tool", gen_ai.operation.name = "execute_tool", gen_ai.tool.name = TASK);
-        let Some(sub_agent) = span.in_scope(|| self.session.launch(self.run, call.id(), self.cancel)) else {
-            return Ok(());
-        };
-        sub_agent.await.map_err(crate::Error::from)?.map_or(Ok(()), |reason| Err(Exit::Suspended(reason)))
     }
 }

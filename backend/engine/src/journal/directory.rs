@@ -2,7 +2,7 @@
 
 use super::summary::{Stamp, Stamped};
 use super::{Journal, JournalFactory, JsonFileSessionJournal, Opened};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use braid_shared::api::SessionSummary;
 use braid_shared::{Record, SessionId};
 use parking_lot::Mutex;

@@ -3,7 +3,8 @@
 use super::format::{self, CLOSING, Decoded, Unreadable};
 use super::summary::{Stamp, Stamped, summarize};
 use super::{Journal, JournalFactory, JsonFileJournalDirectory, Opened};
-use crate::{Error, ExperimentalWarning, Result};
+use crate::error::{Error, Result};
+use crate::warning::ExperimentalWarning;
 use braid_shared::api::SessionSummary;
 use braid_shared::state::SessionStatus;
 use braid_shared::{Event, Record, SessionId, State};

@@ -1,7 +1,7 @@
 //! Sessions that last only as long as the process.
 
 use super::{Journal, JournalFactory, Opened, format, summarize};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use braid_shared::api::SessionSummary;
 use braid_shared::{Record, SessionId, State};
 use parking_lot::Mutex;

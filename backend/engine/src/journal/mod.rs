@@ -11,7 +11,7 @@ pub use file::JsonFileSessionJournal;
 pub use memory::InMemoryJournal;
 pub(crate) use summary::{search_pattern, summarize};
 
-use crate::Result;
+use crate::error::Result;
 use braid_shared::api::SessionSummary;
 use braid_shared::{Record, SessionId};
 use std::path::PathBuf;

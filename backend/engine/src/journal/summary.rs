@@ -1,6 +1,6 @@
 //! What listing and searching need to know of a session without folding its records.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use braid_shared::api::SessionSummary;
 use braid_shared::{Millis, SessionId, State, Text};
 use regex::bytes::{Regex, RegexBuilder};

@@ -1,12 +1,13 @@
-//! The everyday commands: send, stop, resume, approve, rename, change settings and upload.
+//! The everyday commands: send, stop, resume, approve, rename and upload.
 
-use super::{Session, checked};
-use crate::agent::{Exit, closing};
-use crate::{Error, Result, blocking};
+use super::Session;
+use crate::blocking::blocking;
+use crate::error::{Error, Result};
+use crate::supervisor::Cause;
 use braid_shared::api::{MAX_MESSAGE_BYTES, MAX_UPLOAD_BYTES, SendMessage};
-use braid_shared::event::{ApprovalResolved, Decision, Renamed, RunFinished, UserMessage, Verdict};
-use braid_shared::state::{Agent, AgentStatus, SessionStatus};
-use braid_shared::{AgentId, ApprovalId, Attachment, CallId, Event, MAIN, Outcome, Settings, State, Text, text};
+use braid_shared::event::{ApprovalResolved, Decision, Renamed, UserMessage, Verdict};
+use braid_shared::state::Agent;
+use braid_shared::{AgentId, ApprovalId, Attachment, CallId, Event, MAIN, State, text};
 use braid_workspace::image_type;
 use std::io::Read;
 use tokio::io::AsyncRead;
@@ -22,22 +23,16 @@ impl Session {
 
     /// Starts a run, or leaves the message for a working agent to read at its next step.
     ///
-    /// In an interrupted or paused session, unfinished sub-agents first report what they have, and end.
+    /// A message to the main agent also resumes an interrupted or paused run, with its unfinished sub-agents.
     pub async fn send_message(&self, message: SendMessage) -> Result<()> {
         self.command(move |session| async move {
-            let to = message.sub_agent_task_id;
+            let to = AgentId::from(message.sub_agent_task_id);
             let message = session.checked_message(&message.text, message.attachments).await?;
-            if to == MAIN && session.read(|state| state.suspended.is_some()) {
-                session.wind_up(&Exit::Abandoned).await;
-            }
-            session.commit_and_start(|commit| {
+            session.supervisor().commit((to == MAIN).then_some(Cause::Message), |commit| {
                 if to != MAIN && !find_agent(commit, to)?.is_live() {
                     return Err(Error::Conflict("That sub-agent has ended. Retry it with your instruction.".into()));
                 }
                 commit.add(to, Event::UserMessage(message));
-                if to == MAIN && (!commit.main.is_live() || commit.suspended.is_some()) {
-                    commit.add(MAIN, Event::RunStarted);
-                }
                 Ok(())
             })
         })
@@ -45,42 +40,19 @@ impl Session {
     }
 
     /// Stops one sub-agent and its descendants, or with [`MAIN`] every agent. Finished work is kept.
-    pub async fn stop(&self, agent: AgentId) -> Result<()> {
+    pub async fn stop(&self, agent: impl Into<AgentId>) -> Result<()> {
+        let agent = agent.into();
         self.command(move |session| async move {
             session.read(|state| find_agent(state, agent).map(drop))?;
-            if let Some(task) = agent {
-                session.cancel(agent).await;
-                closing::end_unattended(&session, task, &Exit::Cancelled).await;
-                return Ok(());
-            }
-            session.wind_up(&Exit::Cancelled).await;
-            session.0.log.commit(|commit| {
-                if commit.main.is_live() || commit.suspended.is_some() {
-                    commit.add(
-                        MAIN,
-                        Event::RunFinished(RunFinished { outcome: Outcome::Cancelled, message: Text::default() }),
-                    );
-                }
-            });
-            Ok(())
+            session.supervisor().stop(agent).await
         })
         .await
     }
 
     /// Continues an interrupted, paused, failed or stopped run from each agent's last finished step.
-    /// If the session is running or has its answer, this does nothing.
+    /// If every agent is at work or the session has its answer, this does nothing.
     pub async fn resume(&self) -> Result<()> {
-        self.command(move |session| async move {
-            session.commit_and_start(|commit| {
-                let main = &commit.main;
-                let unanswered = !main.inbox.is_empty() || (main.last_said().is_some() && main.answer().is_none());
-                if commit.suspended.is_some() || (!main.is_live() && unanswered) {
-                    commit.add(MAIN, Event::RunStarted);
-                }
-            });
-            Ok(())
-        })
-        .await
+        self.command(|session| async move { session.supervisor().commit(Some(Cause::Resume), |_| Ok(())) }).await
     }
 
     /// Answers a request for approval, once. An interrupted session is resumed.
@@ -94,7 +66,7 @@ impl Session {
         answer.message = self.redact(&answer.message);
         answer.parameters.take_if(|_| !is_edit);
         self.command(move |session| async move {
-            session.commit_and_start(|commit| {
+            session.supervisor().commit(Some(Cause::Approval), |commit| {
                 let asked =
                     commit.approval(id).ok_or_else(|| Error::NotFound(format!("There is no approval {id}.")))?;
                 if asked.settled_at.is_some() {
@@ -110,9 +82,6 @@ impl Session {
                     commit
                         .add(agent, Event::ApprovalResolved(ApprovalResolved { approval_id, answer: answer.clone() }));
                 }
-                if commit.status() == SessionStatus::Interrupted {
-                    commit.add(MAIN, Event::RunStarted);
-                }
                 Ok(())
             })
         })
@@ -125,30 +94,8 @@ impl Session {
         if title.is_empty() {
             return Err(Error::Invalid("A title cannot be empty.".into()));
         }
-        self.0.log.add(MAIN, Event::Renamed(Renamed { title: title.into() }));
-        self.0.log.synced().await
-    }
-
-    /// Changes the settings. Mode and budget apply from each agent's next step, and the model from the next run.
-    pub async fn change_settings(&self, settings: Settings) -> Result<()> {
-        self.command(move |session| async move {
-            if session.read(|state| state.main.status == AgentStatus::Idle) {
-                session.0.workspaces.lock().await.clear();
-            }
-            session.0.log.commit(|commit| {
-                let moves = settings.workspace != commit.settings.workspace;
-                let settings = if moves { checked(settings)? } else { settings };
-                if settings.workspace != commit.settings.workspace && commit.main.status != AgentStatus::Idle {
-                    return Err(Error::Conflict(
-                        "A session's workspace is fixed once it has a message. Start a new session.".into(),
-                    ));
-                } else if settings != commit.settings {
-                    commit.add(MAIN, Event::SettingsChanged(settings));
-                }
-                Ok(())
-            })
-        })
-        .await
+        self.log().add(MAIN, Event::Renamed(Renamed { title: title.into() }));
+        self.log().synced().await
     }
 
     /// Streams a file of at most [`MAX_UPLOAD_BYTES`] to disk, to be attached to a message.
@@ -174,11 +121,11 @@ impl Session {
     {
         let session = self.clone();
         tokio::spawn(async move {
-            let turn = session.0.turn.lock().await;
+            let one_command = session.0.one_command.lock().await;
             session.writable()?;
             let done = command(session.clone()).await?;
-            drop(turn);
-            session.0.log.synced().await.map(|()| done)
+            drop(one_command);
+            session.log().synced().await.map(|()| done)
         })
         .await?
     }
@@ -187,15 +134,6 @@ impl Session {
         match self.read(|state| state.imported_from.is_some()) {
             true => Err(Error::Conflict("An imported session is read-only.".into())),
             false => self.failure().map_or(Ok(()), Err),
-        }
-    }
-
-    /// Ends every agent's unfinished calls, whether anything is running them or not.
-    async fn wind_up(&self, exit: &Exit) {
-        self.cancel(MAIN).await;
-        closing::settle_calls(self, MAIN, exit).await;
-        for task in self.read(|state| state.sub_agents.clone()) {
-            closing::end_unattended(self, task, exit).await;
         }
     }
 
@@ -232,12 +170,11 @@ impl Session {
 }
 
 fn find_agent(state: &State, id: AgentId) -> Result<&Agent> {
-    let name = || id.map(|id| id.to_string()).unwrap_or_default();
-    state.agent(id).ok_or_else(|| Error::NotFound(format!("There is no sub-agent {} in this session.", name())))
+    state.agent(id).ok_or_else(|| Error::NotFound(format!("There is no sub-agent {id} in this session.")))
 }
 
 pub(super) fn find_ended(state: &State, task: CallId) -> Result<&Agent> {
-    let agent = find_agent(state, Some(task))?;
+    let agent = find_agent(state, task.into())?;
     if agent.is_live() {
         return Err(Error::Conflict("That sub-agent has not ended. Stop it first.".into()));
     }

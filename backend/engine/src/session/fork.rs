@@ -1,11 +1,10 @@
 //! The records that a fork starts with.
 
-use super::now;
-use crate::agent::closing::open_calls;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::log::now;
 use braid_shared::event::{RunFinished, ToolCallResult};
 use braid_shared::state::Call;
-use braid_shared::{Event, MAIN, Outcome, Record, State, Text};
+use braid_shared::{Event, MAIN, Outcome, Record, State};
 use std::sync::Arc;
 
 const LEFT_BEHIND: &str = "This session was forked from another before this call had its result. It does not run \
@@ -21,15 +20,14 @@ pub fn records_before(records: &[Arc<Record>], before_seq: u64) -> Result<Vec<Re
         return Err(Error::NotFound(format!("Record {before_seq} is not a message to the main agent.")));
     };
     let state = State::from_records(&records[..count]);
-    let agents = state.sub_agents.iter().rev().filter_map(|task| state.agent(Some(*task))).chain([&state.main]);
     let mut endings = Vec::new();
-    for agent in agents.filter(|agent| agent.is_live()) {
-        let calls = open_calls(&state, agent).into_iter().filter(|call| !call.is_task());
-        let task = agent.id.and_then(|task| state.call(task)).cloned();
-        endings.extend(calls.chain(task).map(|call| (call.agent, left_behind(&call))));
+    for agent in state.live_agents().rev() {
+        let calls = state.open_calls(agent).filter(|call| !call.is_task());
+        let task = agent.id.task().and_then(|task| state.call(task));
+        endings.extend(calls.chain(task).map(|call| (call.agent, left_behind(call))));
     }
     if state.main.is_live() || state.suspended.is_some() {
-        endings.push((MAIN, Event::RunFinished(RunFinished { outcome: Outcome::Cancelled, message: Text::default() })));
+        endings.push((MAIN, Event::RunFinished(RunFinished::new(Outcome::Cancelled, None))));
     }
     endings.extend(state.pending_change.is_some().then_some((MAIN, Event::ChangeEnded)));
 

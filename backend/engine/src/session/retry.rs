@@ -2,10 +2,10 @@
 
 use super::Session;
 use super::commands::find_ended;
-use super::knowledge::calls_of;
-use super::recorder::add_changes;
-use super::selection::{Selection, accepted, is_by, with_descendants};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::files::recorder::add_changes;
+use crate::files::selection::{Selection, accepted, is_by, with_descendants};
+use crate::supervisor::Cause;
 use braid_shared::api::{Retry, RetryPreview};
 use braid_shared::event::{FilesChanged, Origin, ToolCall};
 use braid_shared::state::{Agent, Call, Entry, HistoryEntry, Source};
@@ -25,9 +25,9 @@ impl Session {
     /// Which steps a retry would keep, and what `undo_files` would do. It changes nothing.
     pub async fn preview_retry(&self, retry: Retry) -> Result<RetryPreview> {
         self.command(move |session| async move {
-            let _changer = session.changer().await?;
+            let _changer = session.files().changer().await?;
             let Parting { kept_steps, dropped_steps, selection, .. } = session.read(|state| parting(state, &retry))?;
-            Ok(RetryPreview { kept_steps, dropped_steps, plan: session.plan(selection, &retry.review).await? })
+            Ok(RetryPreview { kept_steps, dropped_steps, plan: session.files().plan(selection, &retry.review).await? })
         })
         .await
     }
@@ -36,18 +36,18 @@ impl Session {
     pub async fn retry(&self, retry: Retry) -> Result<CallId> {
         self.command(move |session| async move {
             if let Some(model) = &retry.model {
-                let config = session.0.config.configure(&session.read(|state| state.settings.clone())).await;
+                let config = session.config().configure(&session.read(|state| state.settings.clone())).await;
                 config.and_then(|config| config.model_named(model)).map_err(Error::Invalid)?;
             }
             let instruction = match retry.text.as_deref().filter(|text| !text.trim().is_empty()) {
                 Some(text) => Some(session.checked_message(text, Vec::new()).await?),
                 None => None,
             };
-            let changer = session.changer().await?;
+            let changer = session.files().changer().await?;
             let Parting { entries, selection, .. } = session.read(|state| parting(state, &retry))?;
             let takes_back = selection.records.clone();
             let set = match retry.undo_files {
-                true => accepted(&session.plan(selection, &retry.review).await?, &retry.review)?,
+                true => accepted(&session.files().plan(selection, &retry.review).await?, &retry.review)?,
                 false => ChangeSet::default(),
             };
             let mut id = retry.sub_agent_task_id;
@@ -56,25 +56,15 @@ impl Session {
                     let call = another_attempt(commit, &retry, entries);
                     id = call.tool_call_id;
                     commit.add(MAIN, Event::ToolCall(call));
-                    instruction.into_iter().for_each(|message| commit.add(Some(id), Event::UserMessage(message)));
+                    instruction.into_iter().for_each(|message| commit.add(id.into(), Event::UserMessage(message)));
                     add_changes(commit, FilesChanged { tool_call_id: Some(id), takes_back, ..set.into() });
                 })
                 .await?;
-            session.commit_and_start(|commit| {
-                if commit.suspended.is_some() {
-                    commit.add(MAIN, Event::RunStarted);
-                }
-            });
+            session.supervisor().commit(Some(Cause::Retry), |_| Ok(()))?;
             Ok(id)
         })
         .await
     }
-}
-
-/// A sub-agent, followed by the attempts that it is a retry of.
-pub(crate) fn attempts<'a>(state: &'a State, agent: &'a Agent) -> impl Iterator<Item = &'a Agent> {
-    let earlier = |agent: &&Agent| state.agent(Some(agent.origin.filter(|origin| origin.retry)?.task_id));
-    std::iter::successors(Some(agent), earlier)
 }
 
 fn parting(state: &State, retry: &Retry) -> Result<Parting> {
@@ -83,7 +73,7 @@ fn parting(state: &State, retry: &Retry) -> Result<Parting> {
     let entries = kept_entries(state, agent, retry.from_tool_call_id)?;
     let steps = |entries: &[Entry]| -> Vec<CallId> {
         let is_step = |call: &CallId| state.call(*call).is_some_and(|call| call.step.is_some());
-        entries.iter().flat_map(calls_of).copied().filter(is_step).collect()
+        entries.iter().flat_map(Entry::calls).copied().filter(is_step).collect()
     };
     let (kept_steps, dropped_steps) = (steps(&agent.entries[..entries]), steps(&agent.entries[entries..]));
 
@@ -94,7 +84,7 @@ fn parting(state: &State, retry: &Retry) -> Result<Parting> {
         entry
             .files
             .tool_call_id
-            .and_then(|call| state.agent(Some(call)))
+            .and_then(|call| state.agent(call))
             .is_some_and(|attempt| steps.any(|step| step.agent == attempt.id && step.called_seq < entry.seq))
     };
     let selection = Selection::new(state, &calls, |entry| is_by(entry, &calls) || is_merge(entry));
@@ -103,20 +93,20 @@ fn parting(state: &State, retry: &Retry) -> Result<Parting> {
 
 /// Two attempts of one task at once would write the same files, and each result would replace the other.
 fn refuse_rival(state: &State, agent: &Agent) -> Result<()> {
-    let first = |agent| attempts(state, agent).last().and_then(|first| first.id);
-    let is_rival = |id: &&CallId| state.agent(Some(**id)).is_some_and(|it| it.is_live() && first(it) == first(agent));
-    state.sub_agents.iter().find(is_rival).map_or(Ok(()), |id| {
+    let first = |agent| state.attempts(agent).last().map(|first| first.id);
+    let is_rival = |id: &&CallId| state.agent(**id).is_some_and(|it| first(it) == first(agent));
+    state.live_sub_agents.iter().find(is_rival).map_or(Ok(()), |id| {
         Err(Error::Conflict(format!("Another attempt of that task, {id}, has not ended. Stop it first.")))
     })
 }
 
 /// How many entries another attempt takes over: the brief alone, or all that the model had after the chosen step.
 fn kept_entries(state: &State, agent: &Agent, from: Option<CallId>) -> Result<usize> {
-    let mut steps = agent.entries.iter().flat_map(calls_of).filter_map(|step| state.call(*step));
+    let mut steps = agent.entries.iter().flat_map(Entry::calls).filter_map(|step| state.call(*step));
     let finished = |step: &Call| step.result.as_ref().is_some_and(|result| result.outcome != Some(Outcome::Cancelled));
     let step = match from {
         None => steps.rfind(|step| step.agent == agent.id && step.step.is_some() && finished(step)),
-        Some(_) if from == agent.id => {
+        Some(_) if from == agent.id.task() => {
             let is_brief = |entry: &Entry| matches!(entry, Entry::Input(input) if input.source == Source::Brief);
             return Ok(agent.entries.iter().rposition(is_brief).map_or(0, |brief| brief + 1));
         }

@@ -1,15 +1,14 @@
 //! Going back to before one of the user's messages. It is one more record, and so can itself be taken back.
 
-use super::knowledge::calls_of;
-use super::recorder::add_outside_changes;
-use super::selection::{Selection, accepted, with_descendants};
-use super::{Commit, Session};
-use crate::agent::closing;
-use crate::{Error, Result};
+use super::Session;
+use crate::error::{Error, Result};
+use crate::files::recorder::add_outside_changes;
+use crate::files::selection::{Selection, accepted, with_descendants};
+use crate::log::Commit;
 use braid_shared::api::{Rewind, UndoPlan};
-use braid_shared::event::{Notice, Rewound};
+use braid_shared::event::Rewound;
 use braid_shared::state::{Entry, Source, in_force};
-use braid_shared::{ChangeSet, Event, MAIN, State};
+use braid_shared::{ChangeSet, Event, FileList, MAIN, News, State};
 
 impl Session {
     /// Takes back the main agent's conversation, the changes to files, or both. With a conflict, nothing is changed.
@@ -20,10 +19,10 @@ impl Session {
             return Err(Error::Invalid("`turn_only` takes back files alone. Set `conversation` to false.".into()));
         }
         self.command(move |session| async move {
-            let changer = session.changer().await?;
+            let changer = session.files().changer().await?;
             let (from_seq, selection) = session.read(|state| select(state, &rewind))?;
             let takes_back = selection.records.clone();
-            let plan = session.plan(selection, &rewind.review).await?;
+            let plan = session.files().plan(selection, &rewind.review).await?;
             if !rewind.preview {
                 let set = accepted(&plan, &rewind.review)?;
                 // A second click finds the files as it wants them, and leaves no second record.
@@ -52,7 +51,7 @@ fn select(state: &State, rewind: &Rewind) -> Result<(u64, Selection)> {
     let (earlier, later) = entries.split_at(point);
 
     // A message that was sent in mid-run is read after the calls that were running, and those stay.
-    let awaited = earlier.iter().flat_map(|entry| calls_of(entry)).filter_map(|call| state.call(*call));
+    let awaited = earlier.iter().flat_map(|entry| entry.calls()).filter_map(|call| state.call(*call));
     let ends = awaited.filter(|call| !call.request.background).filter_map(|call| call.ended_seq);
     let from_seq = ends.fold(seq, u64::max);
 
@@ -63,7 +62,7 @@ fn select(state: &State, rewind: &Rewind) -> Result<(u64, Selection)> {
             let is_message = |entry: &Entry| matches!(entry, Entry::Input(input) if input.source == Source::User);
             let answer = later.iter().skip_while(|entry| matches!(entry, Entry::Input(_)));
             let turn = answer.take_while(|entry| !is_message(entry));
-            Selection::of_calls(state, turn.flat_map(|entry| calls_of(entry)).copied())
+            Selection::of_calls(state, turn.flat_map(|entry| entry.calls()).copied())
         }
         _ => {
             let mut calls = with_descendants(state, state.main.steps.iter().copied());
@@ -77,22 +76,19 @@ fn select(state: &State, rewind: &Rewind) -> Result<(u64, Selection)> {
 /// Records a rewind, and tells the main agent wherever the files and its conversation now disagree.
 fn record(commit: &mut Commit<'_>, rewind: &Rewind, from_seq: u64, set: ChangeSet, takes_back: Vec<u64>) {
     let Rewind { before_seq, conversation, turn_only, .. } = *rewind;
-    let taken_back = closing::file_list(&set.changes);
+    let taken_back = FileList::of(&set.changes);
     add_outside_changes(commit, &set.changes);
     let files = rewind.files.then_some(set);
     commit.add(MAIN, Event::Rewound(Rewound { before_seq, conversation, turn_only, files, takes_back }));
 
-    let (news, files) = if conversation {
+    let news = if conversation {
         let is_later = |place: &usize| commit.history[*place].seq >= from_seq && !commit.history[*place].is_outside();
         let left = commit.net_changes((0..commit.history.len()).filter(is_later));
-        (
-            "The user went back to this point. These files keep changes that were made after it",
-            closing::file_list(&left),
-        )
+        FileList::of(&left).map(|files| News::FilesLeft { files })
     } else {
-        ("The user took back changes to", taken_back)
+        taken_back.map(|files| News::FilesTakenBack { files })
     };
-    if !files.is_empty() {
-        commit.add(MAIN, Event::Notice(Notice { text: format!("{news}: {files}.").into() }));
+    if let Some(news) = news {
+        commit.tell(MAIN, news);
     }
 }

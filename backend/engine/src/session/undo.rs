@@ -2,13 +2,11 @@
 
 use super::Session;
 use super::commands::find_ended;
-use super::recorder::add_outside_changes;
-use super::selection::{Selection, accepted};
-use crate::agent::{closing, mention};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::files::recorder::add_outside_changes;
+use crate::files::selection::{Selection, accepted};
 use braid_shared::api::{Undo, UndoPlan};
-use braid_shared::event::Notice;
-use braid_shared::{Event, MAIN, State};
+use braid_shared::{Event, FileList, MAIN, News, State};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Direction {
@@ -28,8 +26,8 @@ impl Session {
     }
 
     async fn revert(&self, request: Undo, direction: Direction) -> Result<UndoPlan> {
-        let (changer, task) = (self.changer().await?, Some(request.sub_agent_task_id));
-        let plan = self.plan(self.read(|state| select(state, &request, direction))?, &request.review).await?;
+        let (changer, task) = (self.files().changer().await?, request.sub_agent_task_id);
+        let plan = self.files().plan(self.read(|state| select(state, &request, direction))?, &request.review).await?;
         if request.preview {
             return Ok(plan);
         }
@@ -40,18 +38,16 @@ impl Session {
         }
         changer
             .change(MAIN, set, |commit, set| {
-                let listener = commit.lineage(task).skip(1).find(|agent| agent.is_live()).and_then(|agent| agent.id);
-                let (name, files) =
-                    (commit.agent(task).map(mention).unwrap_or_default(), closing::file_list(&set.changes));
+                let files = FileList::of(&set.changes);
                 add_outside_changes(commit, &set.changes);
-                let (event, verb) = match direction {
-                    Direction::Undo => (Event::Undone(set), "undid"),
-                    Direction::Redo => (Event::Redone(set), "restored"),
+                let (event, news) = match direction {
+                    Direction::Undo => (Event::Undone(set), files.map(|files| News::Undone { task, files })),
+                    Direction::Redo => (Event::Redone(set), files.map(|files| News::Redone { task, files })),
                 };
-                commit.add(task, event);
-                if !files.is_empty() {
-                    let text = format!("The user {verb} the changes that {name} made to: {files}.").into();
-                    commit.add(listener, Event::Notice(Notice { text }));
+                commit.add(task.into(), event);
+                if let Some(news) = news {
+                    let nearest_at_work = commit.lineage(task).skip(1).find(|agent| agent.is_live());
+                    commit.tell(nearest_at_work.map_or(MAIN, |agent| agent.id), news);
                 }
             })
             .await?;

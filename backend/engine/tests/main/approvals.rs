@@ -22,7 +22,7 @@ async fn an_approval_blocks_only_its_call_and_is_answered_once() {
     session.read(|state| {
         let approval = state.approval(asked[1]).unwrap();
         let diff = "--- two\n+++ two\n@@ -0,0 +1 @@\n+2\n";
-        assert_eq!((approval.agent, &*approval.request.detail), (Some(state.sub_agents[0]), diff));
+        assert_eq!((approval.agent, &*approval.request.detail), (state.sub_agents[0].into(), diff));
     });
 
     session.decide(asked[1], Verdict::Approve.into()).await.unwrap();

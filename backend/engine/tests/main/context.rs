@@ -48,7 +48,7 @@ async fn a_16k_window_is_summarised_whether_it_is_known_or_not() {
         assert_eq!(requests.iter().filter(|seen| seen.refused.is_some()).count(), usize::from(!known));
         assert!(requests.iter().all(|seen| seen.first_text().starts_with("The long task")));
         assert!(requests.iter().flat_map(|seen| &seen.messages).all(|message| matches!(message.calls.len(), 0 | 3)));
-        assert_eq!(session.read(|state| state.agent(Some(state.sub_agents[0])).unwrap().steps.len()), 60);
+        assert_eq!(session.read(|state| state.agent(state.sub_agents[0]).unwrap().steps.len()), 60);
     }
 }
 

@@ -104,7 +104,7 @@ async fn a_sub_agents_todos_are_acknowledged_and_skipped() {
     rig.answer(&session).await;
     session.read(|state| {
         assert_eq!(state.todos.iter().map(|todo| &*todo.content).collect::<Vec<_>>(), ["Mine"]);
-        assert_eq!(state.agent(Some(state.sub_agents[0])).unwrap().steps, []);
+        assert_eq!(state.agent(state.sub_agents[0]).unwrap().steps, []);
     });
     assert_eq!(rig.results("Sub", 1), ["Noted. Go on with your task."]);
 }

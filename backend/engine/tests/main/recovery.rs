@@ -197,7 +197,7 @@ async fn a_full_disk_stops_the_run_before_any_effect_and_loses_nothing() {
 
     disk.1.store(false, SeqCst);
     let session = agent.session(session.id()).await.unwrap();
-    assert_has(&State::from_records(&session.records()).suspended.unwrap(), &["No space left"]);
+    assert_has(&State::from_records(&session.records()).suspended.unwrap().to_string(), &["No space left"]);
     session.resume().await.unwrap();
     assert_eq!((rig.answer(&session).await, rig.file("a")), ("Done.".into(), Some("x".into())));
 }

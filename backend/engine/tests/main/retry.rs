@@ -57,7 +57,7 @@ async fn a_retry_from_a_step_takes_an_instruction_a_model_and_undoes_later_files
     let session = rig.run("Go").await;
     rig.answer(&session).await;
     let task = sub_agent(&session, 0);
-    let from_tool_call_id = session.read(|state| state.agent(Some(task)).unwrap().steps.first().copied());
+    let from_tool_call_id = session.read(|state| state.agent(task).unwrap().steps.first().copied());
     let (text, model) = (Some("Stop there".into()), Some("openai-compatible/better".into()));
     session.retry(Retry { from_tool_call_id, text, model, undo_files: true, ..Retry::new(task) }).await.unwrap();
 
@@ -149,7 +149,7 @@ async fn a_retry_that_is_stopped_or_fails_leaves_the_good_result_standing() {
     session.retry(with_model(task, "broken")).await.unwrap();
     assert_eq!(rig.answer(&session).await, "Done.");
     let retry = Retry { from_tool_call_id: Some(task), undo_files: true, ..with_model(task, "slow") };
-    session.stop(Some(session.retry(retry).await.unwrap())).await.unwrap();
+    session.stop(session.retry(retry).await.unwrap()).await.unwrap();
     assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE, FAILED, CANCELLED]));
 
     session.send("Well?").await.unwrap();

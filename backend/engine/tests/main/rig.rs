@@ -132,7 +132,7 @@ pub async fn pending(session: &Session, count: usize) -> Vec<ApprovalId> {
 }
 
 pub fn statuses(state: &State) -> Vec<AgentStatus> {
-    state.sub_agents.iter().map(|id| state.agent(Some(*id)).unwrap().status).collect()
+    state.sub_agents.iter().map(|id| state.agent(*id).unwrap().status).collect()
 }
 
 pub fn sub_agent(session: &Session, index: usize) -> CallId {

@@ -27,7 +27,7 @@ async fn any_command(session: &Session, random: &mut fastrand::Rng) -> Result<()
     match (random.u8(..14), random.choice(agents), random.choice(asked)) {
         (0, ..) => session.stop(MAIN).await,
         (1, ..) => session.send("More").await,
-        (2..4, Some(task), _) => session.stop(Some(task)).await,
+        (2..4, Some(task), _) => session.stop(task).await,
         (4, sub_agent_task_id, _) => {
             session.send_message(SendMessage { text: "Hurry".into(), sub_agent_task_id, ..Default::default() }).await
         }
@@ -73,7 +73,10 @@ async fn whatever_the_user_does_each_call_gets_one_result_and_the_run_can_finish
         let (records, mut open, mut ended) = (session.records(), HashSet::new(), HashSet::new());
         for record in &records {
             let is_undo = matches!(record.event, Event::Undone(_));
-            assert!(is_undo || !ended.contains(&record.agent), "seed {seed}: {record:?} follows its agent's end");
+            assert!(
+                is_undo || !ended.contains(&record.agent.task()),
+                "seed {seed}: {record:?} follows its agent's end"
+            );
             match &record.event {
                 Event::ToolCall(call) => assert!(open.insert(call.tool_call_id)),
                 Event::ToolCallResult(result) => {

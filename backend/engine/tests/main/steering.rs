@@ -33,7 +33,7 @@ async fn stop_ends_streams_commands_backoffs_queues_and_approvals_and_keeps_what
         );
     }
     until(&session, |state| {
-        state.pending_approvals.len() == 1 && state.agent(Some(state.sub_agents[3])).unwrap().retrying.is_some()
+        state.pending_approvals.len() == 1 && state.agent(state.sub_agents[3]).unwrap().retrying.is_some()
     })
     .await;
     assert_eq!(session.read(statuses), [DONE, Running, Running, Running, Running, Queued]);
@@ -63,7 +63,7 @@ async fn the_parent_learns_of_a_stop_and_of_a_message() {
         sub_agent_task_id: Some(sub_agent(&session, index)),
         ..Default::default()
     };
-    session.stop(Some(sub_agent(&session, 0))).await.unwrap();
+    session.stop(sub_agent(&session, 0)).await.unwrap();
     assert!(matches!(session.send_message(to(0)).await, Err(Error::Conflict(_))));
     session.send_message(to(1)).await.unwrap();
     rig.model.release("steered");
@@ -109,7 +109,7 @@ async fn the_budget_pauses_the_whole_tree_and_resume_goes_on() {
     assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 2]));
     assert!(rig.model.requests().iter().all(|seen| seen.attempt == 0), "a model call was repeated");
     session.read(|state| {
-        let each = state.sub_agents.iter().map(|id| state.agent(Some(*id)).unwrap().usage.tokens());
+        let each = state.sub_agents.iter().map(|id| state.agent(*id).unwrap().usage.tokens());
         assert_eq!(state.usage.tokens(), state.main.usage.tokens() + each.sum::<u64>());
     });
 }

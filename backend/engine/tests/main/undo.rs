@@ -170,7 +170,7 @@ async fn an_undo_that_fails_half_way_changes_nothing() {
     assert_has(&session.undo(undo(&session, 0)).await.unwrap_err().to_string(), &["Nothing was changed", "damaged"]);
     assert_eq!(["a", "b"].map(|name| rig.file(name).unwrap()), ["new\n", "new\n"]);
     assert_eq!(
-        session.read(|state| (state.pending_change.clone(), state.agent(Some(state.sub_agents[0])).unwrap().undone)),
+        session.read(|state| (state.pending_change.clone(), state.agent(state.sub_agents[0]).unwrap().undone)),
         (None, None)
     );
 }

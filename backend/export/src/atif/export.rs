@@ -33,7 +33,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn trajectory_id(&self, agent: AgentId) -> Option<String> {
-        Some(agent.map_or_else(|| self.id.to_string(), |task| format!("{}-{task}", self.id)))
+        Some(agent.task().map_or_else(|| self.id.to_string(), |task| format!("{}-{task}", self.id)))
     }
 
     fn trajectory(&self, agent: &Agent) -> Trajectory {
@@ -41,7 +41,7 @@ impl Writer<'_> {
         let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| self.step(entry, index < copied));
         let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
-        let children = agent.steps.iter().filter_map(|call| self.state.agent(Some(*call)));
+        let children = agent.steps.iter().filter_map(|call| self.state.agent(*call));
         // ATIF's totals are sums over steps, and only a reply's step can have metrics.
         let mut replied = Usage::default();
         for entry in agent.entries.iter().skip(copied) {
@@ -53,12 +53,12 @@ impl Writer<'_> {
         final_metrics["total_steps"] = steps.len().into();
         let outcome = if let AgentStatus::Ended(outcome) = agent.status { Some(outcome) } else { None };
         let mut extra = json!({ "outcome": outcome });
-        if agent.id.is_none() {
+        if agent.id == AgentId::Main {
             final_metrics["extra"] = json!({ "with_subagents": totals(self.state.usage) });
             extra["title"] = json!(self.state.title);
         } else {
             extra["title"] = json!(agent.description);
-            extra["continues"] = json!(agent.origin.and_then(|origin| self.trajectory_id(Some(origin.task_id))));
+            extra["continues"] = json!(agent.origin.and_then(|origin| self.trajectory_id(origin.task_id.into())));
         }
         let (name, version) = match &self.state.imported_from {
             Some(other) => (other.to_string(), "unknown"),
@@ -84,7 +84,9 @@ impl Writer<'_> {
             Entry::Compacted(compacted) => {
                 system(&compacted.summary, json!({ "kind": "compaction", "usage": compacted.usage }))
             }
-            Entry::Halted(outcome, message) => system(message, json!({ "kind": "halted", "outcome": outcome })),
+            Entry::Halted(outcome, reason) => {
+                system(&crate::words(reason), json!({ "kind": "halted", "outcome": outcome }))
+            }
             Entry::Rewound(rewind) => system(rewind.describe(), json!({ "kind": "rewind" })),
             Entry::Retry(call) => {
                 let call = self.state.call(*call)?;
@@ -123,7 +125,7 @@ impl Writer<'_> {
 
     fn observed(&self, call: &Call, copied: bool) -> Observed {
         let result = call.result.as_ref();
-        let reference = Reference { trajectory_id: self.trajectory_id(Some(call.id())), ..Reference::default() };
+        let reference = Reference { trajectory_id: self.trajectory_id(call.id().into()), ..Reference::default() };
         Observed {
             source_call_id: Some(call.id().to_string()),
             content: result.map(|result| Content::Text(result.result.to_string())),
@@ -181,7 +183,7 @@ fn totals(usage: Usage) -> Value {
 }
 
 fn dollars(usage: Usage) -> Option<f64> {
-    usage.micro_usd.map(|micros| micros as f64 / 1e6)
+    usage.micro_usd.map(braid_shared::money::to_dollars)
 }
 
 fn time(at: Millis) -> Option<String> {

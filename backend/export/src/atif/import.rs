@@ -55,7 +55,7 @@ pub fn import_atif(file: &[u8]) -> Result<Vec<Record>, Error> {
     let outcome = outcome(&root.extra["outcome"]).unwrap_or(Outcome::Completed);
     importer.push(MAIN, start, Event::RunStarted);
     let end = importer.trajectory(MAIN, root, start)?;
-    importer.push(MAIN, end, Event::RunFinished(RunFinished { outcome, message: "".into() }));
+    importer.push(MAIN, end, Event::RunFinished(RunFinished::new(outcome, None)));
     // Each agent was written whole, and this interleaves them. No record is earlier than one that it depends on.
     importer.records.sort_by_key(|record| record.at);
     Ok((1..).zip(importer.records).map(|(seq, record)| Record { seq, ..record }).collect())
@@ -103,7 +103,7 @@ impl Importer {
 
     fn notice(&mut self, agent: AgentId, at: Millis, text: String) {
         if !text.is_empty() {
-            self.push(agent, at, Event::Notice(Notice { text: text.into() }));
+            self.push(agent, at, Event::Notice(Notice { text: text.into(), news: None }));
             self.push(agent, at, Event::InboxRead);
         }
     }
@@ -131,7 +131,7 @@ impl Importer {
         self.use_model(agent, clock, &model);
         for mut step in trajectory.steps {
             if answered && agent == MAIN && step.source == Speaker::User {
-                let finished = RunFinished { outcome: Outcome::Completed, message: "".into() };
+                let finished = RunFinished::new(Outcome::Completed, None);
                 self.push(MAIN, clock, Event::RunFinished(finished));
                 self.push(MAIN, clock, Event::RunStarted);
             }
@@ -234,7 +234,7 @@ impl Importer {
         for Pending { child, result, ended_at } in pending {
             let mut end = start;
             if let Some(child) = child {
-                end = self.trajectory(Some(result.tool_call_id), child, start)?;
+                end = self.trajectory(result.tool_call_id.into(), child, start)?;
             }
             end = end.max(ended_at.unwrap_or(0));
             self.push(agent, end, Event::ToolCallResult(result));
@@ -294,7 +294,7 @@ fn usage(metrics: &Metrics) -> Usage {
         output: metrics.completion_tokens.unwrap_or(0),
         cached: metrics.cached_tokens.unwrap_or(0),
         cache_written: 0,
-        micro_usd: metrics.cost_usd.map(|dollars| (dollars * 1e6).round() as u64),
+        micro_usd: metrics.cost_usd.map(braid_shared::money::from_dollars),
     }
 }
 

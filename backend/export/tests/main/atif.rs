@@ -51,21 +51,21 @@ fn agents_that_worked_at_once_are_imported_interleaved() {
     let records = braid_export::import_atif(export(&delegation()).to_string().as_bytes()).unwrap();
     assert!((1..).zip(&records).all(|(seq, record)| record.seq == seq));
     let replies = records.iter().filter(|record| matches!(record.event, braid_shared::Event::AssistantMessage(_)));
-    let speakers: Vec<_> = replies.filter_map(|record| Some(record.agent?.0)).take(3).collect();
+    let speakers: Vec<_> = replies.filter_map(|record| Some(record.agent.task()?.0)).take(3).collect();
     assert_eq!(speakers, [2, 1, 1]);
 }
 
 #[test]
 fn an_export_imports_as_the_same_work() {
     let outline = |state: &State| {
-        let agents = state.sub_agents.iter().map(|id| state.agent(Some(*id)).unwrap()).chain([&state.main]);
+        let agents = state.sub_agents.iter().map(|id| state.agent(*id).unwrap()).chain([&state.main]);
         let agents = agents.map(|agent| {
             (
                 agent.description.clone(),
                 agent.status,
                 agent.usage,
                 agent.answer().cloned(),
-                agent.ended_at.filter(|_| agent.id.is_some()),
+                agent.ended_at.filter(|_| agent.id.task().is_some()),
             )
         });
         (state.title.clone(), state.usage, agents.collect::<Vec<_>>())

@@ -68,9 +68,9 @@ fn any_call_with_a_trajectory_becomes_a_sub_agent() {
         "task → Did unmentioned",
     ];
     assert_eq!(story(&state, MAIN), expected);
-    let tabs: Vec<_> = state.sub_agents.iter().map(|id| state.agent(Some(*id)).unwrap().name()).collect();
+    let tabs: Vec<_> = state.sub_agents.iter().map(|id| state.agent(*id).unwrap().name()).collect();
     assert_eq!(tabs, ["Do a", "Do b", "Do c", "Do unmentioned"]);
-    assert_eq!(story(&state, Some(CallId(1))), ["Brief: Do a", "Did a"]);
+    assert_eq!(story(&state, CallId(1).into()), ["Brief: Do a", "Did a"]);
     assert_eq!((state.status(), state.imported_from.as_deref()), (SessionStatus::Idle, Some("other 2.0")));
     assert_eq!((state.created_at, state.updated_at), (1_777_629_600_000, 1_777_629_605_000));
 }

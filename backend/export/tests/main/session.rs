@@ -15,7 +15,10 @@ pub fn fold(events: Value) -> State {
 
 pub fn import(file: &Value) -> State {
     let mut state = State::default();
-    braid_export::import_atif(file.to_string().as_bytes()).unwrap().iter().for_each(|record| state.apply(record));
+    braid_export::import_atif(file.to_string().as_bytes())
+        .unwrap()
+        .iter()
+        .for_each(|record| assert_eq!(state.apply(record), None));
     state
 }
 

@@ -1,26 +1,27 @@
 //! Says in one line what a record means to someone who watches a run.
 
 use braid_shared::text::headline;
-use braid_shared::{CallId, Event, Outcome, Record, State};
+use braid_shared::{AgentId, CallId, Event, MAIN, Outcome, Record, State};
 
 const WIDTH: usize = 160;
 
 /// The line for a record, if it is worth one. `state` must include the record.
 pub fn line(state: &State, record: &Record) -> Option<String> {
     let (agent, text) = match &record.event {
-        Event::AgentStarted(_) if record.agent.is_some() => (record.agent, "started".into()),
+        Event::AgentStarted(_) if record.agent != MAIN => (record.agent, "started".into()),
         Event::ToolCall(call) => {
             let call = state.call(call.tool_call_id)?;
             (record.agent, format!("{} {}", call.request.tool_name, call.subject()))
         }
         Event::ToolCallResult(result) if state.call(result.tool_call_id)?.is_task() => {
-            let text = match result.outcome {
-                Some(Outcome::Cancelled) => "stopped".into(),
-                _ if result.is_error => format!("failed: {}", result.result),
-                _ => format!("done in {}", steps(state, result.tool_call_id)),
+            let text = match result.ending() {
+                Outcome::Completed => format!("done in {}", steps(state, result.tool_call_id)),
+                Outcome::Failed => format!("failed: {}", result.result),
+                Outcome::Cancelled | Outcome::Paused => "stopped".into(),
             };
-            (Some(result.tool_call_id), text)
+            (result.tool_call_id.into(), text)
         }
+        Event::AgentPaused(paused) => (record.agent, format!("paused: {}", paused.reason)),
         Event::ToolCallResult(result) if result.is_error => {
             (record.agent, format!("{} failed: {}", result.tool_name, result.result))
         }
@@ -34,13 +35,13 @@ pub fn line(state: &State, record: &Record) -> Option<String> {
 }
 
 /// An agent's name in brackets. Two sub-agents can share a description, so theirs holds the id too.
-pub fn label(state: &State, agent: Option<CallId>) -> String {
+pub fn label(state: &State, agent: AgentId) -> String {
     let name = headline(state.agent(agent).map_or("", |agent| agent.name()), 40);
-    agent.map_or_else(|| format!("[{name}]"), |id| format!("[{id} {name}]"))
+    agent.task().map_or_else(|| format!("[{name}]"), |id| format!("[{id} {name}]"))
 }
 
 fn steps(state: &State, agent: CallId) -> String {
-    match state.agent(Some(agent)).map_or(0, |agent| agent.steps.len()) {
+    match state.agent(agent).map_or(0, |agent| agent.steps.len()) {
         1 => "1 step".into(),
         count => format!("{count} steps"),
     }

@@ -124,6 +124,6 @@ fn read_stdin() -> Result<String> {
 }
 
 fn spent(usage: Usage) -> String {
-    let cost = usage.micro_usd.map(|micro| format!(", ${:.4}", micro as f64 / 1e6)).unwrap_or_default();
+    let cost = usage.micro_usd.map(|micro| format!(", {}", braid_shared::money::display(micro))).unwrap_or_default();
     format!("Tokens: {} in, {} out{cost}", usage.input, usage.output)
 }

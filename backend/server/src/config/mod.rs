@@ -14,7 +14,7 @@ pub use paths::Paths;
 pub use store::Saved;
 pub use values::{Address, ModelName};
 
-use braid_shared::{Budget, Settings, api::Found};
+use braid_shared::{Budget, Grant, Settings, api::Found};
 use braid_tools::{Discovery, Tool, mcp};
 use file::BudgetTable;
 use std::collections::BTreeMap;
@@ -154,9 +154,9 @@ impl ConfigFile {
     }
 
     /// What is allowed from the start, as if the user had allowed it for the session.
-    pub fn grants(&self) -> impl Iterator<Item = String> {
-        let hosts = self.web.allow_hosts.iter().flatten().map(|host| format!("host:{host}"));
-        hosts.chain(self.allow_mcp.iter().flatten().map(|server| format!("mcp:{server}")))
+    pub fn grants(&self) -> impl Iterator<Item = Grant> {
+        let hosts = self.web.allow_hosts.iter().flatten().map(|host| Grant::Host(host.to_string().into()));
+        hosts.chain(self.allow_mcp.iter().flatten().map(|server| Grant::Mcp(server.as_str().into())))
     }
 
     /// How many sub-agents run at once.

@@ -135,7 +135,7 @@ impl TryFrom<f64> for Dollars {
 
     fn try_from(dollars: f64) -> Result<Self, Self::Error> {
         // Zero means no limit, so a tiny amount must not be rounded to it.
-        let micro = if dollars > 0.0 { (dollars * 1e6).round().max(1.0) } else { 0.0 };
-        (dollars.is_finite() && dollars >= 0.0).then_some(Self(micro as u64)).ok_or("write zero or a positive amount")
+        let micro = if dollars > 0.0 { braid_shared::money::from_dollars(dollars).max(1) } else { 0 };
+        (dollars.is_finite() && dollars >= 0.0).then_some(Self(micro)).ok_or("write zero or a positive amount")
     }
 }

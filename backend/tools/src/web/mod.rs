@@ -55,9 +55,7 @@ impl WebFetch {
     }
 
     async fn fetch(&self, url: Url, cx: &Context) -> Result<Output, ToolError> {
-        let granted = |host: &str| {
-            cx.mode == Mode::Full || cx.grants.iter().any(|grant| grant.strip_prefix("host:") == Some(host))
-        };
+        let granted = |host: &str| cx.mode == Mode::Full || cx.grants.contains(&braid_shared::Grant::Host(host.into()));
         match self.client.get(url, granted).await? {
             Fetched::Answer(response) => page::read(response, self.options.max_bytes).await,
             Fetched::Elsewhere(url) => {

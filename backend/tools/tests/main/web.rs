@@ -95,7 +95,7 @@ async fn a_redirect_to_another_host_is_followed_only_if_that_is_granted() {
         format!("The page redirects to another host. To follow, call web_fetch with {target}")
     );
     assert_eq!(site.visits.load(Ordering::Relaxed), 0);
-    site.bench.cx.grants.push("host:localhost".into());
+    site.bench.cx.grants.push(braid_shared::Grant::Host("localhost".into()));
     assert_has(&site.get("/away").await, "# 茶");
 }
 

@@ -49,7 +49,7 @@ impl History for Knowledge {
 pub fn actor(agent: u32) -> Actor {
     static CALLS: AtomicU32 = AtomicU32::new(1);
     let call = CallId(CALLS.fetch_add(1, Ordering::Relaxed) * 10 + agent);
-    Actor::new(Some(CallId(agent)), format!("agent {agent}").into(), call)
+    Actor::new(CallId(agent).into(), format!("agent {agent}").into(), call)
 }
 
 pub fn command(script: &str, sandbox: Option<Sandbox>) -> Command {

@@ -139,7 +139,7 @@ impl Soak<'_> {
         if action != "retry" {
             preview["preview"] = true.into();
         }
-        if action == "redo" && self.state().agent(Some(self.state().sub_agents[0])).unwrap().undone.is_none() {
+        if action == "redo" && self.state().agent(self.state().sub_agents[0]).unwrap().undone.is_none() {
             return;
         }
         let plan = self.post(route, preview).await;

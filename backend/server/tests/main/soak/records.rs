@@ -121,7 +121,7 @@ async fn follow(events: &mut Events, acknowledged: &mut Vec<Value>, patience: us
 
 fn replies_on_disk(lab: &Lab, session: &str) -> BTreeMap<String, usize> {
     let state = state_on_disk(lab, session);
-    let workers = state.sub_agents.iter().filter_map(|id| state.agent(Some(*id)));
+    let workers = state.sub_agents.iter().filter_map(|id| state.agent(*id));
     let workers = workers.map(|agent| (agent.description.to_string(), agent.replies().count()));
     workers.chain([(MAIN_BRIEF.into(), state.main.replies().count())]).collect()
 }

@@ -1,58 +1,87 @@
-//! Which folder each agent works in: the session's workspace, or a worktree.
+//! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
-use super::Session;
-use super::knowledge::LoggedHistory;
-use super::recorder::{on_change, recover_calls};
-use crate::agent::closing::open_calls;
-use crate::{Error, Guard, Result};
+mod knowledge;
+mod merge;
+pub mod recorder;
+pub mod selection;
+
+pub use knowledge::outdated_files;
+pub use merge::Merged;
+
+use crate::blocking::blocking;
+use crate::config::{Configure, Guard};
+use crate::error::{Error, Result};
+use crate::log::Log;
+use braid_shared::state::Agent;
 use braid_shared::{AgentId, CallId, MAIN, State};
 use braid_workspace::{Local, LocalOptions, Workspace};
+use knowledge::LoggedHistory;
+use recorder::{on_change, recover_calls};
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::io::AsyncRead;
+use tokio::sync::Mutex;
 
-/// The workspace under [`MAIN`], and each worktree under its sub-agent. They are opened when first needed.
-pub type Workspaces = tokio::sync::Mutex<HashMap<AgentId, Workspace>>;
+pub struct Files {
+    log: Arc<Log>,
+    config: Arc<dyn Configure>,
+    /// Where sessions are stored, which no agent may see.
+    private_paths: Vec<PathBuf>,
+    /// The workspace under [`MAIN`], and each worktree under its sub-agent. They are opened when first needed.
+    workspaces: Mutex<HashMap<AgentId, Workspace>>,
+    /// Held while a change of many files is planned and made.
+    changing: Mutex<()>,
+}
 
-impl Session {
+impl Files {
+    pub fn new(log: Arc<Log>, config: Arc<dyn Configure>, private_paths: Vec<PathBuf>) -> Self {
+        Self { log, config, private_paths, workspaces: Mutex::default(), changing: Mutex::default() }
+    }
+
+    /// Lets go of the open folders, so that the next use reads the settings again.
+    pub async fn close_workspaces(&self) {
+        self.workspaces.lock().await.clear();
+    }
+
     /// Opens a file in the workspace as it is now, if agents may read it.
     pub async fn open_file(&self, path: &str) -> Result<Box<dyn AsyncRead + Send + Unpin>> {
-        if self.read(|state| state.imported_from.is_some()) {
+        if self.log.read(|state| state.imported_from.is_some()) {
             return Err(Error::NotFound("An imported session has no workspace.".into()));
         }
         self.workspace(MAIN).await?.open_file(path).await.map_err(|error| Error::NotFound(error.to_string()))
     }
 
     /// Where an agent works. A sub-agent without a worktree works where its parent does.
-    pub(crate) async fn workspace(&self, agent: AgentId) -> Result<Workspace> {
+    pub async fn workspace(&self, agent: AgentId) -> Result<Workspace> {
         self.workspace_for(agent, false).await
     }
 
     /// Where an agent that is starting works, if it is to be isolated or not.
-    pub(crate) async fn workspace_for(&self, id: AgentId, isolate: bool) -> Result<Workspace> {
-        let isolated: Vec<CallId> = self.read(|state| {
+    pub async fn workspace_for(&self, id: AgentId, isolate: bool) -> Result<Workspace> {
+        let isolated: Vec<CallId> = self.log.read(|state| {
             let isolated = state.lineage(id).filter(|agent| agent.isolated || (isolate && agent.id == id));
-            isolated.filter_map(|agent| agent.id).collect()
+            isolated.filter_map(|agent| agent.id.task()).collect()
         });
-        let mut open = self.0.workspaces.lock().await;
+        let mut open = self.workspaces.lock().await;
         let mut workspace = match open.get(&MAIN) {
             Some(workspace) => workspace.clone(),
             None => open.entry(MAIN).or_insert(self.open_workspace().await?).clone(),
         };
         for task in isolated.into_iter().rev() {
-            workspace = match open.get(&Some(task)) {
+            workspace = match open.get(&task.into()) {
                 Some(worktree) => worktree.clone(),
-                None => open.entry(Some(task)).or_insert(self.open_worktree(&workspace, task).await?).clone(),
+                None => open.entry(task.into()).or_insert(self.open_worktree(&workspace, task).await?).clone(),
             };
         }
         Ok(workspace)
     }
 
     /// Deletes a worktree whose work is in the workspace or set aside, once the record of that is durable.
-    pub(crate) async fn discard_worktree(&self, task: CallId) {
+    pub async fn discard_worktree(&self, task: CallId) {
         let discard = async {
-            self.0.log.synced().await?;
-            self.0.workspaces.lock().await.remove(&Some(task));
+            self.log.synced().await?;
+            self.workspaces.lock().await.remove(&task.into());
             Ok::<_, Error>(self.workspace(MAIN).await?.environment().discard_worktrees(vec![task]).await?)
         };
         if let Err(error) = discard.await {
@@ -61,13 +90,11 @@ impl Session {
     }
 
     /// Brings files and history to agree again, if the last process died while it was changing files.
-    pub(super) async fn recover_files(&self) -> Result<()> {
-        let writers: Vec<AgentId> = self.read(|state| {
-            let agents = state.sub_agents.iter().filter_map(|task| state.agent(Some(*task))).chain([&state.main]);
-            let live = agents.filter(|agent| agent.is_live());
-            live.filter(|agent| open_calls(state, agent).iter().any(|call| call.started_at.is_some()))
-                .map(|agent| agent.id)
-                .collect()
+    pub async fn recover(&self) -> Result<()> {
+        let writers: Vec<AgentId> = self.log.read(|state| {
+            let was_writing =
+                |agent: &&Agent| state.open_calls(agent).any(|call| call.started_at.is_some() && !call.is_task());
+            state.live_agents().filter(was_writing).map(|agent| agent.id).collect()
         });
         for agent in writers {
             self.workspace(agent).await?;
@@ -76,26 +103,26 @@ impl Session {
     }
 
     /// Lets the environments forget what is safely in the log. Nothing may be running.
-    pub(super) async fn checkpoint_files(&self) -> Result<()> {
-        self.0.log.synced().await?;
-        for workspace in self.0.workspaces.lock().await.values() {
+    pub async fn checkpoint(&self) -> Result<()> {
+        self.log.synced().await?;
+        for workspace in self.workspaces.lock().await.values() {
             workspace.environment().checkpoint().await?;
         }
         Ok(())
     }
 
     async fn open_workspace(&self) -> Result<Workspace> {
-        let Guard { mut hidden, protected, secrets } = self.0.config.guard();
-        hidden.extend_from_slice(&self.0.private_paths);
-        let (log, blobs) = (&self.0.log, self.blobs());
-        let options = LocalOptions::new(&*self.read(|state| state.settings.workspace.clone()), blobs.clone());
-        let local =
-            Local::open(LocalOptions { hidden, protected, on_change: on_change(log.clone(), false), ..options })?;
+        let Guard { mut hidden, protected, secrets } = self.config.guard();
+        hidden.extend_from_slice(&self.private_paths);
+        let (log, blobs) = (&self.log, &self.log.blobs);
+        let options = LocalOptions::new(&*self.log.read(|state| state.settings.workspace.clone()), blobs.clone());
+        let options = LocalOptions { hidden, protected, on_change: on_change(log.clone(), false), ..options };
+        let local = blocking(move || Ok(Local::open(options)?)).await?;
         let history = Arc::new(LoggedHistory { log: log.clone(), isolated: false });
         let workspace = Workspace::new(Arc::new(local), blobs.clone(), history, secrets.into());
         recover_calls(log, &workspace, false).await?;
 
-        let merged = self.read(merged_tasks);
+        let merged = self.log.read(merged_tasks);
         if !merged.is_empty()
             && let Err(error) = workspace.environment().discard_worktrees(merged).await
         {
@@ -105,7 +132,7 @@ impl Session {
     }
 
     async fn open_worktree(&self, origin: &Workspace, task: CallId) -> Result<Workspace> {
-        let log = &self.0.log;
+        let log = &self.log;
         let environment = origin.environment().isolate(task, origin.secrets(), on_change(log.clone(), true)).await?;
         let worktree = origin.beside(environment, Arc::new(LoggedHistory { log: log.clone(), isolated: true }));
         recover_calls(log, &worktree, true).await?;

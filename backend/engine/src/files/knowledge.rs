@@ -1,40 +1,31 @@
 //! What the log says that agents know of files, and who wrote them.
 
+use super::Files;
 use super::recorder::latest_change;
 use super::selection::with_descendants;
-use super::{Log, Session};
-use crate::agent::mention;
-use crate::{Error, Result, blocking};
+use crate::blocking::blocking;
+use crate::error::{Error, Result};
+use crate::log::Log;
 use braid_shared::api::{Authorship, Blame};
 use braid_shared::state::{Agent, Call, Entry, HistoryEntry, latest_in_force};
-use braid_shared::{AgentId, BASH, CallId, FileChange, FileVersion, Hash, State, Text};
+use braid_shared::{AgentId, BASH, FileChange, FileVersion, Hash, State, Text};
 use braid_workspace::History;
 use braid_workspace::changes::{Revision, blame};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(super) const WRITE_FILE: &str = "write_file";
+pub const WRITE_FILE: &str = "write_file";
 
 /// The log's answers for the workspace, or for a worktree.
-pub(super) struct LoggedHistory {
+pub struct LoggedHistory {
     pub log: Arc<Log>,
     pub isolated: bool,
-}
-
-/// The calls that an entry made, in order.
-pub(super) fn calls_of(entry: &Entry) -> &[CallId] {
-    match entry {
-        Entry::Reply(reply) => &reply.calls,
-        Entry::Retry(call) => std::slice::from_ref(call),
-        _ => &[],
-    }
 }
 
 impl History for LoggedHistory {
     fn seen(&self, agent: AgentId, path: &str) -> Option<Hash> {
         self.log.read(|state| {
-            let calls =
-                latest_in_force(&state.agent(agent)?.entries).flat_map(|(_, entry)| calls_of(entry).iter().rev());
+            let calls = latest_in_force(&state.agent(agent)?.entries).flat_map(|(_, entry)| entry.calls().iter().rev());
             calls.filter_map(|call| state.call(*call)).find_map(|call| shown_by(state, call, path))
         })
     }
@@ -48,7 +39,7 @@ impl History for LoggedHistory {
                 return Some("the user's undo, redo or rewind".into());
             }
             let call = state.call(entry.files.tool_call_id?)?;
-            let name = mention(state.agent(call.writer())?);
+            let name = state.agent(call.writer())?.mention();
             Some(match (call.request.tool_name == BASH, entry.guessed) {
                 (true, true) => format!("a command of {name} or someone else").into(),
                 (true, false) => format!("a command of {name}").into(),
@@ -71,8 +62,8 @@ fn shown_by(state: &State, call: &Call, path: &str) -> Option<Hash> {
 }
 
 /// The files that the steps which a sub-agent took over had changed, and that are no longer as those left them.
-pub(crate) fn outdated_files(state: &State, agent: &Agent) -> Vec<FileChange> {
-    let steps = agent.entries[..agent.inherited()].iter().flat_map(calls_of).copied();
+pub fn outdated_files(state: &State, agent: &Agent) -> Vec<FileChange> {
+    let steps = agent.entries[..agent.inherited()].iter().flat_map(Entry::calls).copied();
     let mut places: Vec<usize> = with_descendants(state, steps)
         .iter()
         .filter_map(|call| state.call(*call))
@@ -86,12 +77,12 @@ pub(crate) fn outdated_files(state: &State, agent: &Agent) -> Vec<FileChange> {
     believed.into_values().filter(is_outdated).cloned().collect()
 }
 
-impl Session {
+impl Files {
     /// Who wrote each line of a recorded version of a text file: by default, the latest in the workspace.
     pub async fn blame(&self, path: &str, version: Option<Hash>) -> Result<Blame> {
         let unknown = || Error::NotFound(format!("History has no such version of {path:?} as text."));
-        let (hash, revisions) = self.read(|state| revisions(state, path, version)).ok_or_else(unknown)?;
-        let blobs = self.blobs().clone();
+        let (hash, revisions) = self.log.read(|state| revisions(state, path, version)).ok_or_else(unknown)?;
+        let blobs = self.log.blobs.clone();
         let runs = blocking(move || Ok(blame(&revisions, &blobs))).await?.ok_or_else(unknown)?;
         Ok(Blame { hash, runs })
     }
@@ -114,7 +105,7 @@ fn revision(state: &State, entry: &HistoryEntry, change: &FileChange) -> Revisio
     let author = Authorship {
         lines: 0,
         tool_call_id: call.map(Call::id),
-        sub_agent_task_id: call.and_then(Call::writer),
+        sub_agent_task_id: call.and_then(|call| call.writer().task()),
         guessed: entry.guessed,
     };
     Revision { change: change.clone(), author, carries_over: entry.is_revert || call.is_some_and(Call::is_task) }

@@ -4,8 +4,9 @@
 //! files is all or nothing: first its intent is durable, then the files change, then the outcome is recorded.
 //! Whatever stops it on the way, it is reversed, at the latest when the session is next loaded.
 
-use super::{Commit, Log, Session};
-use crate::{Error, Result};
+use super::Files;
+use crate::error::{Error, Result};
+use crate::log::{Commit, Log};
 use braid_shared::event::FilesChanged;
 use braid_shared::state::HistoryEntry;
 use braid_shared::{AgentId, ChangeSet, Event, FileChange, MAIN, State};
@@ -15,23 +16,23 @@ use std::sync::Arc;
 use tokio::sync::MutexGuard;
 
 /// Leave to plan and make one change of many files. Only one is under way at a time.
-pub(super) struct Changer<'a> {
-    session: &'a Session,
+pub struct Changer<'a> {
+    files: &'a Files,
     _only_one: MutexGuard<'a, ()>,
 }
 
 /// What the environment of the workspace, or of a worktree, reports to.
-pub(super) fn on_change(log: Arc<Log>, isolated: bool) -> OnChange {
+pub fn on_change(log: Arc<Log>, isolated: bool) -> OnChange {
     Arc::new(move |files| log.commit(|commit| add_changes(commit, FilesChanged { isolated, ..files })))
 }
 
 /// The last recorded change to a file of the workspace itself.
-pub(crate) fn latest_change<'a>(state: &'a State, path: &str) -> Option<(&'a HistoryEntry, &'a FileChange)> {
+pub fn latest_change<'a>(state: &'a State, path: &str) -> Option<(&'a HistoryEntry, &'a FileChange)> {
     state.changes_to(path).rfind(|(entry, _)| !entry.files.isolated)
 }
 
 /// Records what a call changed.
-pub(super) fn add_changes(commit: &mut Commit<'_>, mut files: FilesChanged) {
+pub fn add_changes(commit: &mut Commit<'_>, mut files: FilesChanged) {
     let Some(call) = files.tool_call_id.and_then(|call| commit.call(call)) else { return };
     let (agent, called_seq) = (call.agent, call.called_seq);
     if files.guessed == Some(true) {
@@ -51,7 +52,7 @@ pub(super) fn add_changes(commit: &mut Commit<'_>, mut files: FilesChanged) {
 }
 
 /// Where a change does not start from the last version on record, someone else has been at work in between.
-pub(super) fn add_outside_changes(commit: &mut Commit<'_>, changes: &[FileChange]) {
+pub fn add_outside_changes(commit: &mut Commit<'_>, changes: &[FileChange]) {
     let between = |next: &FileChange| {
         let (_, last) = latest_change(commit, &next.path).filter(|(_, last)| last.after != next.before)?;
         Some(FileChange { path: next.path.clone(), before: last.after.clone(), after: next.before.clone() })
@@ -63,7 +64,7 @@ pub(super) fn add_outside_changes(commit: &mut Commit<'_>, changes: &[FileChange
 }
 
 /// Records what calls had changed when their process died, as far as that is not on record.
-pub(super) async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolated: bool) -> Result<()> {
+pub async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolated: bool) -> Result<()> {
     let found = workspace.environment().recover().await?;
     log.commit(|commit| {
         for mut files in found {
@@ -84,11 +85,11 @@ pub(super) async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolate
     Ok(workspace.environment().checkpoint().await?)
 }
 
-impl Session {
+impl Files {
     /// Waits for any other change of many files, and reverses one that was left half done.
-    pub(super) async fn changer(&self) -> Result<Changer<'_>> {
-        let changer = Changer { session: self, _only_one: self.0.changing.lock().await };
-        if let Some((agent, set)) = self.read(|state| state.pending_change.clone()) {
+    pub async fn changer(&self) -> Result<Changer<'_>> {
+        let changer = Changer { files: self, _only_one: self.changing.lock().await };
+        if let Some((agent, set)) = self.log.read(|state| state.pending_change.clone()) {
             changer.reverse(&self.workspace(agent).await?, set).await?;
         }
         Ok(changer)
@@ -103,12 +104,12 @@ impl Changer<'_> {
         set: ChangeSet,
         record: impl FnOnce(&mut Commit<'_>, ChangeSet),
     ) -> Result<()> {
-        let log = &self.session.0.log;
+        let log = &self.files.log;
         if set.is_empty() {
             log.commit(|commit| record(commit, set));
             return log.synced().await;
         }
-        let workspace = self.session.workspace(agent).await?;
+        let workspace = self.files.workspace(agent).await?;
         log.add(agent, Event::ChangeBegun(set.clone()));
         log.synced().await?;
         let made = async {
@@ -131,7 +132,7 @@ impl Changer<'_> {
 
     async fn reverse(&self, workspace: &Workspace, set: ChangeSet) -> Result<()> {
         workspace.environment().reverse(set).await?;
-        self.session.0.log.add(MAIN, Event::ChangeEnded);
+        self.files.log.add(MAIN, Event::ChangeEnded);
         Ok(())
     }
 }

@@ -1,8 +1,8 @@
 //! Bringing a worktree's changes into the folder that it was copied from. What cannot come is kept.
 
-use super::Session;
+use super::Files;
 use super::recorder::add_changes;
-use crate::Result;
+use crate::error::Result;
 use braid_shared::api::{Conflict, Review};
 use braid_shared::event::{FilesChanged, Merge};
 use braid_shared::{AgentId, BASH, CallId, ChangeSet, FileVersion, State, Text};
@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 /// What merging a worktree came to.
 #[derive(Default)]
-pub(crate) struct Merged {
+pub struct Merged {
     /// Why nothing was merged.
     pub error: Option<Text>,
     pub conflicts: Vec<Conflict>,
@@ -27,13 +27,13 @@ impl Merged {
     }
 }
 
-impl Session {
+impl Files {
     /// Merges all files of a sub-agent's worktree that do not conflict, or none. The worktree itself stays.
-    pub(crate) async fn merge(&self, task: CallId, parent: AgentId) -> Merged {
+    pub async fn merge(&self, task: CallId, parent: AgentId) -> Merged {
         match self.try_to_merge(task, parent).await {
             Ok(merged) => merged,
             Err(error) => {
-                let worktree = self.workspace(Some(task)).await.ok();
+                let worktree = self.workspace(task.into()).await.ok();
                 let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
                 Merged { error: Some(error.to_string().into()), conflicts: Vec::new(), kept_in }
             }
@@ -41,7 +41,8 @@ impl Session {
     }
 
     async fn try_to_merge(&self, task: CallId, parent: AgentId) -> Result<Merged> {
-        let (workspace, by_tools) = (self.workspace(parent).await?, self.read(|state| written_by_tools(state, task)));
+        let (workspace, by_tools) =
+            (self.workspace(parent).await?, self.log.read(|state| written_by_tools(state, task)));
         let WorktreeChanges { mut set, protected, ignored } =
             workspace.environment().worktree_changes(task, by_tools.keys().cloned().collect()).await?;
         // A file tool asked before it wrote a protected file. A command did not.
@@ -75,7 +76,7 @@ impl Session {
 /// The last version of each file that a sub-agent's file tools, or its own sub-agents' merges, wrote in its worktree.
 fn written_by_tools(state: &State, task: CallId) -> HashMap<Text, Option<FileVersion>> {
     let entries =
-        state.agent(Some(task)).into_iter().flat_map(|agent| &agent.changes).map(|place| &state.history[*place].files);
+        state.agent(task).into_iter().flat_map(|agent| &agent.changes).map(|place| &state.history[*place].files);
     let by_tools = entries.filter(|files| {
         files.isolated
             && files.tool_call_id.and_then(|call| state.call(call)).is_some_and(|call| call.request.tool_name != BASH)

@@ -1,22 +1,22 @@
 //! Choosing recorded changes to take back, and planning that. Undo, redo, retry and rewind differ only in the choice.
 
-use super::Session;
+use super::Files;
 use super::knowledge::WRITE_FILE;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 use braid_shared::api::{Review, UndoPlan};
 use braid_shared::state::{Call, HistoryEntry};
-use braid_shared::{BASH, CallId, ChangeSet, FileChange, Gap, GapKind, MAIN, State};
+use braid_shared::{BASH, CallId, ChangeSet, FileChange, Gap, GapKind, MAIN, State, TASK};
 use braid_workspace::changes::Moves;
 use std::collections::{BTreeSet, HashMap};
 
 /// The tools that can have an effect and whose every change to files is known. `web_fetch` makes none.
-const ACCOUNTED_FOR: [&str; 4] = [BASH, WRITE_FILE, "edit_file", "web_fetch"];
+const ACCOUNTED_FOR: [&str; 5] = [TASK, BASH, WRITE_FILE, "edit_file", "web_fetch"];
 
 const LISTED_CONFLICTS: usize = 20;
 
 /// Changes to take back, and what else the calls that made them may have changed.
 #[derive(Default)]
-pub(super) struct Selection {
+pub struct Selection {
     moves: Moves,
     gaps: BTreeSet<Gap>,
     /// The records that the changes are from, in order.
@@ -24,17 +24,17 @@ pub(super) struct Selection {
 }
 
 /// These calls, and all those of the sub-agents that they started, at any depth.
-pub(super) fn with_descendants(state: &State, calls: impl IntoIterator<Item = CallId>) -> BTreeSet<CallId> {
+pub fn with_descendants(state: &State, calls: impl IntoIterator<Item = CallId>) -> BTreeSet<CallId> {
     let (mut found, mut unvisited) = (BTreeSet::new(), Vec::from_iter(calls));
     while let Some(call) = unvisited.pop() {
         found.insert(call);
-        unvisited.extend(state.agent(Some(call)).into_iter().flat_map(|agent| &agent.steps));
+        unvisited.extend(state.agent(call).into_iter().flat_map(|agent| &agent.steps));
     }
     found
 }
 
 /// Whether one of these calls made a change, or may have.
-pub(super) fn is_by(entry: &HistoryEntry, calls: &BTreeSet<CallId>) -> bool {
+pub fn is_by(entry: &HistoryEntry, calls: &BTreeSet<CallId>) -> bool {
     entry.files.tool_call_id.iter().chain(&entry.files.overlapping).any(|call| calls.contains(call))
 }
 
@@ -81,9 +81,9 @@ impl Selection {
     }
 }
 
-impl Session {
+impl Files {
     /// What taking a selection back would do to the files as they are now.
-    pub(super) async fn plan(&self, selection: Selection, review: &Review) -> Result<UndoPlan> {
+    pub async fn plan(&self, selection: Selection, review: &Review) -> Result<UndoPlan> {
         let Selection { moves, gaps, .. } = selection;
         // A slip in typing a path must not revert the file that was meant to stay.
         if let Some(unknown) = review.exclude.iter().find(|path| !moves.concerns(path)) {
@@ -99,7 +99,7 @@ impl Session {
 }
 
 /// The changes of a plan, unless it has conflicts or is not the one that was reviewed.
-pub(super) fn accepted(plan: &UndoPlan, review: &Review) -> Result<ChangeSet> {
+pub fn accepted(plan: &UndoPlan, review: &Review) -> Result<ChangeSet> {
     if review.plan_id.is_some() && review.plan_id != plan.plan_id {
         return Err(Error::Conflict(
             "Nothing was changed. Files have changed since the preview, so look at it again.".into(),

@@ -1,11 +1,17 @@
 //! A session's one log: number, fold, sync, publish. Commits that arrive during a sync share the next one.
 
-use super::feed::Feed;
-use crate::journal::summarize;
-use crate::{Error, Journal, Result};
+mod feed;
+mod notice;
+
+pub use feed::Reader;
+
+use crate::error::{Error, Result};
+use crate::journal::{Journal, summarize};
+use braid_shared::event::{Notice, ToolCallResult};
 use braid_shared::state::SessionStatus;
-use braid_shared::{AgentId, Event, Millis, Record, SessionId, State};
+use braid_shared::{AgentId, Event, Millis, News, Record, SessionId, State};
 use braid_workspace::Blobs;
+use feed::Feed;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 pub struct Log {
     pub id: SessionId,
-    pub feed: Feed,
+    pub feed: Arc<Feed>,
     /// The content that records refer to.
     pub blobs: Blobs,
     /// Cancelled when the session's work must cease at once and stay resumable: on shutdown, or if a write fails.
@@ -48,8 +54,24 @@ impl std::ops::Deref for Commit<'_> {
 impl Commit<'_> {
     pub fn add(&mut self, agent: AgentId, event: Event) {
         let record = Record { seq: self.seq + 1, at: now(), agent, more: true, event };
-        self.0.state.apply(&record);
+        if let Some(misfit) = self.0.state.apply(&record) {
+            tracing::error!(seq = record.seq, %misfit, "a new record does not apply");
+            debug_assert!(false, "{record:?} does not apply: {misfit}");
+        }
         self.0.unwritten.push(record);
+    }
+
+    /// Adds a call's result, unless it has one.
+    pub fn add_result(&mut self, result: ToolCallResult) {
+        if let Some(call) = self.call(result.tool_call_id).filter(|call| call.result.is_none()) {
+            self.add(call.agent, Event::ToolCallResult(result));
+        }
+    }
+
+    /// Leaves a notice in an agent's inbox.
+    pub fn tell(&mut self, agent: AgentId, news: News) {
+        let text = notice::words(self, &news).into();
+        self.add(agent, Event::Notice(Notice { text, news: Some(news.into()) }));
     }
 }
 
@@ -60,9 +82,12 @@ pub fn now() -> Millis {
 impl Log {
     pub fn new(id: SessionId, journal: Box<dyn Journal>, records: Vec<Arc<Record>>, blobs: Blobs) -> Arc<Self> {
         let state = State::from_records(&records);
+        for (seq, misfit) in &state.misfits {
+            tracing::warn!(session = %id, seq, %misfit, "a stored record does not apply");
+        }
         Arc::new(Self {
             id,
-            feed: Feed::new(records),
+            feed: Feed::new(records).into(),
             blobs,
             halt: CancellationToken::new(),
             durable: watch::Sender::new(Ok(state.seq)),

@@ -1,0 +1,55 @@
+//! Giving an agent its config, model, workspace and tools, before its loop runs.
+
+use super::{Exit, Worker, context, profile, task, unless_stopped};
+use crate::config::AgentConfig;
+use crate::handle::Handle;
+use crate::warning::ExperimentalWarning;
+use braid_shared::event::AgentStarted;
+use braid_shared::{Event, News, Reason};
+use tokio::sync::OnceCell;
+
+/// What the agents that were started together share.
+#[derive(Default)]
+pub struct Run {
+    config: OnceCell<Result<AgentConfig, String>>,
+    profiles: profile::Profiles,
+}
+
+impl Run {
+    /// The config, which is read when the first agent needs it.
+    pub async fn config(&self, handle: &Handle) -> Result<&AgentConfig, Exit> {
+        let config = unless_stopped(handle, self.config.get_or_init(|| handle.configure())).await?;
+        let config =
+            config.as_ref().map_err(|error| Exit::until_mended(handle.id, Reason::other(handle.redact(error))))?;
+        if config.max_depth > 1 {
+            ExperimentalWarning::MAX_DEPTH.emit();
+        }
+        Ok(config)
+    }
+}
+
+/// Runs an agent's loop until it has answered, or gives why it cannot go on.
+pub async fn work(handle: &Handle, run: &Run, config: &AgentConfig, first_entry: usize) -> Result<(), Exit> {
+    let refused = |why: String| Exit::Failed(Reason::other(handle.redact(&why)));
+    let assignment = handle.read(|state, agent| task::assignment(state, config, agent)).map_err(refused)?;
+    let model = assignment.model(config).map_err(refused)?;
+    let workspace = handle.workspace(assignment.isolated).await?;
+    let profile = run.profiles.get(handle, config, &assignment, workspace.root()).await?;
+    handle.windows().configure(model.name(), model.context_window());
+
+    let started = AgentStarted {
+        model: model.name().into(),
+        instructions: Some(profile.hash.clone()),
+        isolated: assignment.isolated,
+    };
+    let (is_first, is_news) = handle.read(|_, agent| {
+        (agent.started_at.is_none(), agent.model != started.model || agent.instructions != started.instructions)
+    });
+    if is_news {
+        handle.record(Event::AgentStarted(started));
+    }
+    if is_first && let Some(files) = handle.outdated_files() {
+        handle.tell(News::FilesOutdated { files });
+    }
+    Worker { handle, config, model, profile, workspace, images: context::Images::default(), first_entry }.run().await
+}

@@ -1,0 +1,29 @@
+//! What a model is told for each kind of notice.
+
+use braid_shared::{CallId, News, State};
+
+pub(super) fn words(state: &State, news: &News) -> String {
+    let name = |task: &CallId| state.agent(*task).map(|agent| agent.mention()).unwrap_or_default();
+    match news {
+        News::Undone { task, files } => format!("The user undid the changes that {} made to: {files}.", name(task)),
+        News::Redone { task, files } => format!("The user restored the changes that {} made to: {files}.", name(task)),
+        News::FilesTakenBack { files } => format!("The user took back changes to: {files}."),
+        News::FilesLeft { files } => {
+            format!("The user went back to this point. These files keep changes that were made after it: {files}.")
+        }
+        News::RetryWithdrawn { task, files } => format!(
+            "The user retried {}, which did not finish. The earlier result stands, but these files changed: {files}.",
+            name(task)
+        ),
+        News::FilesOutdated { files } => {
+            format!("Since your steps above, these files were changed or undone: {files}. Look at them again.")
+        }
+        News::OutputLimit => "Your reply hit the output limit, so none of its tool calls ran and nothing was written. \
+            Go on in smaller pieces: write a short file first and add to it with edits."
+            .into(),
+        News::CutShort => "Your last reply was cut short. Go on.".into(),
+        News::Repeating => "You have made the same call several times with the same result. \
+            Do something else, or report what blocks you. If you keep repeating it you will be stopped."
+            .into(),
+    }
+}

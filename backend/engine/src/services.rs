@@ -1,0 +1,87 @@
+//! The parts of one loaded session that its commands, its supervisor and its agents' handles all use.
+
+use crate::blocking::blocking;
+use crate::config::Configure;
+use crate::files::Files;
+use crate::log::Log;
+use braid_shared::{AgentId, CallId, Text, text};
+use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// The longest result where the window is large or unknown.
+const MAX_RESULT_BYTES: u64 = 32_000;
+const MIN_RESULT_BYTES: u64 = 2_000;
+
+pub struct Services {
+    pub log: Arc<Log>,
+    pub files: Files,
+    pub config: Arc<dyn Configure>,
+    pub windows: Windows,
+}
+
+/// Each model's context window in tokens, by the model's name.
+#[derive(Default)]
+pub struct Windows(Mutex<HashMap<Text, Window>>);
+
+#[derive(Default)]
+struct Window {
+    configured: Option<u64>,
+    /// What an overflow revealed. It holds until the config changes.
+    learned: Option<u64>,
+}
+
+impl Windows {
+    pub fn of(&self, model: &str) -> Option<u64> {
+        self.0.lock().get(model).and_then(|window| window.learned.or(window.configured))
+    }
+
+    pub fn configure(&self, model: &str, configured: Option<u64>) {
+        let mut windows = self.0.lock();
+        let window = windows.entry(model.into()).or_default();
+        if window.configured != configured {
+            *window = Window { configured, learned: None };
+        }
+    }
+
+    pub fn learn(&self, model: &str, tokens: u64) {
+        self.0.lock().entry(model.into()).or_default().learned = Some(tokens);
+    }
+}
+
+impl Services {
+    pub fn new(log: Arc<Log>, config: Arc<dyn Configure>, private_paths: Vec<PathBuf>) -> Self {
+        Self { files: Files::new(log.clone(), config.clone(), private_paths), log, config, windows: Windows::default() }
+    }
+
+    /// Takes keys and tokens out of text that is about to be recorded.
+    pub fn redact(&self, text: &str) -> Text {
+        braid_workspace::redact(text, &self.config.guard().secrets).as_ref().into()
+    }
+
+    /// The longest result that an agent is given whole: about an eighth of its window.
+    pub fn result_limit(&self, reader: AgentId) -> usize {
+        let model = self.log.read(|state| state.agent(reader).map(|agent| agent.model.clone()));
+        let window = model.and_then(|model| self.windows.of(&model));
+        window.map_or(MAX_RESULT_BYTES, |tokens| (tokens / 2).clamp(MIN_RESULT_BYTES, MAX_RESULT_BYTES)) as usize
+    }
+
+    /// A result without secrets. If it is too long, its start and end, and the path of a file with the whole.
+    pub async fn fit_result(&self, reader: AgentId, call: CallId, result: &str) -> Text {
+        let (whole, limit) = (self.redact(result), self.result_limit(reader));
+        if whole.len() <= limit {
+            return whole;
+        }
+        let (blobs, content) = (self.log.blobs.clone(), whole.clone());
+        let save =
+            move || Ok(blobs.attach(&format!("{call}.txt"), content.as_bytes()).and_then(|it| blobs.publish(&it)));
+        let rest = match blocking(save).await {
+            Ok(Ok(path)) => format!("All {} bytes are in {}", whole.len(), path.display()),
+            Ok(Err(error)) => format!("The rest could not be saved: {error}"),
+            Err(error) => error.to_string(),
+        };
+        let half = limit.saturating_sub(rest.len() + 40) / 2;
+        format!("{}\n[… The middle is left out. {rest}]\n{}", text::head(&whole, half), text::tail(&whole, half)).into()
+    }
+}
