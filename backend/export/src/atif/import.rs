@@ -2,6 +2,7 @@
 
 use super::format::{Metrics, Speaker, Step, Trajectory, plain};
 use super::pairing::{Action, actions};
+use super::size::{self, MAX_OBJECTS, MAX_VALUES};
 use braid_shared::event::{
     AgentStarted, AssistantMessage, Notice, Renamed, RunFinished, SessionStarted, ToolCall, ToolCallResult, UserMessage,
 };
@@ -17,6 +18,8 @@ use std::collections::HashMap;
 pub const MAX_IMPORT_BYTES: usize = 256 * 1024 * 1024;
 const MAX_DEPTH: usize = 32;
 const TITLE_BYTES: usize = 80;
+/// A trajectory names its model once, and the records repeat the name whenever a step returns to it.
+const MODEL_NAME_BYTES: usize = 200;
 
 /// Why a file cannot be imported.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +27,9 @@ pub enum Error {
     /// It is past [`MAX_IMPORT_BYTES`].
     #[error("the file is larger than {} MiB; import a shorter trajectory", MAX_IMPORT_BYTES >> 20)]
     TooLarge,
+    /// It holds so many values that it would take too much memory.
+    #[error("the file has more than {MAX_VALUES} JSON values or {MAX_OBJECTS} objects; import a shorter trajectory")]
+    TooManyValues,
     /// It is not JSON, or not a trajectory.
     #[error("this is not an ATIF file ({0}); export it from the other agent as ATIF")]
     Format(String),
@@ -43,7 +49,8 @@ pub fn import_atif(file: &[u8]) -> Result<Vec<Record>, Error> {
     let start = root.steps.iter().find_map(|step| millis(step.timestamp.as_deref()));
     let start = start.unwrap_or_else(|| Timestamp::now().as_millisecond().unsigned_abs());
     let agent = format!("{} {}", root.agent.name, root.agent.version.as_deref().unwrap_or_default());
-    let settings = Settings { model: root.agent.model_name.clone().unwrap_or_default().into(), ..Settings::default() };
+    let model = model_name(root.agent.model_name.as_deref().unwrap_or_default()).into();
+    let settings = Settings { model, ..Settings::default() };
     let imported_from = Some(text::headline(&agent, TITLE_BYTES).into());
     let mut importer = Importer::default();
     let started = SessionStarted { version: FORMAT_VERSION, id: 0.into(), settings, imported_from };
@@ -68,6 +75,7 @@ fn read(file: &[u8]) -> Result<Trajectory, Error> {
     let (text, _, false) = encoding_rs::UTF_8.decode(file) else {
         return Err(Error::Format("it is not UTF-8 text".into()));
     };
+    size::check(&text)?;
     let mut json = serde_json::Deserializer::from_str(&text);
     let root: Trajectory =
         serde_path_to_error::deserialize(&mut json).map_err(|error| Error::Format(error.to_string()))?;
@@ -125,7 +133,7 @@ impl Importer {
         let places = (0..).zip(&embedded).filter_map(|(place, child)| Some((child.trajectory_id.clone()?, place)));
         self.scopes.push(Scope { places: places.collect(), trajectories: embedded.into_iter().map(Some).collect() });
 
-        let usual = trajectory.agent.model_name.unwrap_or_default();
+        let usual = model_name(trajectory.agent.model_name.as_deref().unwrap_or_default()).to_owned();
         let (mut model, mut answered) = (usual.clone(), false);
         let (mut clock, mut end) = (start, start);
         self.use_model(agent, clock, &model);
@@ -136,9 +144,9 @@ impl Importer {
                 self.push(MAIN, clock, Event::RunStarted);
             }
             clock = millis(step.timestamp.as_deref()).unwrap_or(clock).max(clock);
-            let its_model = step.model_name.as_ref().unwrap_or(&usual);
-            if step.source == Speaker::Agent && *its_model != model {
-                model.clone_from(its_model);
+            let its_model = step.model_name.as_deref().map_or(usual.as_str(), model_name);
+            if step.source == Speaker::Agent && its_model != model {
+                model = its_model.to_owned();
                 self.use_model(agent, clock, &model);
             }
             let actions = actions(&mut step);
@@ -286,6 +294,10 @@ fn task_arguments(original: &Value, child: &mut Trajectory) -> Value {
     }
     arguments["prompt"] = prompt.into();
     arguments
+}
+
+fn model_name(given: &str) -> &str {
+    text::head(given, MODEL_NAME_BYTES)
 }
 
 fn usage(metrics: &Metrics) -> Usage {

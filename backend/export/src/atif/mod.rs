@@ -4,6 +4,7 @@ mod export;
 mod format;
 mod import;
 mod pairing;
+mod size;
 
 pub use export::atif;
 pub use import::{Error, MAX_IMPORT_BYTES, import_atif};

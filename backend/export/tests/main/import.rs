@@ -134,3 +134,40 @@ fn what_cannot_be_imported_says_why() {
     let latin: Vec<_> = worker("caf#").to_string().bytes().map(|byte| if byte == b'#' { 0xe9 } else { byte }).collect();
     assert!(import_atif(&latin).unwrap_err().to_string().contains("not UTF-8"));
 }
+
+/// A file with one step, in which `"BULK"` stands for a list of `count` items.
+fn with_bulk(step: Value, item: &str, count: usize) -> String {
+    let bulk = format!("[{}{item}]", format!("{item},").repeat(count - 1));
+    trajectory("r", json!([step]), Value::Null).to_string().replace(r#""BULK""#, &bulk)
+}
+
+#[test]
+fn too_many_values_are_refused_wherever_they_are() {
+    let call = |arguments| json!([{"tool_call_id": "1", "function_name": "f", "arguments": arguments}]);
+    for (step, item, count) in [
+        (json!({"source": "agent", "message": "BULK"}), "0", 2_000_000),
+        (json!({"source": "agent", "metrics": {"prompt_tokens": "BULK"}}), "0", 2_000_000),
+        (json!({"source": "agent", "tool_calls": call(json!({"metrics": {"logprobs": "BULK"}}))}), "0", 2_000_000),
+        (json!({"source": "agent", "extra": "BULK"}), "{}", 400_000),
+        (json!({"source": "agent", "observation": {"results": "BULK"}}), "{}", 400_000),
+    ] {
+        let imported = import_atif(with_bulk(step.clone(), item, count).as_bytes());
+        assert!(matches!(imported, Err(braid_export::Error::TooManyValues)), "{step}");
+    }
+}
+
+#[test]
+fn token_ids_do_not_count_toward_the_limit() {
+    let step = json!({"source": "agent", "message": "Hi", "metrics": {"prompt_token_ids": "BULK"}});
+    let records = import_atif(with_bulk(step, "0", 2_000_001).as_bytes()).unwrap();
+    let records: Vec<_> = records.into_iter().map(Into::into).collect();
+    assert_eq!(story(&State::from_records(&records), MAIN), ["Hi"]);
+}
+
+#[test]
+fn a_long_model_name_is_not_multiplied_by_the_steps() {
+    let steps = json!([{"source": "agent", "model_name": "short"}, {"source": "agent"}]);
+    let mut file = trajectory("r", steps, Value::Null);
+    file["agent"]["model_name"] = "m".repeat(10_000).into();
+    assert_eq!(*import(&file).main.model, "m".repeat(200));
+}
