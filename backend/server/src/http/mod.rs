@@ -14,11 +14,11 @@ pub use guard::Guard;
 pub use listen::accept;
 
 use crate::app::App;
-use axum::Router;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn, from_fn_with_state};
 use axum::response::Response;
+use axum::{Extension, Router};
 use problem::Refusal;
 use std::{sync::Arc, time::Instant};
 
@@ -26,7 +26,9 @@ use std::{sync::Arc, time::Instant};
 pub fn router(app: App, guard: Guard, extra: Router) -> Router {
     let guard = Arc::new(guard);
     let ledger = Arc::new(ledger::Ledger::new(app.host.paths.private()));
-    let changing = Router::from(routes::changing()).route_layer(from_fn_with_state(ledger, idempotency::apply_once));
+    let changing = Router::from(routes::changing())
+        .route_layer(from_fn_with_state(ledger.clone(), idempotency::apply_once))
+        .route_layer(Extension(ledger));
     let guarded =
         changing.merge(routes::repeatable()).route_layer(from_fn_with_state(guard.clone(), guard::check_token));
     let wrong_method = async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "This route does not take that method.");

@@ -1,6 +1,6 @@
 //! What each route does.
 
-use crate::lab::{Lab, MODEL, of_type};
+use crate::lab::{Lab, MODEL, all_text, of_type};
 use crate::server::{SERVE, Server, accepted, id, refused, send};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_shared::api::{DEMO_MODEL, TOKEN_KINDS};
@@ -80,6 +80,44 @@ async fn a_key_outlasts_a_crash() {
     assert_eq!(accepted(create(&server, "later")).await, later);
     assert!(refused(create(&server, "cut"), 409).await.contains("Check whether"));
     assert_eq!(server.get("/api/sessions").await.as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+async fn no_saved_answer_outlasts_its_session() {
+    let lab = Lab::new(delegating("walrus\n"));
+    let old_line = |key: &str, json: &str| {
+        let (key, progress) = (blake3::hash(key.as_bytes()), json!({ "succeeded": { "status": 200, "json": json } }));
+        json!({ "key": key.to_string(), "request": key.to_string(), "progress": progress }).to_string()
+    };
+    // As 0.1.0 wrote them, without the session. A crash cut the second short.
+    let old = old_line("old", r#"{"changes":[{"path":"notes.html"}]}"#);
+    lab.write("data/private/requests.old.jsonl", format!("\n{old}\n{}", &old[..old.len() - 2]));
+
+    let mut server = lab.serve(&[]).await;
+    let keyed =
+        |server: &Server, path: &str, key: &str, body| server.posting(path, body).header("idempotency-key", key);
+    let create = |server: &Server, key: &str| keyed(server, "/api/sessions", key, json!({}));
+    let (doomed, kept) = (accepted(create(&server, "doomed")).await, accepted(create(&server, "kept")).await);
+    let session = format!("/api/sessions/{}", doomed["id"].as_str().unwrap());
+    accepted(keyed(&server, &format!("{session}/messages"), "say", json!({ "text": "Begin" }))).await;
+    let records = server.finished(&session).await;
+    let task = &of_type(&records, "tool_call").next().unwrap()["tool_call_id"];
+    let undo = json!({ "sub_agent_task_id": task, "preview": true });
+    let preview = |server: &Server| keyed(server, &format!("{session}/undo"), "preview", undo.clone());
+    accepted(preview(&server)).await;
+    assert!(lab.read("data/private/requests.jsonl").contains("notes.html"));
+
+    for _ in 0..2 {
+        accepted(server.request(Method::DELETE, &session).header("idempotency-key", "delete")).await;
+        let saved = all_text(&lab.path("data/private"));
+        assert!(["notes.html", "walrus", id(&session)].iter().all(|trace| !saved.contains(trace)), "{saved}");
+        refused(preview(&server), 409).await;
+        refused(create(&server, "old"), 409).await;
+        refused(create(&server, "doomed"), 409).await;
+        assert_eq!(accepted(create(&server, "kept")).await, kept);
+        server.end(Signal::KILL).await;
+        server = lab.serve(&[]).await;
+    }
 }
 
 #[tokio::test]

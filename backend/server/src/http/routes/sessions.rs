@@ -2,9 +2,12 @@
 
 use crate::app::App;
 use crate::http::extract::{Object, Opened, Path, Query, SessionPath};
+use crate::http::ledger::Ledger;
 use crate::http::problem::Answer;
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Extension, Json, extract::State, http::StatusCode};
+use braid_engine::Error;
 use braid_shared::api::{Context, Created, Fork, SessionOptions, SessionSummary};
+use std::sync::Arc;
 
 /// Starts an empty session.
 #[utoipa::path(
@@ -55,8 +58,17 @@ pub async fn change_session(
 
 /// Stops a session and removes it with its uploads and file history. The workspace stays, unless it holds only the demo's work.
 #[utoipa::path(delete, path = "/api/sessions/{id}", params(SessionPath), responses((status = NO_CONTENT)))]
-pub async fn delete_session(State(app): State<App>, Path(path): Path<SessionPath>) -> Answer<StatusCode> {
-    app.delete(&path.id).await?;
+pub async fn delete_session(
+    State(app): State<App>,
+    Extension(ledger): Extension<Arc<Ledger>>,
+    Path(path): Path<SessionPath>,
+) -> Answer<StatusCode> {
+    let deleted = app.delete(&path.id).await;
+    // A session that is gone already may be one whose deletion a crash cut short.
+    if matches!(deleted, Ok(()) | Err(Error::NotFound(_))) {
+        ledger.erase(path.id).await?;
+    }
+    deleted?;
     Ok(StatusCode::NO_CONTENT)
 }
 
