@@ -1,11 +1,11 @@
-//! Puts the page into the binary: the folder in `BRAID_DIST`, or else a fresh Trunk build.
+//! Tells `page.rs` where the page is: the folder in `BRAID_DIST`, or else a fresh Trunk build.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, fs, io};
+use std::{env, io};
 
 fn main() -> ExitCode {
-    match embed_page() {
+    match provide_page() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{error}");
@@ -14,40 +14,32 @@ fn main() -> ExitCode {
     }
 }
 
-fn embed_page() -> io::Result<()> {
+fn provide_page() -> io::Result<()> {
+    println!("cargo::rustc-check-cfg=cfg(embedded_page)");
     println!("cargo::rerun-if-env-changed=BRAID_DIST");
     let root = PathBuf::from(variable("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(variable("OUT_DIR")?);
-    let source = match env::var_os("BRAID_DIST").map(|dist| root.join(dist)) {
+    let (page, is_embedded) = match env::var_os("BRAID_DIST") {
         // A debug build reads the folder as it runs, so a change to the page needs no new binary.
-        Some(dist) if variable("PROFILE")? == "debug" => format!("Source::Folder({dist:?})"),
+        Some(dist) if variable("PROFILE")? == "debug" => (root.join(dist), false),
         Some(dist) => {
-            println!("cargo::rerun-if-changed={}", dist.display());
-            embedded(&dist)?
+            println!("cargo::rerun-if-changed={}", root.join(&dist).display());
+            (root.join(dist), true)
         }
-        None => embedded(&build_page(&root, &out)?)?,
+        None => (build_page(&root, &out)?, true),
     };
-    fs::write(out.join("page.rs"), source)
+    if is_embedded {
+        if !page.join("index.html").is_file() {
+            return Err(io::Error::other(format!("{} holds no page. Run `make build`.", page.display())));
+        }
+        println!("cargo::rustc-cfg=embedded_page");
+    }
+    println!("cargo::rustc-env=BRAID_PAGE={}", page.display());
+    Ok(())
 }
 
 fn variable(name: &str) -> io::Result<String> {
     env::var(name).map_err(|error| io::Error::other(format!("{name}: {error}")))
-}
-
-/// The Rust expression for every file in `dist`.
-fn embedded(dist: &Path) -> io::Result<String> {
-    if !dist.join("index.html").is_file() {
-        return Err(io::Error::other(format!("{} holds no page. Run `make build`.", dist.display())));
-    }
-    let mut files = Vec::new();
-    for entry in fs::read_dir(dist)? {
-        let entry = entry?;
-        if entry.path().is_file() {
-            files.push(format!("({:?}, include_bytes!({:?})),", entry.file_name(), entry.path()));
-        }
-    }
-    files.sort();
-    Ok(format!("Source::Embedded(&[{}])", files.concat()))
 }
 
 fn build_page(root: &Path, out: &Path) -> io::Result<PathBuf> {

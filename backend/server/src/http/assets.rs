@@ -2,6 +2,7 @@
 
 use super::problem::{Answer, Refusal};
 use crate::page;
+use axum::body::Bytes;
 use axum::http::{HeaderMap, Method, Uri, header};
 use axum::response::{IntoResponse, Response};
 
@@ -16,20 +17,29 @@ const PREVIEW_POLICY: &str = "sandbox allow-scripts; default-src 'none'; script-
 /// Answers whatever no API route matches.
 pub async fn serve(method: Method, uri: Uri, headers: HeaderMap) -> Answer<Response> {
     let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
-    let compressed = [("br", "br"), ("gzip", "gz")].into_iter().filter(|(encoding, _)| accepts(&headers, encoding));
-    let mut copies =
-        compressed.filter_map(|(encoding, suffix)| Some((Some(encoding), page::file(&format!("{name}.{suffix}"))?)));
-    let found = copies.next().or_else(|| Some((None, page::file(name)?)));
-    let (encoding, bytes) = found
-        .filter(|_| method == Method::GET || method == Method::HEAD)
-        .ok_or_else(|| Refusal::not_found("There is no such route. /api/openapi.json lists them all."))?;
+    let found = if method == Method::GET || method == Method::HEAD { smallest_copy(name, &headers) } else { None };
+    let (encoding, bytes) =
+        found.ok_or_else(|| Refusal::not_found("There is no such route. /api/openapi.json lists them all."))?;
+    let media_type = page::media_type(name);
     let headers = [
-        (header::CONTENT_TYPE, page::media_type(name)),
+        (header::CONTENT_TYPE, media_type.as_str()),
         (header::CACHE_CONTROL, if has_hash(name) { "public, max-age=31536000, immutable" } else { "no-cache" }),
         (header::CONTENT_SECURITY_POLICY, if name == "preview.html" { PREVIEW_POLICY } else { PAGE_POLICY }),
         (header::VARY, "accept-encoding"),
     ];
     Ok((headers, encoding.map(|encoding| [(header::CONTENT_ENCODING, encoding)]), bytes).into_response())
+}
+
+/// A file in the best encoding that the client accepts, and that encoding.
+fn smallest_copy(name: &str, headers: &HeaderMap) -> Option<(Option<&'static str>, Bytes)> {
+    for (encoding, suffix) in [("br", "br"), ("gzip", "gz")] {
+        if accepts(headers, encoding)
+            && let Some(bytes) = page::file(&format!("{name}.{suffix}"))
+        {
+            return Some((Some(encoding), bytes));
+        }
+    }
+    Some((None, page::file(name)?))
 }
 
 fn accepts(headers: &HeaderMap, encoding: &str) -> bool {
