@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tokio::task::block_in_place;
 
 /// The process's source of config. It reads the files again for each run, so an edit needs no restart.
 pub struct Host {
@@ -33,10 +34,16 @@ impl Host {
         Ok(Self { paths, flags, can_ask, chosen: Mutex::default(), secrets, shown: Mutex::default(), pool })
     }
 
-    /// The config of a workspace, or of the default one.
+    /// The config of a workspace, or of the default one. While it waits for the disk, other tasks go on elsewhere.
     pub fn config(&self, workspace: Option<&str>) -> Result<Config, ConfigError> {
+        block_in_place(|| self.read_config(workspace))
+    }
+
+    fn read_config(&self, workspace: Option<&str>) -> Result<Config, ConfigError> {
         let workspace = self.workspace(workspace)?;
-        let mut config = Config::load(&self.flags, &self.paths, &workspace, self.chosen.lock().clone())?;
+        // Cloned first, so that one workspace's slow disk does not hold the lock against the others.
+        let chosen = self.chosen.lock().clone();
+        let mut config = Config::load(&self.flags, &self.paths, &workspace, chosen)?;
         self.secrets.lock().extend(config.secrets());
         config.shown_fingerprint = self.shown.lock().get(&workspace).cloned();
         Ok(config)

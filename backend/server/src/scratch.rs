@@ -10,12 +10,14 @@ use std::{fs, io};
 
 const PREFIX: &str = "sales-";
 
-/// Makes a workspace in `parent`, with the demo's data in it.
+/// Makes a workspace in `parent`, with the demo's data in it. While it waits for the disk, other tasks go on elsewhere.
 pub fn create(parent: &Path) -> io::Result<Text> {
-    fs::create_dir_all(parent)?;
-    let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
-    braid_demo::prepare_workspace(folder.path())?;
-    Ok(folder.keep().display().to_string().into())
+    tokio::task::block_in_place(|| {
+        fs::create_dir_all(parent)?;
+        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+        braid_demo::prepare_workspace(folder.path())?;
+        Ok(folder.keep().display().to_string().into())
+    })
 }
 
 /// A demo session's workspace, and what the scripted model wrote there.

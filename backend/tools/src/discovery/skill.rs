@@ -56,7 +56,8 @@ impl Skill {
     async fn file(self, name: PathBuf, cx: &Context) -> Result<String, Box<dyn Error + Send + Sync>> {
         if self.in_workspace {
             // What the file tools may not read stays hidden here too.
-            let path = self.folder.resolve(&name)?;
+            let (folder, name) = (self.folder.clone(), name.clone());
+            let path = spawn_blocking(move || folder.resolve(&name)).await??;
             cx.workspace.resolve(path).await?;
         }
         Ok(spawn_blocking(move || self.folder.read(&name)).await??)

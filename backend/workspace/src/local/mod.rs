@@ -106,12 +106,18 @@ impl Environment for Local {
     }
 
     async fn resolve(&self, given: &Path) -> Result<PathBuf, Error> {
-        self.layout.locate(given)
+        let given = given.to_owned();
+        self.blocking(move |this| this.layout.locate(&given)).await
     }
 
     async fn locate(&self, given: &Path) -> Result<Located, Error> {
-        let path = self.layout.locate(given)?;
-        Ok(Located { protected: path.is_relative() && protected::Protection::of(&self.layout).covers(&path), path })
+        let given = given.to_owned();
+        self.blocking(move |this| {
+            let path = this.layout.locate(&given)?;
+            let protected = path.is_relative() && protected::Protection::of(&this.layout).covers(&path);
+            Ok(Located { path, protected })
+        })
+        .await
     }
 
     async fn read(&self, path: PathBuf, window: Window, reader: Reader) -> Result<(Content, Hash), Error> {

@@ -22,7 +22,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::task::spawn_blocking;
 
 const PACKS: &str = "history";
 /// How the name of an upload starts until all of it has arrived.
@@ -90,7 +92,8 @@ impl Blobs {
         Ok(hash)
     }
 
-    /// Keeps some content as an attachment, which is an image if its first bytes say so.
+    /// Keeps some content as an attachment, which is an image if its first bytes say so. This waits for the disk, so
+    /// async code calls it in [`spawn_blocking`].
     pub fn attach(&self, name: &str, bytes: &[u8]) -> io::Result<Attachment> {
         let (hash, image) = (self.put(bytes)?, image_type(bytes).map(Into::into));
         Ok(Attachment { name: name.into(), hash, size: bytes.len() as u64, image })
@@ -115,24 +118,19 @@ impl Blobs {
 
     /// Keeps a stream, and gives its hash and length. Past `limit` bytes it fails with [`ErrorKind::FileTooLarge`].
     pub async fn put_stream(&self, reader: impl AsyncRead, limit: u64) -> io::Result<(Hash, u64)> {
-        private_folder(&self.dir)?;
-        let (file, temporary) = tempfile::NamedTempFile::with_prefix_in(INCOMING_PREFIX, &self.dir)?.into_parts();
-        let (mut file, mut reader) = (tokio::fs::File::from_std(file), std::pin::pin!(reader));
-        let (mut hasher, mut buffer) = (blake3::Hasher::new(), vec![0; 256 << 10]);
-        while let length @ 1.. = reader.read(&mut buffer).await? {
-            if hasher.update(&buffer[..length]).count() > limit {
-                return Err(io::Error::new(ErrorKind::FileTooLarge, format!("the limit is {limit} bytes")));
-            }
-            file.write_all(&buffer[..length]).await?;
-        }
-        file.flush().await?;
-        file.sync_data().await?;
-        let (blobs, hash) = (self.clone(), Hash::from(digest(hasher.finalize())));
+        let dir = self.dir.clone();
+        let create = move || private_folder(&dir).and_then(|()| NamedTempFile::with_prefix_in(INCOMING_PREFIX, &dir));
+        let (file, temporary) = spawn_blocking(create).await??.into_parts();
+        let received = receive(reader, file.into(), limit).await;
+        // After a failure, dropping `temporary` deletes the file, which waits for the disk too.
+        let blobs = self.clone();
         let keep = move || {
+            let (hash, length) = received?;
             temporary.persist(blobs.path(&hash))?;
-            blobs.sync_name(&hash).map(|()| hash)
+            blobs.sync_name(&hash)?;
+            Ok((hash, length))
         };
-        Ok((tokio::task::spawn_blocking(keep).await??, hasher.count()))
+        spawn_blocking(keep).await?
     }
 
     /// The folder that file tools and commands may read.
@@ -182,6 +180,22 @@ impl Blobs {
         *self.packs.lock() = Packs::new(self.dir.join(PACKS));
         remove_all(&self.dir)
     }
+}
+
+/// Copies a stream to a file and syncs that. Gives the content's hash and length.
+async fn receive(reader: impl AsyncRead, mut file: tokio::fs::File, limit: u64) -> io::Result<(Hash, u64)> {
+    let mut reader = std::pin::pin!(reader);
+    let mut hasher = blake3::Hasher::new();
+    let mut buffer = vec![0; 256 << 10];
+    while let length @ 1.. = reader.read(&mut buffer).await? {
+        if hasher.update(&buffer[..length]).count() > limit {
+            return Err(io::Error::new(ErrorKind::FileTooLarge, format!("the limit is {limit} bytes")));
+        }
+        file.write_all(&buffer[..length]).await?;
+    }
+    file.flush().await?;
+    file.sync_data().await?;
+    Ok((digest(hasher.finalize()).into(), hasher.count()))
 }
 
 impl std::fmt::Debug for Blobs {

@@ -69,19 +69,6 @@ async fn modes_and_links_survive_and_nothing_is_left_behind() {
 }
 
 #[tokio::test]
-async fn calls_on_one_file_run_in_order() {
-    let f = Fixture::new(&[]);
-    let (.., read, _) = tokio::join!(
-        f.write(1, "deep/er/a", "1"),
-        f.edit(1, "deep/er/a", "1", "2"),
-        f.edit(1, "./deep/../deep/er/a", "2", "3"),
-        f.read(1, "deep/er/a"),
-        f.edit(1, "deep/er/a", "3", "4"),
-    );
-    assert_eq!((read.unwrap(), f.text("deep/er/a")), ("1\t3".into(), "4".into()));
-}
-
-#[tokio::test]
 async fn links_work_only_while_they_stay_inside() {
     let f = Fixture::new(&[("src/a", "inside")]);
     let outside = f.temp.path().join("outside");

@@ -112,3 +112,22 @@ fn overlapping_secrets_are_hidden_whole_and_short_ones_are_not_secrets() {
     let secrets = ["12345678", "12345678abc", "abcdefgh\n", "key", ""].map(String::from);
     assert_eq!(redact("key 12345678abcdefgh, 12345678.", &secrets), "key [redacted], [redacted].");
 }
+
+#[test]
+fn paths_and_uploads_leave_the_disk_to_blocking_threads() {
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).enable_all().build().unwrap();
+    let f = Fixture::new(&[]);
+    let blobs = Blobs::new(f.temp.path().join("uploads"));
+    // While the only blocking thread is taken, nothing that needs the disk can get anywhere.
+    let (_release, held) = std::sync::mpsc::channel::<()>();
+    runtime.spawn_blocking(move || held.recv());
+    runtime.block_on(async {
+        tokio::select! {
+            biased;
+            _ = f.workspace.resolve("a") => panic!("resolved"),
+            _ = f.workspace.locate("a") => panic!("located"),
+            _ = blobs.put_stream(&b"content"[..], 7) => panic!("stored"),
+            () = tokio::task::yield_now() => assert!(!blobs.dir().exists()),
+        }
+    });
+}
