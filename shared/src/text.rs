@@ -62,9 +62,23 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// The head of `start`, then `gap`, then the tail of `end`, in at most `bytes` unless `gap` alone is longer.
+///
+/// To leave out the middle of a text, pass it as both `start` and `end`.
+pub fn head_and_tail(start: &str, gap: &str, end: &str, bytes: usize) -> String {
+    let each = bytes.saturating_sub(gap.len()) / 2;
+    [head(start, each), gap, tail(end, each)].concat()
+}
+
 /// The first line that is not blank, cut to `bytes` with an ellipsis if it is longer.
 pub fn headline(text: &str, bytes: usize) -> String {
     let text = text.trim_start();
     let line = head(text, bytes.saturating_add(4)).lines().next().unwrap_or_default().trim_end();
     if line.len() <= bytes { line.to_owned() } else { format!("{}…", head(line, bytes).trim_end()) }
+}
+
+#[test]
+fn a_middle_is_left_out_between_characters() {
+    let cut = |bytes| head_and_tail("一二三四五", "..", "一二三四五", bytes);
+    assert_eq!([cut(14), cut(13), cut(1)], ["一二..四五", "一..五", ".."]);
 }

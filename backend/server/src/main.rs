@@ -16,6 +16,7 @@ use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io;
 use std::process::ExitCode;
+use tokio::signal::unix::{SignalKind, signal};
 
 fn main() -> ExitCode {
     let command = cli::Cli::parse();
@@ -33,7 +34,11 @@ fn run(command: cli::Cli) -> anyhow::Result<ExitCode> {
     // Agents mostly wait, and each further thread costs memory.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    let outcome = runtime.block_on(command.run());
+    let outcome = runtime.block_on(async {
+        // If Braid inherits an ignored SIGCHLD, no child's exit status can be read. Any handler undoes that for good.
+        drop(signal(SignalKind::child())?);
+        command.run().await
+    });
     // A thread may still be waiting for a line from the terminal.
     runtime.shutdown_background();
     outcome

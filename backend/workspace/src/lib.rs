@@ -6,6 +6,7 @@
 //! | [`Local`] | That machine being this one: the sandbox, the write watcher, and a scan where none can run |
 //! | [`changes`] | Pure logic: diffs, merges, the plan of an undo, who wrote each line |
 //! | [`Blobs`] | The session's store |
+//! | [`Watchdog`] | Keeps a command or an MCP server from outliving Braid |
 //! | [`Workspace`] | What tools and the engine call. It joins the others, and assumes no local disk. |
 //!
 //! Nothing here decides about approvals: the caller asks first.
@@ -17,6 +18,8 @@ mod error;
 mod local;
 mod names;
 mod store;
+mod timeout;
+mod watchdog;
 mod workspace;
 
 pub use changes::diff;
@@ -24,6 +27,8 @@ pub use environment::{Command, Content, Ending, Environment, Finished, Grep, Loc
 pub use error::{EditProblem, Error};
 pub use local::{Local, LocalOptions, sandbox_problem, watcher_problem};
 pub use store::{Blobs, Secrets, image_type, redact, safe_environment};
+pub use timeout::timeout_awake;
+pub use watchdog::{Program, Watchdog};
 pub use workspace::{Actor, Change, History, NoHistory, Workspace, Written};
 
 /// Runs work that waits for the disk where it holds up no other task. The work ends even if the future is dropped.

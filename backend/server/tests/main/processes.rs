@@ -76,10 +76,34 @@ async fn no_command_outlives_the_server() {
 #[tokio::test]
 async fn the_limit_on_open_files_is_raised() {
     let lab = Lab::new(Script::new().agent("", [bash("ulimit -n"), say("Done.")]));
-    let braid = lab.braid(&["run", "Begin"]);
-    let mut shell = tokio::process::Command::new("sh");
-    shell.args(["-c", "ulimit -Sn 256; ulimit -Hn 1000; exec \"$0\" run Begin"]).arg(braid.as_std().get_program());
-    shell.env_clear().envs(braid.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
-    assert!(soon(shell.current_dir(lab.path("work")).output()).await.unwrap().status.success());
+    run_through(&lab, "sh", &["-c", "ulimit -Sn 256; ulimit -Hn 1000; exec \"$@\"", "sh"]).await;
     assert_eq!(lab.model.requests().pop().unwrap().last_text().trim(), "1000");
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn commands_and_mcp_servers_get_default_signals() {
+    let lab = Lab::new(Script::new().agent("", [bash("cat /proc/self/status > command"), say("Done.")]));
+    lab.write(crate::lab::USER_CONFIG, "[mcpServers.s]\ncommand = 'cp'\nargs = ['/proc/self/status', 'server']");
+    run_through(&lab, "env", &["--ignore-signal=HUP,INT,QUIT,USR1,CHLD", "--block-signal=USR2,ALRM"]).await;
+    for name in ["work/command", "work/server"] {
+        let status = lab.read(name);
+        // The C library keeps signals 32 and 33 to itself, so only the 31 below them are compared.
+        let signals = |field| {
+            let bits = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+            u64::from_str_radix(bits.trim(), 16).unwrap() & 0x7fff_ffff
+        };
+        assert_eq!((signals("SigIgn:"), signals("SigBlk:")), (0, 0), "{name}");
+    }
+}
+
+/// Runs `braid run Begin` as the last arguments of another program.
+#[cfg(target_os = "linux")]
+async fn run_through(lab: &Lab, program: &str, arguments: &[&str]) {
+    let braid = lab.braid(&[]);
+    let mut command = tokio::process::Command::new(program);
+    command.args(arguments).arg(braid.as_std().get_program()).args(["run", "Begin"]);
+    command.env_clear().envs(braid.as_std().get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let output = soon(command.current_dir(lab.path("work")).output()).await.unwrap();
+    assert!(output.status.success(), "{output:?}");
 }

@@ -1,8 +1,9 @@
 //! One conversation with one server.
 
 use super::config::{Server, Transport};
-use super::process::Process;
+use super::process::{Failure, ServerProcess};
 use crate::net;
+use braid_workspace::timeout_awake;
 use parking_lot::Mutex;
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, Tool};
@@ -16,7 +17,7 @@ const MAX_TOOL_PAGES: usize = 100;
 
 pub(super) struct Connection {
     service: RunningService<RoleClient, Client>,
-    _process: Option<Process>,
+    _process: Option<ServerProcess>,
 }
 
 impl Connection {
@@ -30,16 +31,18 @@ impl Connection {
         match &server.transport {
             Transport::Stdio { command, args, env, cwd } => {
                 let folder = workspace.join(cwd);
-                let (process, pipes) = Process::start(command, args, env, &folder, secrets).map_err(|error| {
-                    format!("`{command}` could not be run in {}: {error}. Check its `command`.", folder.display())
-                })?;
-                match greet(pipes, deadline).await {
-                    Ok(service) => Ok(Self { service, _process: Some(process) }),
-                    Err(error) => Err(match process.last_words().await {
-                        words if words.is_empty() => error,
-                        words => format!("{error} It wrote: {words}"),
-                    }),
+                let not_run = format!("`{command}` could not be run in {}", folder.display());
+                let started = ServerProcess::start(command, args, env, &folder, secrets).await;
+                let (process, pipes) = started.map_err(|error| format!("{not_run}: {error}. Check its `command`."))?;
+                let mut error = match greet(pipes, deadline).await {
+                    Ok(service) => return Ok(Self { service, _process: Some(process) }),
+                    Err(error) => error,
+                };
+                let Failure { could_not_run, stderr } = process.into_failure().await;
+                if could_not_run {
+                    error = format!("{not_run}. Check its `command`.");
                 }
+                Err(if stderr.is_empty() { error } else { format!("{error} It wrote: {stderr}") })
             }
             Transport::Http { url, headers } => {
                 let header = |(name, value): (&String, &String)| {
@@ -79,7 +82,7 @@ where
         }
         Ok(service)
     };
-    tokio::time::timeout(deadline, greeting).await.map_err(|_| format!("It did not answer within {deadline:?}."))?
+    timeout_awake(deadline, greeting).await.ok_or_else(|| format!("It did not answer within {deadline:?}."))?
 }
 
 fn refusal(error: &ClientInitializeError) -> String {

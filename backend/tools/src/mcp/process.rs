@@ -1,67 +1,72 @@
 //! Starts a server's program so that it cannot outlive Braid or see its keys.
 
+use braid_workspace::{Program, Watchdog, safe_environment};
 use parking_lot::Mutex;
 use std::{collections::BTreeMap, io, path::Path, process::Stdio, sync::Arc, time::Duration};
 use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::{task::JoinHandle, time::timeout};
 
-/// Leads the server's process group, and ends the group once its input closes. Only Braid holds that pipe, so it
-/// closes however Braid ends, `kill -9` included.
-const WATCHDOG: &str = "trap '' TERM; read _; kill -s TERM 0; sleep 1; kill -s KILL 0";
+/// How long a server has between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long to wait for a server that has failed to finish exiting.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(200);
 const KEPT_STDERR_BYTES: usize = 1024;
 
 /// A running server. Dropping it ends the program and everything that the program started.
-pub(super) struct Process {
-    _watchdog: Child,
+pub(super) struct ServerProcess {
+    watchdog: Watchdog,
     stderr: Arc<Mutex<Vec<u8>>>,
     draining: JoinHandle<()>,
 }
 
-impl Process {
-    pub(super) fn start(
+/// What is known of a server that did not start.
+pub(super) struct Failure {
+    /// Whether its program is missing or not executable.
+    pub could_not_run: bool,
+    /// The end of its error output.
+    pub stderr: String,
+}
+
+impl ServerProcess {
+    pub(super) async fn start(
         program: &str,
         args: &[String],
         env: &BTreeMap<String, String>,
         folder: &Path,
         secrets: &[String],
     ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG])
-            .env_clear()
-            .process_group(0)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let group = watchdog.id().and_then(|id| id.try_into().ok()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let mut server = Command::new(program)
-            .args(args)
-            .env_clear()
-            .envs(braid_workspace::safe_environment(secrets))
-            .envs(env)
-            .current_dir(folder)
-            .process_group(group)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let pipes = server.stdout.take().zip(server.stdin.take()).zip(server.stderr.take());
-        let (pipes, errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut arguments = vec![program.into()];
+        arguments.extend(args.iter().map(Into::into));
+        let mut environment = safe_environment(secrets);
+        environment.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
+        let folder = folder.to_owned();
+        let set_up = move |command: &mut Command| {
+            command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        };
+        let mut watchdog = Watchdog::start(Program { arguments, environment, grace: GRACE }, set_up).await?;
+
+        let child = watchdog.child();
+        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
         let stderr = Arc::default();
-        let draining = tokio::spawn(drain(errors, Arc::clone(&stderr), server));
-        Ok((Self { _watchdog: watchdog, stderr, draining }, pipes))
+        let draining = tokio::spawn(drain(errors, Arc::clone(&stderr)));
+        Ok((Self { watchdog, stderr, draining }, (output, input)))
     }
 
-    /// The end of what a failed server wrote to its error output.
-    pub(super) async fn last_words(mut self) -> String {
-        tokio::time::timeout(Duration::from_millis(200), &mut self.draining).await.ok();
-        String::from_utf8_lossy(&self.stderr.lock()).trim().to_owned()
+    /// Ends a server that did not start.
+    pub(super) async fn into_failure(mut self) -> Failure {
+        let (status, _) =
+            tokio::join!(timeout(EXIT_TIMEOUT, self.watchdog.exit_status()), timeout(EXIT_TIMEOUT, self.draining));
+        let stderr = String::from_utf8_lossy(&self.stderr.lock()).trim().to_owned();
+        Failure { could_not_run: matches!(status, Ok(Ok(126 | 127))), stderr }
     }
 }
 
 /// A server would stall on a full pipe if nobody read it.
-async fn drain(mut errors: ChildStderr, kept: Arc<Mutex<Vec<u8>>>, mut server: Child) {
+async fn drain(mut errors: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
     let mut buffer = vec![0; 4096];
     while let Ok(length @ 1..) = errors.read(&mut buffer).await {
         let mut kept = kept.lock();
@@ -69,5 +74,4 @@ async fn drain(mut errors: ChildStderr, kept: Arc<Mutex<Vec<u8>>>, mut server: C
         let excess = kept.len().saturating_sub(KEPT_STDERR_BYTES);
         kept.drain(..excess);
     }
-    server.wait().await.ok();
 }

@@ -5,6 +5,7 @@ use crate::{Context, Intent, Output, Preview, Tool, ToolError, parse};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use braid_shared::{Attachment, text};
+use braid_workspace::timeout_awake;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, JsonObject, ResourceContents};
 use serde_json::{Value, json};
 use std::{collections::HashSet, sync::Arc};
@@ -28,9 +29,9 @@ impl McpTool {
         let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments);
         let limit = self.slot.server.call_timeout.unwrap_or(self.slot.deadlines.call);
         // Dropping the request tells the server to cancel it.
-        match tokio::time::timeout(limit, connection.peer().call_tool(request)).await {
-            Ok(result) => result.map_err(|error| format!("{error}.")),
-            Err(_) => Err(format!("It did not answer within {limit:?}. The call may still have had an effect.")),
+        match timeout_awake(limit, connection.peer().call_tool(request)).await {
+            Some(result) => result.map_err(|error| format!("{error}.")),
+            None => Err(format!("It did not answer within {limit:?}. The call may still have had an effect.")),
         }
     }
 }

@@ -173,3 +173,14 @@ async fn a_server_ends_with_everything_that_it_started_even_if_it_ignores_signal
     drop((pool, connected));
     eventually("the server ends", || is_gone(&server) && is_gone(&child)).await;
 }
+
+#[tokio::test]
+async fn a_server_gets_sigterm_first_and_variables_of_any_name() {
+    let (bench, pool) = (Bench::new(), patient());
+    let polite = format!("trap 'echo > asked; exit' TERM; {SMALL}; while :; do sleep 0.01; done");
+    let odd = json!({"command": "awk", "args": [r#"BEGIN { print ENVIRON["a.b-c"] > "odd" }"#], "env": {"a.b-c": "1"}});
+    let connected = connect(&pool, &bench, json!({"odd": odd, "polite": shell(&polite)})).await;
+    assert_eq!(std::fs::read_to_string(bench.root.join("work/odd")).unwrap(), "1\n");
+    drop((pool, connected));
+    eventually("the server is asked to end", || bench.root.join("work/asked").exists()).await;
+}

@@ -162,3 +162,19 @@ async fn the_environment_holds_no_key() {
         assert_eq!(Fixture::new(&[]).run(1, command(script, sandbox)).await.output, "GIT_AUTHOR_NAME=kept\n");
     }
 }
+
+#[tokio::test]
+async fn a_suspension_longer_than_the_timeout_does_not_end_a_command() {
+    let f = Fixture::new(&[]);
+    let script = "touch started; until [ -e go ]; do sleep 0.01; done; echo done";
+    let suspend = async {
+        until(|| f.path("started").exists()).await;
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_secs(3600)).await;
+        tokio::time::resume();
+        f.put("go", "");
+    };
+    let run = f.run(1, Command { timeout: Duration::from_secs(60), ..command(script, None) });
+    let (finished, ()) = tokio::join!(run, suspend);
+    assert_eq!((&*finished.output, finished.ending), ("done\n", Ending::Exited(0)));
+}

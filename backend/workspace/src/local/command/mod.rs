@@ -126,11 +126,16 @@ impl Local {
         environment.extend(set.map(|(name, value)| (name.into(), value.into())));
         let saved = self.layout.readable.join(format!("output-{call}.txt"));
         let mut capture = Capture::new(secrets, command.live.clone(), command.max_bytes, saved);
-        let launch =
-            process::Launch { arguments, environment, folder: &self.layout.root, timeout: command.timeout, filter };
+        let launch = process::Launch {
+            arguments,
+            environment,
+            folder: self.layout.root.clone(),
+            timeout: command.timeout,
+            filter,
+        };
         let ran = match stop.is_cancelled() {
             true => Ok((Ending::Cancelled, Vec::new())),
-            false => process::run(launch, &stop, |bytes| capture.push(bytes, false)).await,
+            false => process::run(launch, &stop, &mut capture).await,
         };
 
         let mut notes = match observer {
@@ -139,8 +144,10 @@ impl Local {
             Observer::Scan(before, guard) => self.blocking(move |this| Ok(this.scan(call, before, guard))).await?,
         };
         let (ending, left) = ran.map_err(Error::Spawn)?;
-        notes.extend((!left.is_empty()).then_some(Note::Ended(left)));
-        Ok(Finished { output: capture.finish(), ending, notes })
+        if !left.is_empty() {
+            notes.push(Note::Ended(left));
+        }
+        Ok(Finished { output: capture.finish().await, ending, notes })
     }
 
     fn prepare(&self, call: CallId, command: &Command) -> Result<Prepared, Error> {

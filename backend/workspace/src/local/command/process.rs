@@ -1,103 +1,114 @@
-//! Running one program under a supervisor, until it exits, times out or is stopped.
+//! Running one command's program and collecting its output, until it exits, times out or is stopped.
 
-use crate::Ending;
+use super::output::Capture;
 use crate::local::watch::Filter;
+use crate::{Ending, Program, Watchdog, timeout_awake};
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::time::timeout;
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
 
-const SUPERVISE: &str = include_str!("supervise.sh");
-
 /// How long output may trail the shell's exit, as it does from `> >(tee log)`.
-const GRACE: Duration = Duration::from_millis(100);
+const TRAILING_OUTPUT: Duration = Duration::from_millis(100);
 
 /// How long to wait for processes that cannot be killed, such as those of another user.
-const PATIENCE: Duration = Duration::from_secs(2);
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) struct Launch<'a> {
+/// More than a pipe can hold.
+const MAX_UNREAD_BYTES: u64 = 2 << 20;
+
+pub(super) struct Launch {
     pub arguments: Vec<OsString>,
     pub environment: Vec<(OsString, OsString)>,
-    pub folder: &'a Path,
+    pub folder: PathBuf,
     pub timeout: Duration,
     /// What makes its writes wait for a watcher.
     pub filter: Option<Filter>,
 }
 
-/// Runs in the child, between fork and exec.
-fn detach() -> io::Result<()> {
-    // A new session has no terminal to ask for a password on.
-    rustix::process::setsid()?;
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    Ok(())
-}
-
-async fn pump(mut pipe: impl AsyncRead + Unpin, mut output: impl FnMut(&[u8])) {
-    let mut buffer = Vec::with_capacity(64 << 10);
-    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
-        output(&buffer);
-        buffer.clear();
-        tokio::task::yield_now().await;
-    }
-}
-
 /// How the program ended, and the names of the processes that it left running. None of them is alive on return.
 pub(super) async fn run(
-    launch: Launch<'_>,
+    launch: Launch,
     cancel: &CancellationToken,
-    output: impl FnMut(&[u8]),
+    capture: &mut Capture,
 ) -> io::Result<(Ending, Vec<String>)> {
-    let mut command = tokio::process::Command::new("/bin/sh");
-    command.args(["-c", SUPERVISE, "braid"]).args(launch.arguments).current_dir(launch.folder);
-    command.env_clear().envs(launch.environment).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let filter = launch.filter;
-    #[allow(unsafe_code)]
-    // SAFETY: both functions only make system calls. They neither allocate nor take a lock.
-    unsafe {
-        command.pre_exec(move || detach().and_then(|()| filter.as_ref().map_or(Ok(()), Filter::install)))
-    };
-    let mut child = command.spawn()?;
-    let (Some(lifeline), Some(pipe), Some(reports)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
-        return Err(io::ErrorKind::BrokenPipe.into());
-    };
-    let mut reports = BufReader::new(reports).lines();
-    let (mut pump, mut closed) = (std::pin::pin!(pump(pipe, output)), false);
-    let mut deadline = std::pin::pin!(tokio::time::sleep(launch.timeout));
-    let ending = loop {
+    let program = Program { arguments: launch.arguments, environment: launch.environment, grace: Duration::ZERO };
+    // Kept until the end, since dropping the filter ends the watch.
+    let filter = launch.filter.map(Arc::new);
+    let (mut watchdog, mut pipe) = start(program, launch.folder, filter.clone()).await?;
+
+    let exit = async {
         tokio::select! {
             biased;
-            () = cancel.cancelled() => break Ending::Cancelled,
-            // Without a status, the command killed its supervisor along with itself.
-            status = reports.next_line() => break Ending::Exited(status?.and_then(|s| s.parse().ok()).unwrap_or(137)),
-            () = &mut deadline => break Ending::TimedOut,
-            () = &mut pump, if !closed => closed = true,
+            status = watchdog.exit_status() => status,
+            () = pump(&mut pipe, capture) => watchdog.exit_status().await,
         }
+    };
+    let ending = match cancel.run_until_cancelled(timeout_awake(launch.timeout, exit)).await {
+        Some(Some(status)) => Ending::Exited(status?),
+        Some(None) => Ending::TimedOut,
+        None => Ending::Cancelled,
     };
     let exited = matches!(ending, Ending::Exited(_));
-    if exited && !closed {
-        closed = cancel.run_until_cancelled(timeout(GRACE, &mut pump)).await.is_some_and(|pumped| pumped.is_ok());
+    let mut closed = false;
+    if exited {
+        let trailing = timeout_awake(TRAILING_OUTPUT, pump(&mut pipe, capture));
+        closed = cancel.run_until_cancelled(trailing).await.flatten().is_some();
     }
-    drop(lifeline);
 
     let mut left = Vec::new();
-    let cleaned_up = async {
-        while let Ok(Some(name)) = reports.next_line().await {
-            left.extend((exited && name != "bwrap").then_some(name));
+    let note_left = |name: String| {
+        if exited && name != "bwrap" {
+            left.push(name);
         }
-        child.wait().await
     };
-    timeout(PATIENCE, cleaned_up).await.ok();
+    timeout_awake(KILL_TIMEOUT, watchdog.end(note_left)).await;
     if !closed {
-        timeout(GRACE, pump).await.ok();
+        // This does not wait for the disk, so a slow one cannot cost the end of the output.
+        let mut unread = Vec::new();
+        timeout_awake(TRAILING_OUTPUT, pipe.take(MAX_UNREAD_BYTES).read_to_end(&mut unread)).await;
+        capture.push(&unread);
+        // Only Linux gives the names, but something held the pipe open.
         if exited && left.is_empty() && !cfg!(target_os = "linux") {
             left.push("unnamed".into());
         }
     }
     Ok((ending, left))
+}
+
+/// Starts the program without input. Its output and errors share one pipe, which keeps them in order.
+async fn start(
+    program: Program,
+    folder: PathBuf,
+    filter: Option<Arc<Filter>>,
+) -> io::Result<(Watchdog, pipe::Receiver)> {
+    let (reader, output) = io::pipe()?;
+    let (reader, errors) = (pipe::Receiver::from_owned_fd(reader.into())?, output.try_clone()?);
+    let set_up = move |command: &mut tokio::process::Command| {
+        command.current_dir(folder).stdin(Stdio::null()).stdout(output).stderr(errors);
+        if let Some(filter) = filter {
+            #[allow(unsafe_code)]
+            // SAFETY: `install` only makes system calls. It neither allocates nor takes a lock.
+            unsafe {
+                command.pre_exec(move || filter.install())
+            };
+        }
+    };
+    Ok((Watchdog::start(program, set_up).await?, reader))
+}
+
+/// Reads until the pipe closes, no faster than the output can be saved. Dropping the future loses nothing.
+async fn pump(pipe: &mut pipe::Receiver, capture: &mut Capture) {
+    let mut buffer = Vec::with_capacity(64 << 10);
+    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
+        capture.push(&buffer);
+        buffer.clear();
+        capture.save().await;
+        tokio::task::yield_now().await;
+    }
 }
