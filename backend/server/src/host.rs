@@ -186,3 +186,25 @@ impl Configure for Host {
         self.agent_config(settings).await.map_err(|error| error.to_string())
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_config_that_is_slow_to_read_holds_up_no_other_task() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = Flags { data: Some(folder.path().into()), workspace: Some(folder.path().into()), ..Flags::default() };
+    let mut host = Host::new(flags, false).unwrap();
+    (host.paths.config_file, host.paths.config_folder) = (folder.path().join("config.toml"), None);
+    let host = Arc::new(host);
+    let (report, reports) = std::sync::mpsc::channel();
+    let next_report = || reports.recv_timeout(std::time::Duration::from_secs(50));
+
+    // The lock stands in for a disk that does not answer.
+    let _stalled = host.chosen.lock();
+    let (reader, other) = (host.clone(), report.clone());
+    tokio::spawn(async move {
+        report.send("reading").unwrap();
+        reader.config(None).ok();
+    });
+    assert_eq!(next_report(), Ok("reading"));
+    tokio::spawn(async move { other.send("another task") });
+    assert_eq!(next_report(), Ok("another task"));
+}
