@@ -1,6 +1,6 @@
 //! Reads what the awk programs print, and writes it as Markdown.
 
-use crate::stage::{Played, say};
+use crate::transcript::{Played, say};
 
 /// One line of revenue, orders and name.
 pub struct Row {

@@ -1,37 +1,40 @@
 //! The main agent: plans, cleans the data, delegates, and writes the report.
 
-use crate::stage::{Line, Played, Stage, say};
+use crate::transcript::{Line, Played, Transcript, say};
 use crate::workers::{self, SOURCE, Worker};
 use braid_shared::{TASK, WRITE_TODOS};
 use serde_json::{Value, json};
 
 const PLAN: [&str; 3] = ["Clean the data", "Analyse in parallel", "Write the report"];
 
-pub fn play(stage: &mut Stage) -> Played<Line> {
+pub fn play(transcript: &mut Transcript) -> Played<Line> {
     let opening = "This demo's model is a script, but the tools, sub-agents and figures are real. I'll clean the \
         data, split the analysis three ways, and combine the results.";
-    stage.attempt(plan(opening, 0))?;
-    stage.step(say("First, what is in the file?").read("sales.csv", Some(12)))?;
+    transcript.attempt(plan(opening, 0))?;
+    transcript.step(say("First, what is in the file?").read("sales.csv", Some(12)))?;
     let program = include_str!("programs/clean.awk");
-    stage.step(say("Everyone should count the same orders, so I'll clean it once.").write("clean.awk", program))?;
-    let cleaned = stage.step(say("").awk("clean.awk sales.csv > orders.tsv"))?.trim();
+    transcript
+        .step(say("Everyone should count the same orders, so I'll clean it once.").write("clean.awk", program))?;
+    let cleaned = transcript.step(say("").awk("clean.awk sales.csv > orders.tsv"))?.trim();
 
-    stage.attempt(plan("", 1))?;
+    transcript.attempt(plan("", 1))?;
     let delegate =
         |line: Line, worker: &Worker| line.call(TASK, json!({"description": worker.title, "prompt": worker.brief}));
-    stage.attempt(workers::ALL.iter().fold(say("These three are independent, so they can run at once."), delegate))?;
+    transcript
+        .attempt(workers::ALL.iter().fold(say("These three are independent, so they can run at once."), delegate))?;
 
-    stage.attempt(plan("", 2))?;
-    let (findings, report) = report(stage, cleaned);
-    stage.step(say("I'll put what they found together.").write("report.md", &report))?;
-    stage.attempt(plan("", 3).read("report.md", None))?;
+    transcript.attempt(plan("", 2))?;
+    let (findings, report) = report(transcript, cleaned);
+    transcript.step(say("I'll put what they found together.").write("report.md", &report))?;
+    transcript.attempt(plan("", 3).read("report.md", None))?;
 
     // A sub-agent that the user retried reports in a message.
-    while stage.has_more() || stage.news().any(|news| workers::ALL.iter().any(|worker| section(news, worker).is_some()))
+    while transcript.has_more()
+        || transcript.new_messages().any(|message| workers::ALL.iter().any(|worker| section(message, worker).is_some()))
     {
-        stage.step(say("A new result has come in, so I'll update the report.").write("report.md", &report))?;
+        transcript.step(say("A new result has come in, so I'll update the report.").write("report.md", &report))?;
     }
-    Ok(match stage.has_answered() {
+    Ok(match transcript.has_answered() {
         true => Line::default(),
         false => say(format!(
             "The report is in `report.md`.\n\n{findings}\nEach sub-agent has a tab: drag its slider to see every step, \
@@ -54,10 +57,10 @@ fn plan(text: &str, done: usize) -> Line {
 }
 
 /// The findings as a list, and the whole report, from each sub-agent's latest answer.
-fn report(stage: &Stage, cleaned: &str) -> (String, String) {
+fn report(transcript: &Transcript, cleaned: &str) -> (String, String) {
     let (mut findings, mut sections) = (String::new(), String::new());
     for worker in &workers::ALL {
-        if let Some((finding, body)) = stage.heard().rev().find_map(|said| section(said, worker)) {
+        if let Some((finding, body)) = transcript.messages_and_results().rev().find_map(|said| section(said, worker)) {
             findings += &format!("- {finding}\n");
             sections += &format!("\n## {}\n\n{body}\n", worker.title);
         } else {

@@ -6,13 +6,13 @@
 mod figures;
 mod lead;
 mod pace;
-mod stage;
+mod transcript;
 mod workers;
 
 use braid_models::{Message, Model, ModelError, OnProgress, Reply, Request};
 use serde_json::{Value, json};
-use stage::Stage;
 use std::{io, path::Path};
+use transcript::Transcript;
 
 /// The message that starts the demo.
 pub const PROMPT: &str = "Analyse sales.csv and write a report with a chart.";
@@ -32,12 +32,13 @@ pub fn prepare_workspace(folder: &Path) -> io::Result<()> {
 
 /// What [`DemoModel`] replies, without the wait.
 pub fn reply(request: &Request) -> Reply {
-    let mut stage = Stage::new(&request.messages);
-    let (Ok(line) | Err(line)) = match workers::ALL.iter().find(|worker| stage.opening().starts_with(worker.brief)) {
-        Some(worker) => (worker.play)(&mut stage),
-        None => lead::play(&mut stage),
-    };
-    stage.deliver(line)
+    let mut transcript = Transcript::new(&request.messages);
+    let (Ok(line) | Err(line)) =
+        match workers::ALL.iter().find(|worker| transcript.first_message().starts_with(worker.brief)) {
+            Some(worker) => (worker.play)(&mut transcript),
+            None => lead::play(&mut transcript),
+        };
+    transcript.reply(line)
 }
 
 /// The scripted model, which streams at a pace that a person can follow.

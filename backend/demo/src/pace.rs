@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use tokio::time::sleep;
 
 const FIRST_TOKEN: Duration = Duration::from_millis(350);
-const BEAT: Duration = Duration::from_millis(25);
+const PIECE_INTERVAL: Duration = Duration::from_millis(25);
 const TEXT_BYTES: usize = 8;
 const ARGUMENT_BYTES: usize = 40;
 
@@ -16,12 +16,12 @@ pub async fn stream(mut reply: Reply, progress: &mut OnProgress<'_>) -> Reply {
     reply.message.ttft_ms = started.elapsed().as_millis() as u32;
     for piece in pieces(&reply.message.text, TEXT_BYTES) {
         progress(Progress::Text(piece));
-        sleep(BEAT).await;
+        sleep(PIECE_INTERVAL).await;
     }
     for (index, call) in reply.calls.iter().enumerate() {
         for text in pieces(&call.arguments.to_string(), ARGUMENT_BYTES) {
             progress(Progress::Arguments { index, name: &call.name, text });
-            sleep(BEAT).await;
+            sleep(PIECE_INTERVAL).await;
         }
     }
     reply.message.duration_ms = started.elapsed().as_millis() as u32;

@@ -1,14 +1,14 @@
 //! The three sub-agents. Each answers with a finding and then its section of the report.
 
 use crate::figures::{money, rows, table};
-use crate::stage::{Line, Played, Stage, say, succeeded};
+use crate::transcript::{Line, Played, Transcript, say, succeeded};
 use serde_json::json;
 
 pub struct Worker {
     /// Its label, and the heading of its section.
     pub title: &'static str,
     pub brief: &'static str,
-    pub play: fn(&mut Stage) -> Played<Line>,
+    pub play: fn(&mut Transcript) -> Played<Line>,
 }
 
 macro_rules! brief {
@@ -39,23 +39,23 @@ impl Worker {
     }
 }
 
-fn regions(stage: &mut Stage) -> Played<Line> {
+fn regions(transcript: &mut Transcript) -> Played<Line> {
     const PROGRAM: &str = include_str!("programs/regions.awk");
     const RUN: &str = "regions.awk orders.tsv > regions.tsv && sort -rn regions.tsv";
-    stage
+    transcript
         .step(say("I'll total each region, and stop at any order without an amount.").write("regions.awk", PROGRAM))?;
-    let mut run = stage.attempt(say("").awk(RUN))?;
+    let mut run = transcript.attempt(say("").awk(RUN))?;
     let mut note = String::new();
     if run.is_error && run.result.contains("has no amount") {
         let search = json!({"pattern": "N/A$", "path": "orders.tsv"});
-        stage.step(say("One order has no amount. Are there more?").call("grep", search))?;
+        transcript.step(say("One order has no amount. Are there more?").call("grep", search))?;
         let strict = PROGRAM.lines().find(|line| line.contains("has no amount"));
         let lenient = "# An unknown amount is not zero, so it must not count as an order.\n$5 == \"N/A\" { next }";
         let edit = json!({"file_path": "regions.awk", "old_string": strict, "new_string": lenient});
-        stage.step(say("Those amounts are unknown. I'll leave them out, and say so.").call("edit_file", edit))?;
-        let count = stage.step(say("How many does that leave out?").bash("grep -c 'N/A$' orders.tsv"))?;
+        transcript.step(say("Those amounts are unknown. I'll leave them out, and say so.").call("edit_file", edit))?;
+        let count = transcript.step(say("How many does that leave out?").bash("grep -c 'N/A$' orders.tsv"))?;
         note = format!("\n\nOrders left out for lack of an amount: {}.", count.trim());
-        run = stage.attempt(say("Now the totals again.").awk(RUN))?;
+        run = transcript.attempt(say("Now the totals again.").awk(RUN))?;
     }
     let rows = rows(succeeded(run)?)?;
     let total = money(rows.iter().map(|row| row.revenue).sum());
@@ -63,21 +63,23 @@ fn regions(stage: &mut Stage) -> Played<Line> {
     Ok(REGIONS.answer(&finding, &(table("Region", &rows) + &note), "regions.awk"))
 }
 
-fn months(stage: &mut Stage) -> Played<Line> {
-    stage.step(say("First, the revenue of each month.").write("months.awk", include_str!("programs/months.awk")))?;
-    let rows = rows(stage.step(say("").awk("months.awk orders.tsv | sort -k3 | tee months.tsv"))?)?;
-    stage.step(say("SVG is only text, so awk can draw it.").write("chart.awk", include_str!("programs/chart.awk")))?;
-    stage.step(say("").awk("chart.awk months.tsv > chart.svg && wc -c chart.svg"))?;
-    stage.step(say("A look at the result.").read("chart.svg", None))?;
+fn months(transcript: &mut Transcript) -> Played<Line> {
+    transcript
+        .step(say("First, the revenue of each month.").write("months.awk", include_str!("programs/months.awk")))?;
+    let rows = rows(transcript.step(say("").awk("months.awk orders.tsv | sort -k3 | tee months.tsv"))?)?;
+    transcript
+        .step(say("SVG is only text, so awk can draw it.").write("chart.awk", include_str!("programs/chart.awk")))?;
+    transcript.step(say("").awk("chart.awk months.tsv > chart.svg && wc -c chart.svg"))?;
+    transcript.step(say("A look at the result.").read("chart.svg", None))?;
     let best = rows.iter().fold(&rows[0], |best, row| if row.revenue > best.revenue { row } else { best });
     let finding = format!("The best month was {}, with {}.", best.name, money(best.revenue));
     Ok(MONTHS.answer(&finding, "![A bar chart of revenue by month](chart.svg)", "months.awk and chart.awk"))
 }
 
-fn products(stage: &mut Stage) -> Played<Line> {
-    stage.step(say("A quick look at the columns.").read("orders.tsv", Some(8)))?;
-    stage.step(say("I'll add up each product.").write("products.awk", include_str!("programs/products.awk")))?;
-    let rows = rows(stage.step(say("").awk("products.awk orders.tsv | sort -rn | head -n 5"))?)?;
+fn products(transcript: &mut Transcript) -> Played<Line> {
+    transcript.step(say("A quick look at the columns.").read("orders.tsv", Some(8)))?;
+    transcript.step(say("I'll add up each product.").write("products.awk", include_str!("programs/products.awk")))?;
+    let rows = rows(transcript.step(say("").awk("products.awk orders.tsv | sort -rn | head -n 5"))?)?;
     let finding = format!("The top product was {}, with {}.", rows[0].name, money(rows[0].revenue));
     Ok(PRODUCTS.answer(&finding, &table("Product", &rows), "products.awk"))
 }

@@ -6,7 +6,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 const CHUNK_BYTES: u64 = 256 * 1024;
 
-/// The same bytes, text or not, less the secrets.
+/// Redacts the secrets in bytes that need not be text.
 pub fn bytes(bytes: Vec<u8>, secrets: &[String]) -> Vec<u8> {
     if secrets.iter().all(|secret| memchr::memmem::find(&bytes, secret.as_bytes()).is_none()) {
         return bytes;
@@ -18,7 +18,7 @@ pub fn bytes(bytes: Vec<u8>, secrets: &[String]) -> Vec<u8> {
     clean
 }
 
-/// A file of any size, less the secrets.
+/// Redacts the secrets in a file of any size, as it is read.
 pub fn stream(file: impl AsyncRead + Unpin, secrets: Vec<String>) -> impl Stream<Item = io::Result<Vec<u8>>> {
     // The end of a chunk is held back, in case a secret starts there.
     let overlap = secrets.iter().map(String::len).max().unwrap_or(0);

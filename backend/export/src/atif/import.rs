@@ -94,7 +94,7 @@ struct Importer {
 
 struct Scope {
     trajectories: Vec<Option<Trajectory>>,
-    places: HashMap<String, usize>,
+    indexes: HashMap<String, usize>,
 }
 
 /// A call whose record is written, and what is still to follow it.
@@ -130,11 +130,11 @@ impl Importer {
             return Err(Error::TooDeep);
         }
         let embedded = trajectory.subagent_trajectories.unwrap_or_default();
-        let places = (0..).zip(&embedded).filter_map(|(place, child)| Some((child.trajectory_id.clone()?, place)));
-        self.scopes.push(Scope { places: places.collect(), trajectories: embedded.into_iter().map(Some).collect() });
+        let indexes = (0..).zip(&embedded).filter_map(|(index, child)| Some((child.trajectory_id.clone()?, index)));
+        self.scopes.push(Scope { indexes: indexes.collect(), trajectories: embedded.into_iter().map(Some).collect() });
 
-        let usual = model_name(trajectory.agent.model_name.as_deref().unwrap_or_default()).to_owned();
-        let (mut model, mut answered) = (usual.clone(), false);
+        let default_model = model_name(trajectory.agent.model_name.as_deref().unwrap_or_default()).to_owned();
+        let (mut model, mut answered) = (default_model.clone(), false);
         let (mut clock, mut end) = (start, start);
         self.use_model(agent, clock, &model);
         for mut step in trajectory.steps {
@@ -144,15 +144,15 @@ impl Importer {
                 self.push(MAIN, clock, Event::RunStarted);
             }
             clock = millis(step.timestamp.as_deref()).unwrap_or(clock).max(clock);
-            let its_model = step.model_name.as_deref().map_or(usual.as_str(), model_name);
-            if step.source == Speaker::Agent && its_model != model {
-                model = its_model.to_owned();
+            let step_model = step.model_name.as_deref().map_or(default_model.as_str(), model_name);
+            if step.source == Speaker::Agent && step_model != model {
+                model = step_model.to_owned();
                 self.use_model(agent, clock, &model);
             }
             let actions = actions(&mut step);
             answered = step.source == Speaker::Agent && actions.is_empty();
-            self.say(agent, clock, &step);
-            end = end.max(self.act(agent, actions, step.source == Speaker::Agent, clock)?);
+            self.add_message(agent, clock, &step);
+            end = end.max(self.add_actions(agent, actions, step.source == Speaker::Agent, clock)?);
         }
 
         let left = self.scopes.last_mut().map(|scope| std::mem::take(&mut scope.trajectories)).unwrap_or_default();
@@ -165,7 +165,7 @@ impl Importer {
         Ok(end)
     }
 
-    fn say(&mut self, agent: AgentId, at: Millis, step: &Step) {
+    fn add_message(&mut self, agent: AgentId, at: Millis, step: &Step) {
         let text = plain(step.message.as_ref());
         match step.source {
             Speaker::System => self.notice(agent, at, text),
@@ -190,7 +190,13 @@ impl Importer {
         }
     }
 
-    fn act(&mut self, agent: AgentId, actions: Vec<Action>, replied: bool, clock: Millis) -> Result<Millis, Error> {
+    fn add_actions(
+        &mut self,
+        agent: AgentId,
+        actions: Vec<Action>,
+        replied: bool,
+        clock: Millis,
+    ) -> Result<Millis, Error> {
         let (mut calls, mut notices) = (Vec::new(), Vec::new());
         for action in actions {
             let mut children = Vec::new();
@@ -214,7 +220,7 @@ impl Importer {
 
     /// Each trajectory is shown once, which also ends any cycle of references.
     fn take(&mut self, id: &str) -> Option<Trajectory> {
-        self.scopes.iter_mut().rev().find_map(|scope| scope.trajectories.get_mut(*scope.places.get(id)?)?.take())
+        self.scopes.iter_mut().rev().find_map(|scope| scope.trajectories.get_mut(*scope.indexes.get(id)?)?.take())
     }
 
     fn make_calls(
@@ -263,9 +269,9 @@ impl Importer {
                 ToolCall { unavailable: name == TASK, ..ToolCall::new(CallId(self.calls), name, arguments.clone()) }
             }
         };
-        let last_words =
+        let last_reply =
             child.as_ref().and_then(|child| child.steps.iter().rfind(|step| step.source == Speaker::Agent));
-        let text = action.text().or(last_words.map(|step| plain(step.message.as_ref())));
+        let text = action.text().or(last_reply.map(|step| plain(step.message.as_ref())));
         let text = text.unwrap_or_else(|| "The file holds no result for this call.".into());
         let result = ToolCallResult {
             outcome: outcome(action.extra("outcome")),
@@ -282,10 +288,10 @@ impl Importer {
 fn task_arguments(original: &Value, child: &mut Trajectory) -> Value {
     let mut arguments = if original.is_object() { original.clone() } else { json!({}) };
     let first = child.steps.iter().position(|step| step.source == Speaker::User);
-    let brief = first.map(|place| plain(child.steps[place].message.as_ref()));
+    let brief = first.map(|index| plain(child.steps[index].message.as_ref()));
     let prompt = original["prompt"].as_str().or(brief.as_deref()).unwrap_or_default();
-    if let Some(place) = first.filter(|_| brief.as_deref() == Some(prompt)) {
-        child.steps.remove(place);
+    if let Some(index) = first.filter(|_| brief.as_deref() == Some(prompt)) {
+        child.steps.remove(index);
     }
     let labels = [original["description"].as_str(), child.extra["title"].as_str(), Some(prompt)];
     let label = labels.into_iter().flatten().find(|label| !label.trim().is_empty()).unwrap_or(&child.agent.name);

@@ -29,17 +29,18 @@ impl Action {
 
 /// Takes the calls and results out of a step: its calls in order, then the results that are left over.
 pub(super) fn actions(step: &mut Step) -> Vec<Action> {
-    let (mut actions, mut places) = (Vec::new(), HashMap::<String, VecDeque<usize>>::new());
+    let (mut actions, mut indexes) = (Vec::new(), HashMap::<String, VecDeque<usize>>::new());
     for call in step.tool_calls.take().into_iter().flatten() {
-        places.entry(call.tool_call_id.clone()).or_default().push_back(actions.len());
+        indexes.entry(call.tool_call_id.clone()).or_default().push_back(actions.len());
         actions.push(Action { call: Some(call), results: Vec::new() });
     }
     let mut loose = Vec::new();
     for result in step.observation.take().into_iter().flat_map(|observation| observation.results) {
         // Calls that share an id take its results in turn.
-        let waiting = result.source_call_id.as_ref().and_then(|id| places.get_mut(id));
-        match waiting.and_then(|places| if places.len() > 1 { places.pop_front() } else { places.front().copied() }) {
-            Some(place) => actions[place].results.push(result),
+        let waiting = result.source_call_id.as_ref().and_then(|id| indexes.get_mut(id));
+        match waiting.and_then(|indexes| if indexes.len() > 1 { indexes.pop_front() } else { indexes.front().copied() })
+        {
+            Some(index) => actions[index].results.push(result),
             None => loose.push(result),
         }
     }

@@ -61,8 +61,8 @@ impl Serve {
         let address = listener.local_addr()?;
         let base = format!("http://{}", reachable(address));
         let fragment = url::form_urlencoded::Serializer::new(String::new()).append_pair("token", &token).finish();
-        let (ticket, entrance) = (format!("/open/{}", random_text()?), format!("/#{fragment}"));
-        writeln!(io::stdout(), "{base}{entrance}")?;
+        let path_with_token = format!("/#{fragment}");
+        writeln!(io::stdout(), "{base}{path_with_token}")?;
         tracing::info!(%address, workspace = ?config.workspace, data = ?app.host.paths.data, "listening");
         if !address.ip().is_loopback() {
             tracing::warn!("other machines can reach this port, and the token travels unencrypted without a TLS proxy");
@@ -71,11 +71,13 @@ impl Serve {
         let mut extra = Router::new();
         if !self.no_open {
             // Other users can read a browser's command line, so it gets an address that works once, not the token.
-            let entrance = Arc::new(Mutex::new(Some(entrance)));
-            let redeem = async move || Redirect::to(entrance.lock().take().as_deref().unwrap_or("/"));
-            extra = extra.route(&ticket, get(redeem));
+            let one_time_path = format!("/open/{}", random_text()?);
+            let target = Arc::new(Mutex::new(Some(path_with_token)));
+            let redirect = async move || Redirect::to(target.lock().take().as_deref().unwrap_or("/"));
+            extra = extra.route(&one_time_path, get(redirect));
             tokio::task::spawn_blocking(move || {
-                open::that_detached(base + &ticket).unwrap_or_else(|_| tracing::info!("open the link in a browser"));
+                open::that_detached(base + &one_time_path)
+                    .unwrap_or_else(|_| tracing::info!("open the link in a browser"));
             });
         }
         if self.auto_resume {
@@ -83,9 +85,9 @@ impl Serve {
             tokio::spawn(resume_interrupted(app.clone(), app.agent.sessions("", usize::MAX).await?));
         }
         let hosts = self.allow_host.into_iter().chain(format!("{}:{}", self.host, address.port()).parse()).collect();
-        let guard = http::Guard::new(&token, address.ip(), hosts, self.allow_origin);
+        let rules = http::AccessRules::new(&token, address.ip(), hosts, self.allow_origin);
         tokio::select! {
-            () = http::accept(listener, http::router(app.clone(), guard, extra)) => {}
+            () = http::accept(listener, http::router(app.clone(), rules, extra)) => {}
             _ = interrupted => tracing::info!("shutting down"),
         }
         Ok(super::shut_down(&app).await?)

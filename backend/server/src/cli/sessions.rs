@@ -1,6 +1,6 @@
 //! `braid sessions`, `braid export` and `braid import`.
 
-use super::terminal::{inert, say};
+use super::terminal::{escape_controls, say};
 use crate::{app::App, config::Flags, export::Format};
 use anyhow::{Context, Result};
 use braid_shared::{SessionId, api::SessionSummary, text::headline};
@@ -66,7 +66,7 @@ impl Export {
         let content = crate::export::export(&App::new(flags, false)?, &self.id, format.unwrap_or_default()).await?;
         match self.output {
             Some(file) => std::fs::write(&file, content).with_context(|| format!("Cannot write {}", file.display())),
-            None if io::stdout().is_terminal() => Ok(io::stdout().write_all(inert(&content).as_bytes())?),
+            None if io::stdout().is_terminal() => Ok(io::stdout().write_all(escape_controls(&content).as_bytes())?),
             None => Ok(io::stdout().write_all(content.as_bytes())?),
         }
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 /// Spells out control characters, and the marks that reorder text. Line breaks and tabs stay.
-pub fn inert(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut inert = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -18,10 +18,10 @@ pub fn inert(text: &str) -> String {
 
 /// Writes a line on stderr. A run does not end just because nobody reads that.
 pub fn note(line: &str) {
-    let _ = io::stderr().write_all((inert(line) + "\n").as_bytes());
+    let _ = io::stderr().write_all((escape_controls(line) + "\n").as_bytes());
 }
 
 /// Writes a line for people on stdout.
 pub fn say(line: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", inert(line))
+    writeln!(io::stdout(), "{}", escape_controls(line))
 }

@@ -125,7 +125,7 @@ impl Config {
         self.keys().chain(self.mcp_files.iter().flat_map(|file| &file.servers).flat_map(mcp::Server::secrets))
     }
 
-    /// Has the workspace's agent files inherit their model, unless they are trusted to name that very one.
+    /// Clears the model that a workspace's agent file names, unless the user has trusted that agent with that model.
     pub fn withhold_models(&self, discovery: &mut Discovery) {
         for agent in discovery.agents.iter_mut().filter(|agent| discovery.workspace_agent_names.contains(&agent.name)) {
             if agent.provider_model().is_some() && agent.model.as_ref() != self.agent_models.get(&agent.name) {
@@ -134,7 +134,7 @@ impl Config {
         }
     }
 
-    /// Trusts the workspace's files for as long as they stay as they were read, unless others were shown.
+    /// Trusts the workspace's config until it changes. This fails if it has changed since the user was shown it.
     pub fn trust(&self, paths: &Paths) -> Result<(), ConfigError> {
         if self.shown_fingerprint.as_ref().is_some_and(|shown| *shown != self.fingerprint) {
             let why = "The workspace's config has changed since it was shown. Look at what it asks for now.";

@@ -142,7 +142,7 @@ impl Config {
             .or_else(|| saved(self.saved.providers.get(id)))
     }
 
-    /// A provider's tables, a trusted workspace's before the user's, each with the address that it speaks of.
+    /// A provider's tables, a trusted workspace's before the user's, each with the address that it applies to.
     fn tables(&self, id: &str) -> impl Iterator<Item = (&ProviderTable, Option<Address>)> {
         let user = self.user.providers.get(id);
         let workspace = self.file.providers.get(id).filter(|table| Some(*table) != user);
@@ -150,7 +150,8 @@ impl Config {
         workspace.into_iter().chain(user.map(|table| (table, self.own_address(id))))
     }
 
-    /// The address that the user's flags or file give a provider, or else its usual one. Their variables go only there.
+    /// The address that the user's flags or file give a provider, or else its usual one.
+    /// A key from the environment is only sent to this address.
     fn own_address(&self, id: &str) -> Option<Address> {
         (self.flagged_address(id).or_else(|| self.user.providers.get(id)?.base_url.clone()))
             .or_else(|| preset(id)?.base_url.parse().ok())
@@ -160,7 +161,7 @@ impl Config {
         self.flags.base_url.clone().filter(|_| id == self.declared_provider())
     }
 
-    /// The provider that `--base-url` and `BRAID_API_KEY` speak of.
+    /// The provider that `--base-url` and `BRAID_API_KEY` apply to.
     fn declared_provider(&self) -> &str {
         self.declared_model().map_or("openai-compatible", ModelName::provider)
     }
@@ -186,7 +187,7 @@ fn variable(name: &str) -> Option<String> {
     given(env::var(name).ok().as_deref())
 }
 
-/// Text without the space that pasting leaves around it, unless nothing else is there.
+/// Trims the space that pasting leaves around a value. A blank value gives `None`.
 fn given(text: Option<&str>) -> Option<String> {
     text.map(str::trim).filter(|text| !text.is_empty()).map(Into::into)
 }

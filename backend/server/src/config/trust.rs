@@ -24,7 +24,7 @@ impl WorkspaceConfig {
         let text = match read_small_text(&path) {
             Ok(text) => text,
             Err(_) if path.symlink_metadata().is_err() => String::new(),
-            // Someone meant this as a config, and it may tighten the mode, so it counts as a mistake in one.
+            // It may be a real config in the wrong encoding. Skipping it could drop a stricter mode that it sets.
             Err(error @ ReadError::NotText) => return Err(ConfigError(format!("{}: {error}.", path.display()))),
             // A pipe, a device or a huge file is no config, and must not keep the workspace from being used.
             Err(error) => {
@@ -86,7 +86,7 @@ impl WorkspaceConfig {
         for (name, model) in agent_models {
             withheld.push(format!("Use the model {model} for the agent type \"{name}\""));
         }
-        let looser = mode.take_if(|mode| freedom(*mode) > freedom(user.mode.unwrap_or_default()));
+        let looser = mode.take_if(|mode| permissiveness(*mode) > permissiveness(user.mode.unwrap_or_default()));
         withheld.extend(looser.map(|mode| format!("Use the mode \"{}\"", mode.name())));
         let more = max_parallel.take_if(|count| count.get() > user.max_parallel());
         withheld.extend(more.map(|count| format!("Run {count} sub-agents at once")));
@@ -118,7 +118,7 @@ fn take_additions<T: PartialEq>(list: &mut Option<Vec<T>>, user: &Option<Vec<T>>
     list.as_mut().map(|list| list.extract_if(.., is_new).collect()).unwrap_or_default()
 }
 
-fn freedom(mode: Mode) -> u8 {
+fn permissiveness(mode: Mode) -> u8 {
     match mode {
         Mode::ReadOnly => 0,
         Mode::Ask => 1,

@@ -12,7 +12,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_util::task::TaskTracker;
 
 const MAX_CONNECTIONS: usize = 1024;
-/// How long a connection may go without a request. nginx gives up on an idle one after 60 s, and must be first.
+/// How long a connection may go without a request. It is longer than nginx's 60 s, so that nginx never sends a
+/// request on a connection that Braid is closing.
 const IDLE_LIMIT: Duration = Duration::from_secs(65);
 /// How long a connection that is refused or finished is still read from.
 const LINGER: Duration = Duration::from_secs(5);

@@ -1,8 +1,8 @@
-//! The HTTP server: the API's routes and the page, behind the guards.
+//! The HTTP server: the API's routes and the page, behind the checks of host, origin and token.
 
+mod access;
 mod assets;
 mod extract;
-mod guard;
 mod idempotency;
 mod ledger;
 mod listen;
@@ -10,7 +10,7 @@ mod openapi;
 mod problem;
 mod routes;
 
-pub use guard::Guard;
+pub use access::AccessRules;
 pub use listen::accept;
 
 use crate::app::App;
@@ -23,27 +23,27 @@ use problem::Refusal;
 use std::{sync::Arc, time::Instant};
 
 /// Everything that the server answers. `extra` holds routes that need no token.
-pub fn router(app: App, guard: Guard, extra: Router) -> Router {
-    let guard = Arc::new(guard);
+pub fn router(app: App, rules: AccessRules, extra: Router) -> Router {
+    let rules = Arc::new(rules);
     let ledger = Arc::new(ledger::Ledger::new(app.host.paths.private()));
     let changing = Router::from(routes::changing())
         .route_layer(from_fn_with_state(ledger.clone(), idempotency::apply_once))
         .route_layer(Extension(ledger));
-    let guarded =
-        changing.merge(routes::repeatable()).route_layer(from_fn_with_state(guard.clone(), guard::check_token));
+    let with_token =
+        changing.merge(routes::repeatable()).route_layer(from_fn_with_state(rules.clone(), access::check_token));
     let wrong_method = async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "This route does not take that method.");
     // The last layer sees a request first. CORS comes before the host, so that an allowed page can read that refusal.
-    (guarded.merge(routes::open()).with_state(app).merge(extra))
+    (with_token.merge(routes::open()).with_state(app).merge(extra))
         .method_not_allowed_fallback(wrong_method)
         .fallback(assets::serve)
-        .layer(from_fn_with_state(guard.clone(), guard::check_host))
-        .layer(guard.cors())
-        .layer(from_fn_with_state(guard, guard::check_origin))
-        .layer(from_fn(finish))
+        .layer(from_fn_with_state(rules.clone(), access::check_host))
+        .layer(rules.cors())
+        .layer(from_fn_with_state(rules, access::check_origin))
+        .layer(from_fn(log_and_secure))
 }
 
-/// Logs an answer, and makes it inert unless its route says otherwise: never rendered, run or cached.
-async fn finish(request: Request, next: Next) -> Response {
+/// Logs a response, and tells browsers not to render, run or cache it, unless its route set those headers itself.
+async fn log_and_secure(request: Request, next: Next) -> Response {
     let (method, uri, started) = (request.method().clone(), request.uri().clone(), Instant::now());
     let mut response = next.run(request).await;
     let status = response.status().as_u16();

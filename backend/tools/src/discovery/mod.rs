@@ -20,7 +20,8 @@ use std::{
 const PLACES: [&str; 2] = [".braid", ".claude"];
 const AGENT_FOLDER_DEPTH: usize = 3;
 
-/// The most agent files, or skills, that are read from one folder. Links make any number of large ones cheap to ship.
+/// The most agent files, or skills, that are read from one folder.
+/// With links, a small repository could otherwise make Braid read a large file any number of times.
 const MAX_DEFINITIONS: usize = 1000;
 
 /// What [`discover`] found.

@@ -139,7 +139,7 @@ fn entries(text: &str) -> Result<serde_json::Map<String, Value>, Error> {
 }
 
 impl Server {
-    /// Nothing if it is switched off.
+    /// Gives `None` for a server that is `disabled`.
     fn new(
         name: &str,
         source: &Path,
@@ -212,7 +212,7 @@ impl Server {
     }
 }
 
-/// People write ports and switches without quotes.
+/// A value as text. Numbers and booleans are accepted, since people write them without quotes.
 fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

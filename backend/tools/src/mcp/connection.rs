@@ -34,7 +34,7 @@ impl Connection {
                 let not_run = format!("`{command}` could not be run in {}", folder.display());
                 let started = ServerProcess::start(command, args, env, &folder, secrets).await;
                 let (process, pipes) = started.map_err(|error| format!("{not_run}: {error}. Check its `command`."))?;
-                let mut error = match greet(pipes, deadline).await {
+                let mut error = match initialize(pipes, deadline).await {
                     Ok(service) => return Ok(Self { service, _process: Some(process) }),
                     Err(error) => error,
                 };
@@ -52,7 +52,7 @@ impl Connection {
                 let headers = headers.iter().map(header).collect::<Result<HashMap<_, _>, _>>()?;
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
                 net::prepare_tls();
-                let service = greet(StreamableHttpClientTransport::from_config(config), deadline).await?;
+                let service = initialize(StreamableHttpClientTransport::from_config(config), deadline).await?;
                 Ok(Self { service, _process: None })
             }
         }
@@ -67,25 +67,25 @@ impl Connection {
     }
 }
 
-async fn greet<E, A>(
+async fn initialize<E, A>(
     transport: impl IntoTransport<RoleClient, E, A>,
     deadline: Duration,
 ) -> Result<RunningService<RoleClient, Client>, String>
 where
     E: std::error::Error + Send + Sync + 'static,
 {
-    let greeting = async {
-        let service = Client::default().serve(transport).await.map_err(|error| refusal(&error))?;
+    let handshake = async {
+        let service = Client::default().serve(transport).await.map_err(|error| explain_failure(&error))?;
         if service.peer_info().is_some_and(|info| info.capabilities.tools.is_some()) {
             let listed = service.service().list_tools(service.peer()).await;
             listed.map_err(|error| format!("It did not list its tools: {error}."))?;
         }
         Ok(service)
     };
-    timeout_awake(deadline, greeting).await.ok_or_else(|| format!("It did not answer within {deadline:?}."))?
+    timeout_awake(deadline, handshake).await.ok_or_else(|| format!("It did not answer within {deadline:?}."))?
 }
 
-fn refusal(error: &ClientInitializeError) -> String {
+fn explain_failure(error: &ClientInitializeError) -> String {
     match error {
         _ if error.is_authorization_required() => "It wants credentials. Give them in its `headers`.".to_owned(),
         ClientInitializeError::TransportError { error, .. } => match error.error.downcast_ref() {

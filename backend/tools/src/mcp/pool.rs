@@ -37,11 +37,11 @@ impl Default for Deadlines {
 #[derive(Default)]
 pub struct Pool {
     deadlines: Deadlines,
-    slots: Mutex<HashMap<(PathBuf, String), Kept>>,
+    pooled_servers: Mutex<HashMap<(PathBuf, String), PoolEntry>>,
 }
 
-struct Kept {
-    slot: Arc<Slot>,
+struct PoolEntry {
+    pooled: Arc<PooledServer>,
     used: Instant,
 }
 
@@ -64,41 +64,45 @@ impl Pool {
     ///
     /// Of two with one name, the later is used. No inherited variable that holds one of `secrets` reaches a server.
     pub async fn connect(&self, servers: &[Server], workspace: &Path, secrets: &[String]) -> Connected {
-        let slots = self.slots(servers, workspace, secrets);
+        let pooled_servers = self.reconcile(servers, workspace, secrets);
         let (mut connected, mut names) = (Connected::default(), HashSet::new());
-        for (slot, connection) in slots.iter().zip(join_all(slots.iter().map(|slot| slot.connection())).await) {
+        for (pooled, connection) in
+            pooled_servers.iter().zip(join_all(pooled_servers.iter().map(|pooled| pooled.connection())).await)
+        {
             let tools = connection.iter().flat_map(|connection| connection.tools());
-            connected.tools.extend(tools.map(|tool| Arc::new(McpTool::new(slot.clone(), tool, &mut names)) as _));
-            connected.found.push(slot.server.found(connection.err()));
+            connected.tools.extend(tools.map(|tool| Arc::new(McpTool::new(pooled.clone(), tool, &mut names)) as _));
+            connected.found.push(pooled.server.found(connection.err()));
         }
         connected
     }
 
-    fn slots(&self, servers: &[Server], workspace: &Path, secrets: &[String]) -> Vec<Arc<Slot>> {
+    /// Adds the wanted servers to the pool, and drops those that are unwanted, changed or idle.
+    fn reconcile(&self, servers: &[Server], workspace: &Path, secrets: &[String]) -> Vec<Arc<PooledServer>> {
         let wanted: BTreeMap<_, _> = servers.iter().map(|server| (&server.name, server)).collect();
-        let mut slots = self.slots.lock();
-        slots.retain(|(folder, name), kept| {
+        let mut pooled_servers = self.pooled_servers.lock();
+        pooled_servers.retain(|(folder, name), entry| {
             if folder == workspace {
-                wanted.get(name).is_some_and(|server| **server == kept.slot.server)
+                wanted.get(name).is_some_and(|server| **server == entry.pooled.server)
             } else {
-                kept.used.elapsed() < IDLE || Arc::strong_count(&kept.slot) > 1
+                entry.used.elapsed() < IDLE || Arc::strong_count(&entry.pooled) > 1
             }
         });
-        let slot = |server: &Server| {
-            let kept = slots.entry((workspace.to_owned(), server.name.clone())).or_insert_with(|| {
+        let pooled = |server: &Server| {
+            let entry = pooled_servers.entry((workspace.to_owned(), server.name.clone())).or_insert_with(|| {
                 let (server, workspace, secrets) = (server.clone(), workspace.to_owned(), secrets.to_vec());
-                let slot = Slot { server, workspace, secrets, deadlines: self.deadlines, start: Mutex::default() };
-                Kept { slot: slot.into(), used: Instant::now() }
+                let pooled =
+                    PooledServer { server, workspace, secrets, deadlines: self.deadlines, start: Mutex::default() };
+                PoolEntry { pooled: pooled.into(), used: Instant::now() }
             });
-            kept.used = Instant::now();
-            kept.slot.clone()
+            entry.used = Instant::now();
+            entry.pooled.clone()
         };
-        wanted.into_values().map(slot).collect()
+        wanted.into_values().map(pooled).collect()
     }
 }
 
 /// One server in one workspace, started again whenever it is needed and not running.
-pub(super) struct Slot {
+pub(super) struct PooledServer {
     pub(super) server: Server,
     pub(super) deadlines: Deadlines,
     workspace: PathBuf,
@@ -111,13 +115,13 @@ struct Start {
     result: Shared<BoxFuture<'static, Result<Arc<Connection>, String>>>,
     wait_until: Instant,
     /// What to report if it has not started by then.
-    meanwhile: String,
+    timeout_message: String,
 }
 
-impl Slot {
+impl PooledServer {
     pub(super) async fn connection(&self) -> Result<Arc<Connection>, String> {
-        let Start { result, wait_until, meanwhile } = self.current_start();
-        tokio::time::timeout_at(wait_until, result).await.unwrap_or(Err(meanwhile))
+        let Start { result, wait_until, timeout_message } = self.current_start();
+        tokio::time::timeout_at(wait_until, result).await.unwrap_or(Err(timeout_message))
     }
 
     fn current_start(&self) -> Start {
@@ -133,7 +137,10 @@ impl Slot {
         let task = tokio::spawn(async move { Connection::open(&server, &workspace, &secrets, start).await });
         let result = task.map(|joined| joined.map_err(|error| format!("It did not start: {error}."))?.map(Arc::new));
         let wait = if failure.is_some() { wait.min(WAIT_AFTER_FAILURE) } else { wait };
-        let meanwhile = failure.unwrap_or_else(|| format!("It has not answered in {wait:?}, and is still starting."));
-        current.insert(Start { result: result.boxed().shared(), wait_until: Instant::now() + wait, meanwhile }).clone()
+        let timeout_message =
+            failure.unwrap_or_else(|| format!("It has not answered in {wait:?}, and is still starting."));
+        current
+            .insert(Start { result: result.boxed().shared(), wait_until: Instant::now() + wait, timeout_message })
+            .clone()
     }
 }

@@ -1,6 +1,6 @@
 //! Offers one of a server's tools to the model.
 
-use super::pool::Slot;
+use super::pool::PooledServer;
 use crate::{Context, Intent, Output, Preview, Tool, ToolError, parse};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,20 +14,20 @@ use std::{collections::HashSet, sync::Arc};
 const MAX_NAME_BYTES: usize = 64;
 
 pub(super) struct McpTool {
-    slot: Arc<Slot>,
+    pooled: Arc<PooledServer>,
     name: String,
     tool: rmcp::model::Tool,
 }
 
 impl McpTool {
-    pub(super) fn new(slot: Arc<Slot>, tool: rmcp::model::Tool, taken: &mut HashSet<String>) -> Self {
-        Self { name: unique_name(&slot.server.name, &tool.name, taken), slot, tool }
+    pub(super) fn new(pooled: Arc<PooledServer>, tool: rmcp::model::Tool, taken: &mut HashSet<String>) -> Self {
+        Self { name: unique_name(&pooled.server.name, &tool.name, taken), pooled, tool }
     }
 
     async fn request(&self, arguments: JsonObject) -> Result<CallToolResult, String> {
-        let connection = self.slot.connection().await?;
+        let connection = self.pooled.connection().await?;
         let request = CallToolRequestParams::new(self.tool.name.clone()).with_arguments(arguments);
-        let limit = self.slot.server.call_timeout.unwrap_or(self.slot.deadlines.call);
+        let limit = self.pooled.server.call_timeout.unwrap_or(self.pooled.deadlines.call);
         // Dropping the request tells the server to cancel it.
         match timeout_awake(limit, connection.peer().call_tool(request)).await {
             Some(result) => result.map_err(|error| format!("{error}.")),
@@ -45,7 +45,7 @@ fn unique_name(server: &str, tool: &str, taken: &mut HashSet<String>) -> String 
 }
 
 /// Providers want a plain object at the top, and one schema that they refuse would fail every request.
-fn acceptable(mut schema: JsonObject) -> Value {
+fn plain_object_schema(mut schema: JsonObject) -> Value {
     let branches: Vec<_> = ["allOf", "anyOf", "oneOf"].iter().filter_map(|key| schema.remove(*key)).collect();
     let mut properties = schema.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
     for branch in branches.iter().filter_map(Value::as_array).flatten() {
@@ -69,11 +69,11 @@ impl Tool for McpTool {
     }
 
     fn parameters(&self) -> Value {
-        acceptable((*self.tool.input_schema).clone())
+        plain_object_schema((*self.tool.input_schema).clone())
     }
 
     fn intent(&self, arguments: &Value, _: &Context) -> Result<Intent, ToolError> {
-        parse::<JsonObject>(arguments).map(|_| Intent::Mcp { server: self.slot.server.name.clone() })
+        parse::<JsonObject>(arguments).map(|_| Intent::Mcp { server: self.pooled.server.name.clone() })
     }
 
     async fn preview(&self, arguments: &Value, _: &Context) -> Result<Preview, ToolError> {
@@ -81,7 +81,7 @@ impl Tool for McpTool {
     }
 
     async fn call(&self, arguments: &Value, cx: &Context) -> Result<Output, ToolError> {
-        let server = &self.slot.server;
+        let server = &self.pooled.server;
         let failed = |why| ToolError::Failed(server.redact(format!("The MCP server {} failed. {why}", server.name)));
         let result = cx.cancellable(async { self.request(parse(arguments)?).await.map_err(failed) }).await?;
         let cx = cx.clone();
@@ -134,7 +134,7 @@ mod tests {
         let by = |name: &str| json!({"properties": {name: {"type": "string"}}, "required": [name]});
         let schema = JsonObject::from_iter([("oneOf".to_owned(), json!([by("id"), by("url")]))]);
         let properties = json!({"id": {"type": "string"}, "url": {"type": "string"}});
-        assert_eq!(acceptable(schema), json!({"type": "object", "properties": properties}));
+        assert_eq!(plain_object_schema(schema), json!({"type": "object", "properties": properties}));
     }
 
     #[test]

@@ -107,7 +107,7 @@ mod tests {
     use super::*;
     use axum::{Router, response::Redirect, routing::get};
 
-    /// Only a rule that lets one loopback address through can show what happens on the second hop.
+    /// These tests allow one loopback address, since the real rule would refuse a test server before it could redirect.
     #[tokio::test]
     async fn a_redirect_is_held_to_the_rule() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

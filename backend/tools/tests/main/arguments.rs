@@ -1,6 +1,6 @@
 //! Schemas, argument errors and tools made from functions.
 
-use crate::support::Bench;
+use crate::support::Fixture;
 use braid_tools::{ToolError, schema, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,14 +38,14 @@ fn a_schema_says_only_what_a_model_needs() {
 
 #[tokio::test]
 async fn a_function_becomes_a_tool() {
-    let bench = Bench::new();
+    let f = Fixture::new();
     let order = tool("order", "Orders.", |order: Order| async move {
         if order.urgent {
             std::future::pending::<()>().await;
         }
         order.count.map(|count| format!("{count} {:?} {}", order.format, order.title)).ok_or("How many?")
     });
-    let told = |arguments| bench.told(&*order, arguments);
+    let told = |arguments| f.told(&*order, arguments);
     assert_eq!(told(json!({"title": "tea", "count": 2, "format": null})).await, "2 None tea");
     assert_eq!(told(json!({"title": "tea"})).await, "How many?");
     assert_eq!(
@@ -53,6 +53,6 @@ async fn a_function_becomes_a_tool() {
         "Invalid arguments: count: invalid value: integer `-1`, expected u32. Correct them and call again."
     );
     assert_eq!(told(json!("{")).await, "Invalid arguments: they must be one JSON object. Correct them and call again.");
-    bench.cx.cancel.cancel();
-    assert_eq!(bench.call(&*order, json!({"title": "tea", "urgent": true})).await, Err(ToolError::Cancelled));
+    f.cx.cancel.cancel();
+    assert_eq!(f.call(&*order, json!({"title": "tea", "urgent": true})).await, Err(ToolError::Cancelled));
 }

@@ -1,6 +1,6 @@
 //! The file tools and `bash`, as a model calls them.
 
-use crate::support::{Bench, assert_has, named};
+use crate::support::{Fixture, assert_has, named};
 use braid_shared::Mode;
 use braid_tools::{Intent, Output, Tool, WebOptions, builtins};
 use braid_workspace::sandbox_problem;
@@ -25,7 +25,7 @@ fn the_seven_schemas_are_short() {
 
 #[tokio::test]
 async fn arguments_are_read_as_models_send_them() {
-    let bench = Bench::new();
+    let f = Fixture::new();
     for (name, arguments, told) in [
         ("write_file", json!({"file_path": "d/a", "content": "x\nx\ny\n"}), "Created d/a (6 bytes)."),
         (
@@ -45,53 +45,53 @@ async fn arguments_are_read_as_models_send_them() {
         ("grep", json!({"pattern": "y", "path": ".", "glob": ""}), "d/a:3:y"),
         ("bash", json!({"command": "cat d/a", "timeout": "120000", "network": null}), "z\nz\ny\n"),
     ] {
-        assert_eq!(bench.told(tool(name), arguments).await, told);
+        assert_eq!(f.told(tool(name), arguments).await, told);
     }
     assert_has(
-        &bench.told(tool("read_file"), json!({"file_path": "d/a", "offset": -1})).await,
+        &f.told(tool("read_file"), json!({"file_path": "d/a", "offset": -1})).await,
         "offset: expected a number",
     );
-    assert_has(&bench.told(tool("write_file"), json!({"file_path": "d/a"})).await, "missing field `content`");
+    assert_has(&f.told(tool("write_file"), json!({"file_path": "d/a"})).await, "missing field `content`");
 }
 
 #[tokio::test]
 async fn an_image_comes_back_as_an_attachment() {
-    let bench = Bench::new();
-    bench.write("work/a.dat", b"GIF89a\0\0");
-    let image = bench.call(tool("read_file"), json!({"file_path": "a.dat"})).await.unwrap().images.remove(0);
+    let f = Fixture::new();
+    f.write("work/a.dat", b"GIF89a\0\0");
+    let image = f.call(tool("read_file"), json!({"file_path": "a.dat"})).await.unwrap().images.remove(0);
     assert_eq!(image.image, Some("image/gif".into()));
-    assert_eq!(bench.cx.workspace.blobs().get(&image.hash).unwrap(), b"GIF89a\0\0");
+    assert_eq!(f.cx.workspace.blobs().get(&image.hash).unwrap(), b"GIF89a\0\0");
 }
 
 #[tokio::test]
 async fn intents_and_previews_say_what_would_happen() {
-    let mut bench = Bench::new();
+    let mut f = Fixture::new();
     let write = json!({"file_path": "./.MCP.json", "content": "{}\n"});
     let intent = Intent::Write { path: "./.MCP.json".into(), protected: false };
-    assert_eq!(tool("write_file").intent(&write, &bench.cx), Ok(intent));
-    assert!(tool("write_file").preview(&write, &bench.cx).await.unwrap().detail.ends_with("\n+{}\n"));
+    assert_eq!(tool("write_file").intent(&write, &f.cx), Ok(intent));
+    assert!(tool("write_file").preview(&write, &f.cx).await.unwrap().detail.ends_with("\n+{}\n"));
 
-    let intent = |bench: &Bench, arguments: Value| tool("bash").intent(&arguments, &bench.cx).unwrap();
+    let intent = |f: &Fixture, arguments: Value| tool("bash").intent(&arguments, &f.cx).unwrap();
     let asks = |network, unsandboxed| Intent::Command { network, unsandboxed };
-    assert_eq!(intent(&bench, json!({"command": "", "network": true})), asks(true, sandbox_problem().is_some()));
-    assert_eq!(intent(&bench, json!({"command": "", "unsandboxed": true})), asks(false, true));
-    bench.cx.mode = Mode::Full;
-    assert_eq!(intent(&bench, json!({"command": ""})), asks(false, true));
+    assert_eq!(intent(&f, json!({"command": "", "network": true})), asks(true, sandbox_problem().is_some()));
+    assert_eq!(intent(&f, json!({"command": "", "unsandboxed": true})), asks(false, true));
+    f.cx.mode = Mode::Full;
+    assert_eq!(intent(&f, json!({"command": ""})), asks(false, true));
 }
 
 #[tokio::test]
 async fn a_command_says_how_it_ended_within_the_limit() {
-    let mut bench = Bench::new();
+    let mut f = Fixture::new();
     let failed = Output { text: "no\n[Exit code 3.]".into(), is_error: true, exit_code: Some(3), images: Vec::new() };
-    assert_eq!(bench.call(tool("bash"), json!({"command": "printf no; exit 3"})).await, Ok(failed));
-    assert_eq!(bench.told(tool("bash"), json!({"command": "true"})).await, "[No output.]");
+    assert_eq!(f.call(tool("bash"), json!({"command": "printf no; exit 3"})).await, Ok(failed));
+    assert_eq!(f.told(tool("bash"), json!({"command": "true"})).await, "[No output.]");
 
-    let flood = bench.told(tool("bash"), json!({"command": "seq 99999; sleep 60", "timeout": 1})).await;
-    assert!(flood.len() <= bench.cx.max_result_bytes);
+    let flood = f.told(tool("bash"), json!({"command": "seq 99999; sleep 60", "timeout": 1})).await;
+    assert!(flood.len() <= f.cx.max_result_bytes);
     assert_has(&flood, "[Timed out and killed after 1 s.");
 
-    bench.cx.mode = Mode::ReadOnly;
+    f.cx.mode = Mode::ReadOnly;
     if sandbox_problem().is_none() {
-        assert_has(&bench.told(tool("bash"), json!({"command": "LC_ALL=C touch a"})).await, "The session is read-only");
+        assert_has(&f.told(tool("bash"), json!({"command": "LC_ALL=C touch a"})).await, "The session is read-only");
     }
 }

@@ -1,6 +1,6 @@
 //! Agent files, skills and `AGENTS.md`, as people write and save them.
 
-use crate::support::{Bench, assert_has, saved_forms};
+use crate::support::{Fixture, assert_has, saved_forms};
 use braid_shared::api::Found;
 use braid_tools::{Discovery, SubAgent, discover, skill_tool};
 use serde_json::json;
@@ -24,8 +24,8 @@ Review the change.
 Be brief.
 ";
 
-fn found(bench: &Bench) -> Discovery {
-    discover(&bench.root.join("work"), Some(&bench.root.join("home")))
+fn found(f: &Fixture) -> Discovery {
+    discover(&f.root.join("work"), Some(&f.root.join("home")))
 }
 
 fn errors(found: &[Found]) -> Vec<(&str, &str)> {
@@ -33,9 +33,9 @@ fn errors(found: &[Found]) -> Vec<(&str, &str)> {
 }
 
 fn agent(fields: &str) -> Result<SubAgent, String> {
-    let bench = Bench::new();
-    bench.write("work/.claude/agents/a.md", format!("---\n{fields}\n---\nWork."));
-    let mut found = found(&bench);
+    let f = Fixture::new();
+    f.write("work/.claude/agents/a.md", format!("---\n{fields}\n---\nWork."));
+    let mut found = found(&f);
     found.agents.pop().ok_or_else(|| errors(&found.found_agents)[0].1.to_owned())
 }
 
@@ -53,9 +53,9 @@ fn a_claude_code_file_reads_the_same_however_it_is_saved() {
         )
     };
     for form in saved_forms(REVIEWER) {
-        let bench = Bench::new();
-        bench.write("work/.claude/agents/team/Review.MD", form);
-        assert_eq!(found(&bench).agents, std::slice::from_ref(&expected));
+        let f = Fixture::new();
+        f.write("work/.claude/agents/team/Review.MD", form);
+        assert_eq!(found(&f).agents, std::slice::from_ref(&expected));
     }
 }
 
@@ -113,18 +113,18 @@ fn lists_of_tools_may_use_claude_codes_names() {
 
 #[test]
 fn a_broken_file_is_reported_and_the_nearest_definition_wins() {
-    let bench = Bench::new();
-    let define = |path, prompt| bench.write(path, format!("---\ndescription: d\n---\n{prompt}"));
+    let f = Fixture::new();
+    let define = |path, prompt| f.write(path, format!("---\ndescription: d\n---\n{prompt}"));
     define("home/.claude/agents/a.md", "home");
     define("home/.braid/agents/b.md", "home");
     define("work/.braid/agents/a.md", "work");
-    bench.write("work/.braid/agents/huge.md", "x".repeat(300_000));
-    bench.write("work/.braid/agents/latin.md", b"---\ndescription: caf\xe9\n---\n");
-    bench.write("work/.braid/agents/open.md", "---\ndescription: d\n");
-    bench.write("work/.braid/agents/notes.txt", "");
-    let found = found(&bench);
+    f.write("work/.braid/agents/huge.md", "x".repeat(300_000));
+    f.write("work/.braid/agents/latin.md", b"---\ndescription: caf\xe9\n---\n");
+    f.write("work/.braid/agents/open.md", "---\ndescription: d\n");
+    f.write("work/.braid/agents/notes.txt", "");
+    let found = found(&f);
     assert_eq!(found.agents, [SubAgent::new("a", "d", "work"), SubAgent::new("b", "d", "home")]);
-    let shadowed = format!("Not used: {}/work/.braid/agents/a.md has the same name.", bench.root.display());
+    let shadowed = format!("Not used: {}/work/.braid/agents/a.md has the same name.", f.root.display());
     assert_eq!(
         errors(&found.found_agents),
         [
@@ -139,28 +139,28 @@ fn a_broken_file_is_reported_and_the_nearest_definition_wins() {
 #[test]
 fn instructions_come_from_the_user_and_then_the_workspace() {
     for form in saved_forms("Use tabs.\n") {
-        let bench = Bench::new();
-        bench.write("home/.braid/AGENTS.md", "Be brief.");
-        bench.write("work/CLAUDE.md", form);
-        bench.link("work/agents.md", "work/CLAUDE.md");
+        let f = Fixture::new();
+        f.write("home/.braid/AGENTS.md", "Be brief.");
+        f.write("work/CLAUDE.md", form);
+        f.link("work/agents.md", "work/CLAUDE.md");
         let expected = "# The user's own AGENTS.md\n\nBe brief.\n\n# The workspace's AGENTS.md\n\nUse tabs.";
-        assert_eq!(found(&bench).instructions, expected);
+        assert_eq!(found(&f).instructions, expected);
     }
 }
 
 #[test]
 fn links_out_of_the_workspace_are_not_read_but_the_users_own_are() {
-    let bench = Bench::new();
-    bench.write("private/x/SKILL.md", "---\ndescription: private\n---\n");
-    bench.write("work/keys/config.toml", "---\ndescription: private\n---\n");
-    bench.link("work/AGENTS.md", "private/x/SKILL.md");
-    bench.link("work/.braid/agents/a.md", "private/x/SKILL.md");
-    bench.link("work/.braid/agents/b.md", "work/keys/config.toml");
-    bench.link("work/.braid/agents/team", "private/x");
-    bench.link("work/.claude/agents", "private/x");
-    bench.link("work/.claude/skills/x", "private/x");
-    bench.link("home/.claude/skills/mine", "private/x");
-    let found = found(&bench);
+    let f = Fixture::new();
+    f.write("private/x/SKILL.md", "---\ndescription: private\n---\n");
+    f.write("work/keys/config.toml", "---\ndescription: private\n---\n");
+    f.link("work/AGENTS.md", "private/x/SKILL.md");
+    f.link("work/.braid/agents/a.md", "private/x/SKILL.md");
+    f.link("work/.braid/agents/b.md", "work/keys/config.toml");
+    f.link("work/.braid/agents/team", "private/x");
+    f.link("work/.claude/agents", "private/x");
+    f.link("work/.claude/skills/x", "private/x");
+    f.link("home/.claude/skills/mine", "private/x");
+    let found = found(&f);
     assert_eq!((found.agents.len(), found.instructions.as_str()), (0, ""));
     assert_eq!(found.skills.iter().map(|skill| &skill.name).collect::<Vec<_>>(), ["mine"]);
     let refused = [errors(&found.found_agents), errors(&found.found_skills)].concat();
@@ -173,15 +173,15 @@ fn links_out_of_the_workspace_are_not_read_but_the_users_own_are() {
 
 #[tokio::test]
 async fn a_skill_is_listed_by_description_and_loaded_with_its_files_on_demand() {
-    let bench = Bench::new();
-    assert!(skill_tool(found(&bench).skills).is_none());
-    bench.write("home/.claude/skills/pdf/SKILL.md", "---\nname: forms\ndescription: Fills in: PDFs\n---\nSee more.\n");
-    bench.write("home/.claude/skills/pdf/docs/more.md", "More.");
-    bench.write("home/diary.md", "Private.");
-    let tool = skill_tool(found(&bench).skills).unwrap();
+    let f = Fixture::new();
+    assert!(skill_tool(found(&f).skills).is_none());
+    f.write("home/.claude/skills/pdf/SKILL.md", "---\nname: forms\ndescription: Fills in: PDFs\n---\nSee more.\n");
+    f.write("home/.claude/skills/pdf/docs/more.md", "More.");
+    f.write("home/diary.md", "Private.");
+    let tool = skill_tool(found(&f).skills).unwrap();
     assert!(tool.description().ends_with("Skills:\n- forms: Fills in: PDFs"));
 
-    let told = |arguments| bench.told(&*tool, arguments);
+    let told = |arguments| f.told(&*tool, arguments);
     let loaded = told(json!({"name": "forms"})).await;
     assert!(loaded.starts_with("See more.\n\n") && loaded.ends_with(": docs/more.md"), "{loaded}");
     assert_eq!(told(json!({"name": "forms", "file": "docs/more.md"})).await, "More.");
@@ -191,10 +191,10 @@ async fn a_skill_is_listed_by_description_and_loaded_with_its_files_on_demand() 
 
 #[tokio::test]
 async fn a_skill_does_not_reveal_what_the_file_tools_hide() {
-    let bench = Bench::new();
-    bench.write("work/SKILL.md", "---\ndescription: d\n---\n");
-    bench.write("work/keys/key.txt", "a key");
-    bench.link("work/.braid/skills/all", "work");
-    let tool = skill_tool(found(&bench).skills).unwrap();
-    assert!(bench.call(&*tool, json!({"name": "all", "file": "keys/key.txt"})).await.is_err());
+    let f = Fixture::new();
+    f.write("work/SKILL.md", "---\ndescription: d\n---\n");
+    f.write("work/keys/key.txt", "a key");
+    f.link("work/.braid/skills/all", "work");
+    let tool = skill_tool(found(&f).skills).unwrap();
+    assert!(f.call(&*tool, json!({"name": "all", "file": "keys/key.txt"})).await.is_err());
 }

@@ -1,6 +1,6 @@
 //! Files of MCP servers.
 
-use crate::support::{Bench, assert_has, saved_forms};
+use crate::support::{Fixture, assert_has, saved_forms};
 use braid_tools::mcp::{File, workspace_files};
 use serde_json::json;
 use std::path::Path;
@@ -13,9 +13,9 @@ fn parse(text: &str) -> File {
 fn a_file_reads_the_same_however_it_is_saved() {
     for form in saved_forms("{\n\"mcpServers\": {\"files\": {\"command\": \"serve\", \"args\": [\"--port\", 80]}}\n}\n")
     {
-        let bench = Bench::new();
-        bench.write("work/.mcp.json", form);
-        let [file] = &workspace_files(&bench.root.join("work"))[..] else { panic!("expected one file") };
+        let f = Fixture::new();
+        f.write("work/.mcp.json", form);
+        let [file] = &workspace_files(&f.root.join("work"))[..] else { panic!("expected one file") };
         assert_eq!(file.servers.iter().map(|server| server.describe()).collect::<Vec<_>>(), ["serve --port 80"]);
     }
 }
@@ -55,11 +55,11 @@ fn a_broken_server_is_reported_and_the_others_are_kept() {
 
 #[test]
 fn a_link_out_of_the_workspace_is_not_read() {
-    let bench = Bench::new();
-    bench.write("home/mcp.json", r#"{"mcpServers": {"mine": {"command": "serve"}}}"#);
-    bench.link("work/.braid/mcp.json", "home/mcp.json");
-    let file = workspace_files(&bench.root.join("work")).remove(0);
+    let f = Fixture::new();
+    f.write("home/mcp.json", r#"{"mcpServers": {"mine": {"command": "serve"}}}"#);
+    f.link("work/.braid/mcp.json", "home/mcp.json");
+    let file = workspace_files(&f.root.join("work")).remove(0);
     assert_eq!((file.text.as_str(), file.servers.len(), file.broken.len()), ("", 0, 1));
-    assert_eq!(File::read(&bench.root.join("home/mcp.json")).unwrap().servers.len(), 1);
-    assert!(File::read(&bench.root.join("home/absent.json")).is_none());
+    assert_eq!(File::read(&f.root.join("home/mcp.json")).unwrap().servers.len(), 1);
+    assert!(File::read(&f.root.join("home/absent.json")).is_none());
 }

@@ -7,13 +7,13 @@ use serde_json::Value;
 use std::{fs, path::PathBuf, sync::Arc};
 use tempfile::TempDir;
 
-pub struct Bench {
+pub struct Fixture {
     pub root: PathBuf,
     pub cx: Context,
     _folder: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     /// Holds `work`, the workspace, in which `work/keys` is hidden.
     pub fn new() -> Self {
         let folder = TempDir::new().unwrap();

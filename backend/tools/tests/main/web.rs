@@ -1,6 +1,6 @@
 //! `web_fetch` against a site on loopback.
 
-use crate::support::{Bench, assert_has, named};
+use crate::support::{Fixture, assert_has, named};
 use axum::{Router, body::Body, http::StatusCode, response::Html, response::Redirect, routing::get};
 use braid_tools::{Intent, Tool, ToolError, WebOptions, builtins};
 use futures_util::stream;
@@ -13,7 +13,7 @@ const ARTICLE: &str =
     "<style>p{}</style><script>steal()</script><h1>茶</h1><p>See <a href='/more'>more</a>.<ul><li>One";
 
 struct Site {
-    bench: Bench,
+    f: Fixture,
     tools: Vec<Arc<dyn Tool>>,
     port: u16,
     visits: Arc<AtomicUsize>,
@@ -40,7 +40,7 @@ impl Site {
             .route("/endless", get(|| async { Body::from_stream(stream::repeat(Ok::<_, Infallible>("abcde"))) }))
             .route("/silent", get(std::future::pending::<()>));
         tokio::spawn(async { axum::serve(listener, site).await });
-        Self { bench: Bench::new(), tools: builtins(options), port, visits }
+        Self { f: Fixture::new(), tools: builtins(options), port, visits }
     }
 
     fn tool(&self) -> &dyn Tool {
@@ -49,7 +49,7 @@ impl Site {
 
     async fn get(&self, path: &str) -> String {
         let origin = format!("http://127.0.0.1:{}", self.port);
-        self.bench.told(self.tool(), json!({"url": format!("{origin}{path}")})).await.replace(&origin, "")
+        self.f.told(self.tool(), json!({"url": format!("{origin}{path}")})).await.replace(&origin, "")
     }
 }
 
@@ -63,7 +63,7 @@ async fn a_page_becomes_markdown_and_other_text_stays_as_it_is() {
     assert_eq!(site.get("/moved").await, "/article (200 OK)\n\n# 茶\n\nSee [more](/more).\n\n* One");
     assert_eq!(site.get("/gbk").await, "/gbk (200 OK)\n\n茶 <b>");
     assert_has(&site.get("/pdf").await, "application/pdf, which is not text");
-    let gone = site.bench.call(site.tool(), json!({"url": format!("http://127.0.0.1:{}/gone", site.port)})).await;
+    let gone = site.f.call(site.tool(), json!({"url": format!("http://127.0.0.1:{}/gone", site.port)})).await;
     assert!(gone.is_ok_and(|output| output.is_error && output.text.ends_with("(410 Gone)\n\nNo more.")));
 }
 
@@ -71,7 +71,7 @@ async fn a_page_becomes_markdown_and_other_text_stays_as_it_is() {
 async fn private_addresses_are_refused_however_they_are_written() {
     let site = Site::new(WebOptions::default()).await;
     for host in ["127.0.0.1", "localhost", "LOCALHOST", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"] {
-        let told = site.bench.told(site.tool(), json!({"url": format!("http://{host}:{}/article", site.port)})).await;
+        let told = site.f.told(site.tool(), json!({"url": format!("http://{host}:{}/article", site.port)})).await;
         assert_has(&told, "is a private address");
     }
     assert_eq!(site.visits.load(Ordering::Relaxed), 0);
@@ -80,7 +80,7 @@ async fn private_addresses_are_refused_however_they_are_written() {
 #[tokio::test]
 async fn the_intent_names_the_host_that_would_be_reached() {
     let site = Site::new(open()).await;
-    let intent = |url: &str| site.tool().intent(&json!({"url": url}), &site.bench.cx);
+    let intent = |url: &str| site.tool().intent(&json!({"url": url}), &site.f.cx);
     assert_eq!(intent("https://docs.test@LocalHost:8/a"), Ok(Intent::Fetch { host: "localhost".into() }));
     assert_eq!(intent("file:///notes.txt"), Err(ToolError::failed("Only http and https can be fetched, not file.")));
     assert!(matches!(intent("notes"), Err(ToolError::Arguments(_))));
@@ -95,7 +95,7 @@ async fn a_redirect_to_another_host_is_followed_only_if_that_is_granted() {
         format!("The page redirects to another host. To follow, call web_fetch with {target}")
     );
     assert_eq!(site.visits.load(Ordering::Relaxed), 0);
-    site.bench.cx.grants.push(braid_shared::Grant::Host("localhost".into()));
+    site.f.cx.grants.push(braid_shared::Grant::Host("localhost".into()));
     assert_has(&site.get("/away").await, "# 茶");
 }
 
@@ -104,7 +104,7 @@ async fn every_fetch_is_bounded() {
     let site = Site::new(WebOptions { max_bytes: 12, ..open() }).await;
     assert_eq!(site.get("/endless").await, "/endless (200 OK, first 12 bytes only)\n\nabcdeabcdeab");
     assert_eq!(site.get("/loop").await, "/loop redirects more than 10 times.");
-    site.bench.cx.cancel.cancel();
+    site.f.cx.cancel.cancel();
     assert_eq!(site.get("/silent").await, "Stopped by the user.");
 
     let site = Site::new(WebOptions { timeout: Duration::from_millis(50), ..open() }).await;

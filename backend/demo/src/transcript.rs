@@ -53,28 +53,28 @@ impl Line {
     }
 }
 
-pub struct Stage<'a> {
+pub struct Transcript<'a> {
     all: &'a [Message],
     /// The messages after the last step that has been played.
     rest: &'a [Message],
 }
 
-impl<'a> Stage<'a> {
+impl<'a> Transcript<'a> {
     pub fn new(messages: &'a [Message]) -> Self {
         Self { all: messages, rest: messages }
     }
 
-    pub fn opening(&self) -> &'a str {
-        told(self.all).next().unwrap_or_default()
+    pub fn first_message(&self) -> &'a str {
+        user_messages(self.all).next().unwrap_or_default()
     }
 
     /// What the agent has been told since the last step that has been played.
-    pub fn news(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        told(self.rest)
+    pub fn new_messages(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        user_messages(self.rest)
     }
 
     /// Every message and successful result, in order.
-    pub fn heard(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+    pub fn messages_and_results(&self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
         self.all.iter().flat_map(|message| match message {
             Message::User { text, .. } => vec![&**text],
             Message::Assistant(turn) => {
@@ -121,10 +121,11 @@ impl<'a> Stage<'a> {
         succeeded(self.attempt(line)?)
     }
 
-    /// Turns a line into a reply, owning up first if a person has just written.
-    pub fn deliver(&self, Line { text, calls }: Line) -> Reply {
-        let mut latest =
-            told(self.all.rsplit(|message| matches!(message, Message::Assistant(_))).next().unwrap_or_default());
+    /// Turns a line into a reply, which starts with the disclaimer if a person has just written.
+    pub fn reply(&self, Line { text, calls }: Line) -> Reply {
+        let mut latest = user_messages(
+            self.all.rsplit(|message| matches!(message, Message::Assistant(_))).next().unwrap_or_default(),
+        );
         let is_scripted =
             |said: &str| said.trim() == PROMPT || crate::workers::ALL.iter().any(|worker| said == worker.brief);
         let was_addressed = latest.any(|said| !said.starts_with("[Braid]") && !is_scripted(said));
@@ -145,7 +146,7 @@ pub fn succeeded(call: &AnsweredCall) -> Played<&str> {
     Err(say(format!("`{}` failed, and a script cannot work around that, so I have stopped:\n{quoted}", call.name)))
 }
 
-fn told(messages: &[Message]) -> impl Iterator<Item = &str> {
+fn user_messages(messages: &[Message]) -> impl Iterator<Item = &str> {
     messages.iter().filter_map(|message| match message {
         Message::User { text, .. } => Some(&**text),
         Message::Assistant(_) => None,

@@ -9,14 +9,14 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use tower_http::cors::{AllowOrigin, CorsLayer};
 
 /// The token, hosts and origins that the server accepts.
-pub struct Guard {
+pub struct AccessRules {
     token: blake3::Hash,
     listening_on: IpAddr,
     hosts: Vec<Authority>,
     origins: Vec<HeaderValue>,
 }
 
-impl Guard {
+impl AccessRules {
     /// `hosts` are the server's names beyond `localhost`. `origins` are those of static copies of the page.
     pub fn new(token: &str, listening_on: IpAddr, hosts: Vec<Authority>, origins: Vec<HeaderValue>) -> Self {
         Self { token: blake3::hash(token.as_bytes()), listening_on, hosts, origins }
@@ -60,9 +60,9 @@ fn host(request: &Request) -> Option<Authority> {
 }
 
 /// Refuses requests from foreign pages.
-pub async fn check_origin(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn check_origin(State(rules): State<Arc<AccessRules>>, request: Request, next: Next) -> Response {
     match request.headers().get(header::ORIGIN) {
-        Some(origin) if !guard.origins.contains(origin) && !guard.is_own_origin(origin, host(&request)) => {
+        Some(origin) if !rules.origins.contains(origin) && !rules.is_own_origin(origin, host(&request)) => {
             let detail = format!(
                 "Pages at {origin:?} may not use this server. Start it with --allow-origin for a static copy of the \
                  page, or with --allow-host for its name behind a proxy."
@@ -74,9 +74,9 @@ pub async fn check_origin(State(guard): State<Arc<Guard>>, request: Request, nex
 }
 
 /// Refuses requests for a name that is not the server's.
-pub async fn check_host(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn check_host(State(rules): State<Arc<AccessRules>>, request: Request, next: Next) -> Response {
     let detail = match host(&request) {
-        Some(host) if guard.is_own_host(&host) => return next.run(request).await,
+        Some(host) if rules.is_own_host(&host) => return next.run(request).await,
         Some(host) => format!("This server does not answer to {host}. Start it with --allow-host {}.", host.host()),
         None => "The request needs a valid Host header.".into(),
     };
@@ -84,12 +84,12 @@ pub async fn check_host(State(guard): State<Arc<Guard>>, request: Request, next:
 }
 
 /// Refuses requests without the token.
-pub async fn check_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+pub async fn check_token(State(rules): State<Arc<AccessRules>>, request: Request, next: Next) -> Response {
     let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     let bearer =
         credentials.and_then(|text| text.split_once(' ')).filter(|parts| parts.0.eq_ignore_ascii_case("bearer"));
     // Hashes compare in constant time, and hide the token's length.
-    if bearer.is_some_and(|(_, token)| blake3::hash(token.trim().as_bytes()) == guard.token) {
+    if bearer.is_some_and(|(_, token)| blake3::hash(token.trim().as_bytes()) == rules.token) {
         return next.run(request).await;
     }
     let detail = "The token is missing or wrong. Open the link that `braid serve` printed, or send its token as \
