@@ -15,6 +15,9 @@ use crate::Blobs;
 use braid_shared::{FileVersion, Hash};
 use std::io;
 
+/// The rights that Braid needs to change what is in a folder.
+pub(crate) const OWNER_RIGHTS: u32 = 0o700;
+
 /// The largest file that is edited, merged or traced by line.
 pub(crate) const MAX_TEXT_BYTES: u64 = 32 << 20;
 

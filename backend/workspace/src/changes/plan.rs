@@ -1,7 +1,7 @@
 //! Working out what an undo or a merge would do to the files as they are now.
 
 use super::merge::{Obstacle, conflict, merge_versions};
-use super::{Contents, Version};
+use super::{Contents, OWNER_RIGHTS, Version};
 use crate::environment::{FileState, Inspection};
 use crate::store::hash;
 use braid_shared::api::{Conflict, Review, UndoPlan};
@@ -209,6 +209,13 @@ impl Prospect {
         }
         for path in needed.into_iter().filter(|path| !self.found.folders.contains_key(*path)) {
             targets.entry(path).or_insert(Some(USUAL_FOLDER_MODE));
+        }
+        // A read-only folder is listed with the mode that it has, so that it is opened for the change and closed again.
+        let changed: Vec<&str> = changes.iter().map(|change| &*change.path).chain(targets.keys().copied()).collect();
+        for folder in changed.into_iter().filter_map(|path| folders_above(path).next()) {
+            if let Some(mode) = self.found.folders.get(folder).filter(|mode| *mode & OWNER_RIGHTS != OWNER_RIGHTS) {
+                targets.entry(folder).or_insert(Some(*mode));
+            }
         }
         let change = |(path, after): (&str, Option<u32>)| FolderChange {
             path: path.into(),

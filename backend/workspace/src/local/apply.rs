@@ -5,6 +5,7 @@ use super::disk::Temporary;
 use super::keeper::{MAX_KEPT_BYTES, identify, version};
 use super::pending::{After, Note, Noted};
 use crate::Error;
+use crate::changes::OWNER_RIGHTS;
 use crate::environment::{FileState, Inspection};
 use crate::names::{to_path, to_text};
 use crate::store::sync_filesystem;
@@ -15,9 +16,6 @@ use std::path::Path;
 
 /// Beyond this many files, one sync of the file system is quicker than one for each.
 const MAX_SINGLE_SYNCS: usize = 32;
-
-/// The rights that Braid needs to change what is in a folder.
-const OWNER_RIGHTS: u32 = 0o700;
 
 /// What to do about a file that is not as a change expects it.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,7 +6,7 @@
 use super::disk::{Disk, Temporary};
 use super::keeper::{Keeper, Kept, MAX_KEPT_BYTES, version};
 use super::layout::Layout;
-use super::tracker::is_in_living_repository;
+use super::tracker::is_left_to_git;
 use crate::changes::Version;
 use crate::names::to_path;
 use crate::store::{absent_as_none, private_file, private_folder, remove_all};
@@ -15,7 +15,7 @@ use braid_shared::{CallId, FileChange, FolderChange, Text};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, linkat};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
@@ -118,17 +118,20 @@ impl Pending {
 
     /// The changes that the notes tell of and the files bear out, oldest first. Leftovers of file tools are deleted.
     pub fn recover(&self, layout: &Layout, keeper: &Keeper) -> io::Result<Vec<FilesChanged>> {
-        let Some(file) = absent_as_none(File::open(&self.folder.join(NOTES)))? else { return Ok(Vec::new()) };
+        let Some(file) = absent_as_none(File::open(self.folder.join(NOTES)))? else { return Ok(Vec::new()) };
         let certain_until = file.metadata()?.modified()? + CERTAIN_FOR;
         let mut notes = BTreeMap::new();
         for line in BufReader::new(file).split(b'\n') {
             notes.extend(serde_json::from_slice::<Note>(&line?).map(|note| (note.id, note)));
         }
+        let folder_notes = notes.values().filter(|note| matches!(note.change, Noted::Folder { .. }));
+        let touched_folders: HashSet<(CallId, PathBuf)> =
+            folder_notes.map(|note| (note.call, to_path(&note.path))).collect();
         let (mut sets, mut disk) = (Sets::default(), Disk::new(&layout.root));
         for Note { id, call, path, change } in notes.into_values() {
             let place = to_path(&path);
             match change {
-                _ if is_in_living_repository(&layout.root, &place) => {}
+                _ if is_left_to_git(&layout.root, &place, |git| touched_folders.contains(&(call, git.into()))) => {}
                 Noted::Folder { before } => {
                     let after = disk.folder_mode(&place);
                     if before != after {

@@ -86,9 +86,17 @@ impl Scopes {
 
     /// All that history follows below a folder of the workspace.
     pub fn tree(&mut self, folder: &Path) -> Tree {
+        self.tree_with(folder, |_| false)
+    }
+
+    /// The same, and all that is in the `.git` folders for which `is_wanted` holds.
+    pub fn tree_with(&mut self, folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Tree {
         let layout = self.layout.clone();
         Tree::of(&Disk::new(&layout.root), folder, |path, is_folder| match is_folder {
-            true => self.of(path, true) == Scope::Followed,
+            true => match self.of(path, true) {
+                Scope::Repository(git) => is_wanted(&git),
+                scope => scope == Scope::Followed,
+            },
             false => !layout.is_hidden(path),
         })
     }

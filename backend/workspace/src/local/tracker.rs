@@ -52,6 +52,8 @@ pub(super) enum Progress {
     /// A rename, removal or the like was let through. It leaves `outcome`, or `previous` if it fails.
     /// With `may_grow`, the command still has that file open under another name.
     Expected { outcome: Option<Kept>, previous: Option<Kept>, may_grow: bool },
+    /// The same, but it was not seen to happen in time. It has likely failed, and left this.
+    Overdue(Option<Kept>),
     /// The file is open for writing. Without an [`OpenFile`] there is no telling who else writes to it.
     Open(Option<OpenFile>),
 }
@@ -65,9 +67,11 @@ pub(super) struct Tracker {
     hasher: RandomState,
 }
 
-/// Whether a path is in a `.git` that still works. Taking back part of what git did there would damage it.
-pub(super) fn is_in_living_repository(root: &Path, path: &Path) -> bool {
-    path.ancestors().skip(1).any(|above| above.ends_with(".git") && root.join(above).join("HEAD").exists())
+/// Whether a path is in a `.git` that still works, and that the command did not remove or move whole.
+/// Taking back part of what was done there would damage it.
+pub(super) fn is_left_to_git(root: &Path, path: &Path, was_replaced: impl Fn(&Path) -> bool) -> bool {
+    let mut repositories = path.ancestors().skip(1).filter(|above| above.ends_with(".git"));
+    repositories.any(|git| !was_replaced(git) && root.join(git).join("HEAD").exists())
 }
 
 impl Claim {
@@ -169,7 +173,14 @@ impl Tracker {
                 let after = look();
                 // Asked after the look, so that a write during the look counts too.
                 claim.guessed |= file.as_ref().is_none_or(OpenFile::has_other_writer);
+                // No write removes a file, so someone has moved its folder.
+                claim.guessed |= after.is_none() && claim.before.is_some();
                 (after, file)
+            }
+            Progress::Overdue(previous) => {
+                let now = if self.is_there(path, &previous) { previous.clone() } else { look() };
+                claim.guessed |= !is_same(&now, &previous);
+                (now, None)
             }
             Progress::Expected { outcome, .. } if self.is_there(path, &outcome) => (outcome, None),
             Progress::Expected { outcome, previous, may_grow } => match look() {
@@ -207,6 +218,9 @@ impl Tracker {
             Progress::Expected { outcome, previous, may_grow } => {
                 After::Expected { outcome: version(outcome), previous: version(previous), may_grow: *may_grow }
             }
+            Progress::Overdue(previous) => {
+                After::Expected { outcome: version(previous), previous: version(previous), may_grow: true }
+            }
             Progress::Done(after) => After::Done(version(after)),
         };
         let change = Noted::File { before: version(&claim.before), after, guessed: claim.guessed };
@@ -218,7 +232,7 @@ impl Tracker {
         self.unpark(path, claim);
         // Without this note the next process would only know less exactly what the report says.
         self.note(path, claim).ok();
-        if let Some(change) = claim.change(path).filter(|_| !is_in_living_repository(&self.layout.root, path)) {
+        if let Some(change) = claim.change(path).filter(|_| !is_left_to_git(&self.layout.root, path, |_| false)) {
             let (tool_call_id, guessed) = (Some(claim.call), Some(claim.guessed));
             (self.on_change)(FilesChanged { tool_call_id, guessed, changes: vec![change], ..Default::default() });
         }

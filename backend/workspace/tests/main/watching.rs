@@ -256,3 +256,69 @@ async fn a_deleted_workspace_is_named_as_the_cause() {
     let errors = [f.read(1, "a").await.err(), f.write(1, "a", "").await.err(), f.glob("*").await.err(), ran.err()];
     assert!(errors.iter().all(|error| matches!(error, Some(Error::RootGone(_)))), "{errors:?}");
 }
+
+#[tokio::test]
+async fn what_is_moved_with_or_out_of_an_unfollowed_folder_comes_back() {
+    let scripts = [
+        "mv p/.git p/.git.bak",
+        "mv .venv/mine.py .",
+        "mv p q",
+        "mv p q; cd q; git commit -qm Second --allow-empty",
+        "mv p ../p",
+        "cd p; rm -rf .git; git init -q",
+        "git init -q made; mv made moved; rm -rf moved",
+    ];
+    for script in scripts {
+        let f = Fixture::new(&[("p/a", "1"), (".venv/pyvenv.cfg", ""), (".venv/mine.py", "2")]);
+        f.user("cd p; git init -q; git config user.name A; git config user.email a@example.com; git add a; git commit -qm First");
+        let before = f.listing();
+        assert_eq!(f.run(1, command(script, None)).await.ending, Ending::Exited(0), "{script}");
+        assert_eq!((f.undo(1).await.conflicts, f.listing()), (vec![], before), "{script}");
+        assert_eq!((f.user("git -C p log --format=%s"), f.text(".venv/mine.py")), ("First\n".into(), "2".into()));
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_fails_does_not_claim_what_a_person_does_later() {
+    let f = Fixture::new(&[("locked", "1"), ("edited", "2"), ("deleted", "3")]);
+    // `sleep` outlasts the time in which a rename must be seen to happen.
+    let script = format!(
+        "chmod 444 locked; (($(id -u))) && echo 4 > locked; mv edited nowhere/a; mv deleted nowhere/b; sleep 0.6; touch started; {}",
+        wait_for("done")
+    );
+    let person = async {
+        until(|| f.path("started").exists()).await;
+        f.user("chmod 644 locked; echo theirs | tee locked edited; rm deleted; touch done");
+    };
+    tokio::join!(f.sh(1, &script), person);
+    f.undo(1).await;
+    assert_eq!([f.text("locked"), f.text("edited")], ["theirs\n"; 2]);
+    assert!(!f.path("deleted").exists());
+}
+
+#[tokio::test]
+async fn an_open_file_is_a_guess_if_another_writer_keeps_it_open_or_its_folder_is_moved() {
+    let f = Fixture::new(&[("log", ""), ("old/a", "1")]);
+    let script = format!("exec 5>> log 6>> old/a; echo 1 >&5; touch started; {}; rm started", wait_for("done"));
+    let person = async {
+        until(|| f.path("started").exists()).await;
+        let mut log = std::fs::File::options().append(true).open(f.path("log")).unwrap();
+        std::io::Write::write_all(&mut log, b"theirs\n").unwrap();
+        f.user("mv old new; touch done");
+        log
+    };
+    let _still_open = tokio::join!(f.sh(1, &script), person);
+    assert_eq!(f.undo(1).await.uncertain, ["log", "old/a"]);
+    assert_eq!(f.text("log"), "1\ntheirs\n");
+}
+
+#[tokio::test]
+async fn a_read_only_folder_does_not_block_an_undo() {
+    let f = Fixture::new(&[("d/a", "1")]);
+    f.user("chmod 555 d");
+    let before = f.listing();
+    f.sh(1, "echo 2 > d/a").await;
+    f.undo(1).await;
+    assert_eq!(f.listing(), before);
+    f.user("chmod 755 d");
+}

@@ -35,6 +35,8 @@ struct Counts {
     /// How many descriptors, of readers too, were opened since and are not closed.
     descriptors: u32,
     has_been_opened: bool,
+    /// Whether it was written to while it had more descriptors than the command's own.
+    was_written_in_company: bool,
     has_other_writer: bool,
 }
 
@@ -57,6 +59,7 @@ impl Counts {
             self.has_other_writer |= self.closes > self.opens;
         } else if event.contains(ReadFlags::MODIFY) {
             self.has_other_writer |= self.opens > 0 && self.closes >= self.opens;
+            self.was_written_in_company |= self.opens > 0 && self.descriptors + self.closes > self.opens;
         } else {
             // The command's own renames and removals end the following before they happen.
             self.has_other_writer = true;
@@ -111,8 +114,12 @@ impl OpenFile {
         self.now(|counts| counts.opens > 0 && !counts.has_been_opened)
     }
 
+    /// Only its closing tells a writer's descriptor from a reader's, so one that stays open may be either.
     pub fn has_other_writer(&self) -> bool {
-        self.now(|counts| counts.has_other_writer)
+        self.now(|counts| {
+            let is_still_in_company = counts.closes >= counts.opens && counts.descriptors > 0;
+            counts.has_other_writer || counts.was_written_in_company && is_still_in_company
+        })
     }
 
     fn now<T>(&self, look: impl FnOnce(&mut Counts) -> T) -> T {

@@ -1,6 +1,7 @@
 //! What each of a command's attempts means for history, and whether it may go on.
 
 use super::attempt::Attempt;
+use super::repositories::Repositories;
 use super::view::View;
 use super::writes::{Moved, Opening, Writes};
 use crate::Note;
@@ -12,6 +13,7 @@ use crate::local::tracker::Tracker;
 use crate::names::to_text;
 use braid_shared::{CallId, Gap, GapKind, Text};
 use libc::{O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, RENAME_EXCHANGE, RENAME_NOREPLACE};
+use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::Metadata;
@@ -19,12 +21,16 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 /// The most gaps of one kind that are recorded for a command.
 const MAX_GAPS: usize = 20;
 
 /// Outside the workspace, writes here are not worth a word.
 const SCRATCH: [&str; 6] = ["/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp"];
+
+/// Files are stamped by a clock that lags the true one by up to this much.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Why a call is failed.
 enum Refusal {
@@ -49,6 +55,8 @@ pub(super) struct Recorder {
     tracker: Arc<Tracker>,
     writes: Writes,
     scopes: Scopes,
+    repositories: Repositories,
+    started: SystemTime,
     /// Absent outside the sandbox.
     guard: Option<Guard>,
     gaps: BTreeSet<Gap>,
@@ -62,10 +70,24 @@ fn below(top: &Path, rest: &Path) -> PathBuf {
     top.components().chain(rest.components()).collect()
 }
 
+fn is_scratch(absolute: &Path) -> bool {
+    SCRATCH.iter().any(|scratch| absolute.starts_with(scratch))
+}
+
 impl Recorder {
     pub fn new(tracker: Arc<Tracker>, call: CallId, guard: Option<Guard>) -> Self {
         let (writes, scopes) = (Writes::new(tracker.clone(), call), Scopes::new(tracker.layout.clone()));
-        Self { tracker, writes, scopes, guard, gaps: BTreeSet::new(), store_error: None, hard_links: None }
+        Self {
+            tracker,
+            writes,
+            scopes,
+            repositories: Repositories::default(),
+            started: SystemTime::now(),
+            guard,
+            gaps: BTreeSet::new(),
+            store_error: None,
+            hard_links: None,
+        }
     }
 
     /// Keeps whatever a paused call would destroy, and gives the error that it must fail with, if any.
@@ -82,6 +104,7 @@ impl Recorder {
             // The kernel refuses arguments that make no sense.
             Ok(None) | Err(_) => Ok(()),
         };
+        self.writes.let_through();
         recorded.map_err(|refusal| match refusal {
             Refusal::Protected => Errno::ROFS,
             Refusal::Store(error) => {
@@ -107,10 +130,7 @@ impl Recorder {
             Attempt::SetMode { path, mode } => self.set_mode(&path, mode),
             Attempt::Rename { from, to, flags } => self.rename(&from, &to, flags, view),
             Attempt::HardLink { from, to } => self.hard_link(&from, &to, view),
-            Attempt::MakeFolder(path) => match self.admit_new(&path, Act::MakeFolder)? {
-                Some(path) => Ok(self.writes.touch_folder(path, None)?),
-                None => Ok(()),
-            },
+            Attempt::MakeFolder(path) => self.make_folder(&path),
             Attempt::SymbolicLink { path, target } => {
                 if let Some(path) = self.admit_new(&path, Act::Place { source: None })? {
                     let file = Some(self.tracker.keeper.keep_link(&target)?);
@@ -132,6 +152,11 @@ impl Recorder {
             return Ok(());
         }
         let Some(path) = self.admit(absolute, Act::Write, false)? else { return Ok(()) };
+        // An open that fails leaves no trace, so the next writer's work would be taken for the command's.
+        let needs_rights_to = if found.is_some() { Some(absolute) } else { absolute.parent() };
+        if needs_rights_to.is_some_and(|place| access(place, Access::WRITE_OK) == Err(Errno::ACCESS)) {
+            return Ok(());
+        }
         let folder = path.parent().unwrap_or(path);
         if REBUILDABLE_MARKS.iter().any(|mark| path.ends_with(mark)) && self.writes.has_made_folder(folder) {
             self.give_up_folder(folder);
@@ -139,6 +164,16 @@ impl Recorder {
         }
         let opening = Opening { name: path, has_descriptor };
         self.names_of(path, found).iter().try_for_each(|name| Ok(self.writes.open(name, opening)?))
+    }
+
+    fn make_folder(&mut self, absolute: &Path) -> Result<(), Refusal> {
+        let is_new_repository = absolute.ends_with(".git") && self.metadata(absolute).is_none();
+        match (self.admit_new(absolute, Act::MakeFolder)?, self.relative(absolute)) {
+            (Some(path), _) => self.writes.touch_folder(path, None)?,
+            (None, Some(git)) if is_new_repository => self.repositories.note_made(git),
+            (None, _) => {}
+        }
+        Ok(())
     }
 
     fn remove(&mut self, absolute: &Path, view: &View) -> Result<(), Refusal> {
@@ -151,7 +186,7 @@ impl Recorder {
         // What git deletes in its own folder is its affair. Anything else may be deleting the whole repository.
         let in_repository = self.relative(absolute).filter(|path| {
             followed.is_none()
-                && matches!(self.scopes.of(path, is_folder), Scope::Repository(_))
+                && matches!(self.scopes.of(path, is_folder), Scope::Repository(git) if self.repositories.was_there_before(&git))
                 && !view.program().starts_with("git")
         });
         match (followed.or(in_repository), found) {
@@ -218,20 +253,28 @@ impl Recorder {
         {
             self.scopes.mark_rebuildable(target);
         }
-        let leaves = self.admit(from, Act::Remove, is_folder)?.is_some();
+        let was_followed = self.admit(from, Act::Remove, is_folder)?.is_some();
         let arrives = self.admit(to, Act::Place { source }, is_folder)?;
-        if !leaves && arrives.is_none() {
-            return Ok(Cargo::default());
+        // An undo that took it from `to` and did not put it back at `from` would delete the only copy.
+        let leaves =
+            was_followed || arrives.is_some() && source.is_some_and(|source| self.is_restorable(source, is_folder));
+        let is_irreplaceable = source.is_none() && self.metadata(to).is_none() && self.is_older_outside(from);
+        if let Some(target) = arrives.filter(|_| is_irreplaceable) {
+            self.add_gap(GapKind::Unwatched, to_text(target));
         }
 
-        let mut tree = match (is_folder, leaves) {
-            (false, _) => Tree::default(),
-            (true, true) => self.scopes.tree(&top),
-            (true, false) => Tree::of(&disk, &top, |path, _| !path.ends_with(".git")),
+        let mut tree = match (is_folder && !is_irreplaceable, was_followed) {
+            (true, true) => self.scopes.tree_with(&top, |git| self.repositories.was_there_before(git)),
+            (true, false) if arrives.is_some() => Tree::of(&disk, &top, |path, _| !path.ends_with(".git")),
+            _ => Tree::default(),
         };
-        if let Some(target) = arrives {
-            self.note_skipped(&tree, &top, target, leaves)?;
+        if let (true, Some(source), Some(target)) = (is_folder, source, self.relative(to)) {
+            self.repositories.note_moved(source, target);
         }
+        if is_irreplaceable || !leaves && arrives.is_none() {
+            return Ok(Cargo::default());
+        }
+        self.note_skipped(&tree, &top, arrives.unwrap_or(&top), was_followed)?;
         tree.folders.extend(top_mode.map(|mode| (top.clone(), mode)));
         let files = tree.files.into_iter().map(|(path, _)| path).chain((!is_folder).then(|| top.clone()));
         let rest = |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_owned();
@@ -250,6 +293,21 @@ impl Recorder {
             cargo.folders.push(rest(&path));
         }
         Ok(if arrives.is_some() { cargo } else { Cargo::default() })
+    }
+
+    /// Whether an undo may put something back at a path that history does not follow.
+    fn is_restorable(&mut self, path: &Path, is_folder: bool) -> bool {
+        match self.scopes.of(path, is_folder) {
+            Scope::Followed | Scope::Rebuildable(_) => true,
+            Scope::Repository(git) => self.repositories.was_there_before(&git),
+            Scope::Hidden => false,
+        }
+    }
+
+    /// Whether something outside the workspace was there before the command, and is no scratch file.
+    fn is_older_outside(&self, absolute: &Path) -> bool {
+        let modified = absolute.symlink_metadata().and_then(|meta| meta.modified());
+        self.guard.is_none() && !is_scratch(absolute) && modified.is_ok_and(|at| at + CLOCK_TICK < self.started)
     }
 
     /// Records what moves along with a folder and would not be moved back.
@@ -284,7 +342,7 @@ impl Recorder {
     /// The path relative to the workspace, if history follows it. Otherwise the gap is recorded.
     fn admit<'p>(&mut self, absolute: &'p Path, act: Act, is_folder: bool) -> Result<Option<&'p Path>, Refusal> {
         let Some(path) = self.relative(absolute) else {
-            if self.guard.is_none() && !SCRATCH.iter().any(|scratch| absolute.starts_with(scratch)) {
+            if self.guard.is_none() && !is_scratch(absolute) {
                 self.add_gap(GapKind::Outside, to_text(absolute));
             }
             return Ok(None);
@@ -292,6 +350,13 @@ impl Recorder {
         let scope = self.scopes.of(path, is_folder);
         if self.guard.as_mut().is_some_and(|guard| !guard.allows(path, act, &scope)) {
             return Err(Refusal::Protected);
+        }
+        // The guard cleans a new `config` when the command ends, and a redo must not bring back what it took out.
+        if let Scope::Repository(git) = &scope
+            && self.writes.has_touched_folder(git)
+            && !(self.guard.is_some() && path.ends_with("config"))
+        {
+            return Ok(Some(path));
         }
         // Even `git status` rewrites the index.
         let is_index = matches!(scope, Scope::Repository(_)) && path.file_stem() == Some("index".as_ref());

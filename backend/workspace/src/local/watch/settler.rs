@@ -1,17 +1,18 @@
 //! The work on a command's claims that the command need not wait for: taking the "after" of each file that it has
-//! closed, and keeping the files that it has removed. A thread of its own does that while the command goes on.
+//! closed, checking that its renames and removals happened, and keeping the files that it has removed.
+//! A thread of its own does that while the command goes on.
 
 use crate::local::keeper::Kept;
 use crate::local::tracker::{Claim, Progress, Tracker};
 use braid_shared::CallId;
 use parking_lot::{Condvar, Mutex};
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The most content that is kept of what one command replaces, and again of what it writes.
 const MAX_COMMAND_BYTES: u64 = 4 << 30;
@@ -22,6 +23,9 @@ const LONGEST_WAIT: Duration = Duration::from_millis(32);
 
 /// An open that has not happened by now has failed.
 const OPEN_TIME_LIMIT: Duration = Duration::from_secs(2);
+
+/// A rename or removal that has not happened by now has likely failed.
+const RENAME_TIME_LIMIT: Duration = Duration::from_millis(200);
 
 /// How many more bytes may be kept.
 pub(super) struct Room(AtomicU64);
@@ -67,10 +71,13 @@ impl Settler {
         Self { shared: shared.into(), thread: None }
     }
 
-    /// Has the claim on a file looked after, soon.
-    pub fn add(&mut self, path: &Path) {
+    /// Has the claims on these files looked after, soon.
+    pub fn add(&mut self, paths: impl ExactSizeIterator<Item = OsString>) {
+        if paths.len() == 0 {
+            return;
+        }
         let mut queue = self.shared.queue.lock();
-        queue.paths.push(path.into());
+        queue.paths.extend(paths);
         if std::mem::take(&mut queue.is_dozing) {
             self.shared.woken.notify_one();
         }
@@ -103,13 +110,16 @@ impl Settler {
 
 impl Shared {
     fn work(&self) {
-        let (mut waiting, mut patience) = (HashSet::new(), FIRST_WAIT);
+        let (mut waiting, mut patience) = (HashMap::new(), FIRST_WAIT);
         let mut queue = self.queue.lock();
         while !queue.has_ended {
             let new = std::mem::take(&mut queue.paths);
             patience = if new.is_empty() { LONGEST_WAIT.min(patience * 2) } else { FIRST_WAIT };
-            waiting.extend(new);
-            parking_lot::MutexGuard::unlocked(&mut queue, || waiting.retain(|path| self.look_after(path.as_ref())));
+            let now = Instant::now();
+            waiting.extend(new.into_iter().map(|path| (path, now)));
+            parking_lot::MutexGuard::unlocked(&mut queue, || {
+                waiting.retain(|path, since| self.look_after(path.as_ref(), *since))
+            });
             queue.is_dozing = patience > FIRST_WAIT && queue.paths.is_empty();
             if queue.is_dozing && waiting.is_empty() && !queue.has_ended {
                 self.woken.wait(&mut queue);
@@ -120,22 +130,39 @@ impl Shared {
         }
     }
 
-    /// Does what can be done for a file, and says whether the command still has it open.
-    fn look_after(&self, path: &Path) -> bool {
-        let is_open = self.tracker.with_claim_of(self.call, path, |claim| {
+    /// Does what can be done for a file whose write was let through `since` then, and says whether there is more to do.
+    fn look_after(&self, path: &Path, since: Instant) -> bool {
+        let has_more = self.tracker.with_claim_of(self.call, path, |claim| {
             self.tracker.unpark(path, claim);
-            let Progress::Open(file) = &claim.progress else { return false };
-            let has_failed =
-                claim.touched.elapsed() > OPEN_TIME_LIMIT && file.as_ref().is_some_and(|it| it.is_unopened());
-            if !has_failed && claim.is_open() {
-                return true;
+            match &claim.progress {
+                Progress::Open(file) => {
+                    let has_failed =
+                        claim.touched.elapsed() > OPEN_TIME_LIMIT && file.as_ref().is_some_and(|it| it.is_unopened());
+                    if !has_failed && claim.is_open() {
+                        return true;
+                    }
+                    self.settle(path, claim);
+                }
+                Progress::Expected { outcome, previous, may_grow: false } => {
+                    // A later call may have turned to the file, and still be paused.
+                    let is_late = since.elapsed() > RENAME_TIME_LIMIT && claim.touched <= since;
+                    if self.tracker.is_there(path, outcome) {
+                        claim.progress = Progress::Done(outcome.clone());
+                        return false;
+                    } else if !self.tracker.is_there(path, previous) {
+                        return false;
+                    } else if !is_late {
+                        return true;
+                    }
+                    claim.progress = Progress::Overdue(previous.clone());
+                }
+                _ => return false,
             }
-            self.settle(path, claim);
             // Without this note, the next process would look at the file itself.
             self.tracker.note(path, claim).ok();
             false
         });
-        is_open.unwrap_or(false)
+        has_more.unwrap_or(false)
     }
 
     fn settle(&self, path: &Path, claim: &mut Claim) -> Option<Kept> {

@@ -4,7 +4,7 @@ use super::open_file::OpenFile;
 use super::settler::{Room, Settler};
 use crate::local::keeper::{Kept, is_same};
 use crate::local::pending::{Note, Noted};
-use crate::local::tracker::{Claim, Progress, Tracker, is_in_living_repository};
+use crate::local::tracker::{Claim, Progress, Tracker, is_left_to_git};
 use crate::names::to_text;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FolderChange, Gap, Text};
@@ -22,6 +22,8 @@ pub(super) struct Writes {
     files: HashSet<OsString>,
     /// The mode that each folder had, if it existed.
     folders: BTreeMap<PathBuf, Option<u32>>,
+    /// The files that the paused call is about to change.
+    unsettled: Vec<OsString>,
     room_for_befores: Room,
     settler: Settler,
 }
@@ -58,7 +60,15 @@ enum Keeping {
 impl Writes {
     pub fn new(tracker: Arc<Tracker>, call: CallId) -> Self {
         let settler = Settler::new(tracker.clone(), call);
-        Self { tracker, call, files: HashSet::new(), folders: BTreeMap::new(), room_for_befores: Room::new(), settler }
+        Self {
+            tracker,
+            call,
+            files: HashSet::new(),
+            folders: BTreeMap::new(),
+            unsettled: Vec::new(),
+            room_for_befores: Room::new(),
+            settler,
+        }
     }
 
     /// The command is about to open a file for writing.
@@ -67,7 +77,7 @@ impl Writes {
         self.with_claim(path, Keeping::Now, |_, claim| match &claim.progress {
             Progress::Open(Some(file)) if opening.has_descriptor => file.expect_another_open(),
             Progress::Open(_) => {}
-            Progress::Done(_) | Progress::Expected { .. } => {
+            Progress::Done(_) | Progress::Expected { .. } | Progress::Overdue(_) => {
                 claim.progress = match OpenFile::follow(&name, opening.has_descriptor) {
                     // Many programs make the folder only after this has failed. Another thread may be making it, though.
                     None if !name.parent().is_some_and(Path::is_dir) => {
@@ -122,6 +132,15 @@ impl Writes {
         Ok(())
     }
 
+    /// The call that all these writes were for is about to go on.
+    pub fn let_through(&mut self) {
+        self.settler.add(self.unsettled.drain(..));
+    }
+
+    pub fn has_touched_folder(&self, path: &Path) -> bool {
+        self.folders.contains_key(path)
+    }
+
     pub fn has_made_folder(&self, path: &Path) -> bool {
         self.folders.get(path) == Some(&None)
     }
@@ -140,11 +159,12 @@ impl Writes {
     pub fn finish(self, gaps: Vec<Gap>) -> Vec<Text> {
         self.settler.finish(self.files.iter().map(Path::new));
         let (tracker, call) = (&self.tracker, self.call);
+        let is_ours = |path: &Path| !is_left_to_git(&tracker.layout.root, path, |git| self.folders.contains_key(git));
         let set = |guessed| FilesChanged { tool_call_id: Some(call), guessed: Some(guessed), ..Default::default() };
         let (mut known, mut guesses) = (FilesChanged { gaps, ..set(false) }, set(true));
         for (path, before) in &self.folders {
             let after = tracker.disk().folder_mode(path);
-            if *before != after && !is_in_living_repository(&tracker.layout.root, path) {
+            if *before != after && is_ours(path) {
                 known.folders.push(FolderChange { path: to_text(path), before: *before, after });
             }
         }
@@ -159,7 +179,7 @@ impl Writes {
             });
         }
         claims.sort_by(|a, b| a.0.cmp(&b.0));
-        for (path, claim) in claims.iter().filter(|(path, _)| !is_in_living_repository(&tracker.layout.root, path)) {
+        for (path, claim) in claims.iter().filter(|(path, _)| is_ours(path)) {
             let set = if claim.guessed { &mut guesses } else { &mut known };
             set.changes.extend(claim.change(path));
         }
@@ -205,9 +225,7 @@ impl Writes {
         claim.guessed |= is_shared;
         claim.touched = Instant::now();
         let acted = act(self, claim);
-        if claim.is_parked || matches!(claim.progress, Progress::Open(_)) {
-            self.settler.add(path);
-        }
+        self.unsettled.push(path.into());
         tracker.note(path, claim).map(|()| acted)
     }
 
