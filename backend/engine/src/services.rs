@@ -81,7 +81,17 @@ impl Services {
             Ok(Err(error)) => format!("The rest could not be saved: {error}"),
             Err(error) => error.to_string(),
         };
-        let half = limit.saturating_sub(rest.len() + 40) / 2;
-        format!("{}\n[… The middle is left out. {rest}]\n{}", text::head(&whole, half), text::tail(&whole, half)).into()
+        text::head_and_tail(&whole, &format!("\n[… The middle is left out. {rest}]\n"), &whole, limit).into()
     }
+}
+
+#[test]
+fn a_learned_window_holds_until_the_configured_one_is_edited() {
+    let windows = Windows::default();
+    windows.configure("m", Some(9_000));
+    windows.learn("m", 4_000);
+    windows.configure("m", Some(9_000));
+    assert_eq!(windows.of("m"), Some(4_000));
+    windows.configure("m", Some(20_000));
+    assert_eq!(windows.of("m"), Some(20_000));
 }

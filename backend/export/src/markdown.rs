@@ -2,7 +2,7 @@
 
 use crate::escape::{fenced, inline, quoted};
 use braid_shared::state::{Agent, AgentStatus, Call, CallStatus, Entry, Input, Reply, Source};
-use braid_shared::{CallId, Outcome, State, Usage};
+use braid_shared::{CallId, Outcome, State, Usage, money};
 use serde_json::Value;
 
 /// The whole session, with every call and result in full.
@@ -155,7 +155,6 @@ fn status(status: AgentStatus) -> &'static str {
 }
 
 fn spent(usage: Usage) -> Option<String> {
-    let cost =
-        usage.micro_usd.map(|micros| format!(", USD {}", braid_shared::money::exact(micros))).unwrap_or_default();
+    let cost = usage.micro_usd.map(|micros| format!(", USD {:.4}", money::to_dollars(micros))).unwrap_or_default();
     (usage != Usage::default()).then(|| format!("{} tokens in, {} out{cost}", usage.input, usage.output))
 }

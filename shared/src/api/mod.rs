@@ -2,7 +2,9 @@
 
 mod rewind;
 
-pub use rewind::{Authorship, Blame, Conflict, Retried, Retry, RetryPreview, Review, Rewind, Undo, UndoPlan};
+pub use rewind::{
+    Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
+};
 
 use crate::state::SessionStatus;
 use crate::{Attachment, Budget, CallId, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};

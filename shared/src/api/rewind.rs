@@ -168,7 +168,27 @@ impl Rewind {
     }
 }
 
+/// What a retry takes over from the attempt before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum RetryFrom {
+    /// Only the brief.
+    Brief,
+    /// All up to this step.
+    Step(CallId),
+    /// All up to the last step that finished.
+    LastFinishedStep,
+}
+
 impl Retry {
+    /// What `from_tool_call_id` stands for.
+    pub fn starts_from(&self) -> RetryFrom {
+        match self.from_tool_call_id {
+            None => RetryFrom::LastFinishedStep,
+            Some(call) if call == self.sub_agent_task_id => RetryFrom::Brief,
+            Some(step) => RetryFrom::Step(step),
+        }
+    }
+
     /// Another attempt from the last finished step, with the same model and the files as they are.
     pub fn new(sub_agent_task_id: CallId) -> Self {
         Self {

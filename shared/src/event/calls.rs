@@ -38,6 +38,9 @@ wire! {
         /// For `task`: where the sub-agent's context starts, if not empty.
         #[serde(default, skip_serializing_if = "is_default")]
         pub origin: Option<Origin>,
+        /// For a retry: the model that the user chose for it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub model: Option<Text>,
     }
 
     /// See [`Event::ToolStarted`](super::Event::ToolStarted).
@@ -177,12 +180,18 @@ impl ToolCall {
             unavailable: false,
             background: false,
             origin: None,
+            model: None,
         }
     }
 
     /// Whether it is a `task` call that the user made, for another attempt of a sub-agent.
     pub fn is_retry(&self) -> bool {
         self.origin.is_some_and(|origin| origin.retry)
+    }
+
+    /// The model that the user chose for a retry. Format version 1 has it among the arguments.
+    pub fn chosen_model(&self) -> Option<&str> {
+        self.model.as_deref().or_else(|| self.parameters.get("model")?.as_str()).filter(|_| self.is_retry())
     }
 
     /// The plan that this call sets, if it is a well-formed `write_todos`.

@@ -69,6 +69,10 @@ impl Worker<'_> {
     pub(super) fn request_approval(&self, tool_call_id: CallId, need: Need, preview: Preview) {
         let detail = self.handle.redact(&preview.detail);
         self.handle.record_all(|state| {
+            // The user may have just stopped a `task` call's sub-agent.
+            if state.call(tool_call_id).is_some_and(|call| call.result.is_some()) {
+                return Vec::new();
+            }
             vec![Event::ApprovalRequested(ApprovalRequested {
                 approval_id: state.next_approval_id(),
                 tool_call_id,
@@ -81,9 +85,12 @@ impl Worker<'_> {
         });
     }
 
-    /// Waits until the call's latest request is answered.
+    /// Waits until the call's latest request is answered, or the call has ended.
     pub(super) async fn await_answer(&self, id: CallId) -> Result<(), Exit> {
-        let settled = |state: &State| state.approval(*state.call(id)?.approvals.last()?)?.settled_at;
+        let settled = |state: &State| {
+            let call = state.call(id)?;
+            call.ended_at.or_else(|| state.approval(*call.approvals.last()?)?.settled_at)
+        };
         unless_stopped(self.handle, self.handle.until(settled)).await??;
         Ok(())
     }

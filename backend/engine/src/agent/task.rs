@@ -81,7 +81,6 @@ pub fn annotate(state: &State, caller: AgentId, call: &mut ToolCall) {
 pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<Assignment, String> {
     let Some(call) = agent.id.task().and_then(|task| state.call(task)) else { return Ok(Assignment::default()) };
     let given = |name: &str| call.argument(name).map(str::trim).filter(|value| !value.is_empty());
-    let is_retry = call.request.is_retry();
     if !call.parameters().is_object() {
         return Err(NOT_AN_OBJECT.into());
     } else if given("prompt").is_none() {
@@ -109,12 +108,7 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
         ExperimentalWarning::ISOLATION.emit();
     }
     let parents_model = call.agent.task().and_then(|parent| state.agent(parent)).map(|parent| parent.model.clone());
-    Ok(Assignment {
-        types,
-        isolated,
-        chosen_model: given("model").filter(|_| is_retry).map(str::to_owned),
-        parents_model,
-    })
+    Ok(Assignment { types, isolated, chosen_model: call.request.chosen_model().map(str::to_owned), parents_model })
 }
 
 fn first_attempt<'a>(state: &'a State, call: &'a Call) -> &'a Call {

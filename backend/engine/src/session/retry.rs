@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::files::recorder::add_changes;
 use crate::files::selection::{Selection, accepted, is_by, with_descendants};
 use crate::supervisor::Cause;
-use braid_shared::api::{Retry, RetryPreview};
+use braid_shared::api::{Retry, RetryFrom, RetryPreview};
 use braid_shared::event::{FilesChanged, Origin, ToolCall};
 use braid_shared::state::{Agent, Call, Entry, HistoryEntry, Source};
 use braid_shared::{CallId, ChangeSet, Event, MAIN, Outcome, State, TASK};
@@ -70,7 +70,7 @@ impl Session {
 fn parting(state: &State, retry: &Retry) -> Result<Parting> {
     let agent = find_ended(state, retry.sub_agent_task_id)?;
     refuse_rival(state, agent)?;
-    let entries = kept_entries(state, agent, retry.from_tool_call_id)?;
+    let entries = kept_entries(state, agent, retry.starts_from())?;
     let steps = |entries: &[Entry]| -> Vec<CallId> {
         let is_step = |call: &CallId| state.call(*call).is_some_and(|call| call.step.is_some());
         entries.iter().flat_map(Entry::calls).copied().filter(is_step).collect()
@@ -101,16 +101,18 @@ fn refuse_rival(state: &State, agent: &Agent) -> Result<()> {
 }
 
 /// How many entries another attempt takes over: the brief alone, or all that the model had after the chosen step.
-fn kept_entries(state: &State, agent: &Agent, from: Option<CallId>) -> Result<usize> {
+fn kept_entries(state: &State, agent: &Agent, from: RetryFrom) -> Result<usize> {
     let mut steps = agent.entries.iter().flat_map(Entry::calls).filter_map(|step| state.call(*step));
     let finished = |step: &Call| step.result.as_ref().is_some_and(|result| result.outcome != Some(Outcome::Cancelled));
     let step = match from {
-        None => steps.rfind(|step| step.agent == agent.id && step.step.is_some() && finished(step)),
-        Some(_) if from == agent.id.task() => {
+        RetryFrom::LastFinishedStep => {
+            steps.rfind(|step| step.agent == agent.id && step.step.is_some() && finished(step))
+        }
+        RetryFrom::Brief => {
             let is_brief = |entry: &Entry| matches!(entry, Entry::Input(input) if input.source == Source::Brief);
             return Ok(agent.entries.iter().rposition(is_brief).map_or(0, |brief| brief + 1));
         }
-        Some(from) => {
+        RetryFrom::Step(from) => {
             let unknown = || Error::NotFound(format!("{from} is not one of that sub-agent's steps."));
             Some(steps.find(|step| step.id() == from).ok_or_else(unknown)?)
         }
@@ -124,8 +126,13 @@ fn another_attempt(state: &State, retry: &Retry, entries: usize) -> ToolCall {
     let task_id = retry.sub_agent_task_id;
     let earlier = state.call(task_id).and_then(|call| call.parameters().as_object());
     let mut parameters = earlier.cloned().unwrap_or_default();
+    // It would be read as the choice that format version 1 kept there.
     parameters.remove("model");
-    parameters.extend(retry.model.iter().map(|model| ("model".to_owned(), model.to_string().into())));
     let (id, origin) = (state.next_call_ids().next().unwrap_or(task_id), Origin { task_id, entries, retry: true });
-    ToolCall { background: true, origin: Some(origin), ..ToolCall::new(id, TASK, parameters.into()) }
+    ToolCall {
+        background: true,
+        origin: Some(origin),
+        model: retry.model.clone(),
+        ..ToolCall::new(id, TASK, parameters.into())
+    }
 }

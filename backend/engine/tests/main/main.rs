@@ -6,6 +6,8 @@ mod delegation;
 mod experimental;
 mod files;
 mod formats;
+mod layers;
+mod pauses;
 mod recovery;
 mod retry;
 mod rewind;

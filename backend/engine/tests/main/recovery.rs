@@ -50,7 +50,9 @@ async fn a_journal_cut_at_any_byte_resumes_without_repeating_anything() {
 
         assert_eq!(rig.answer(&session).await, "Done.", "cut at {cut}");
         let replies = count(&kept, |event| matches!(event, Event::AssistantMessage(_)));
-        let started = count(&kept, |event| matches!(event, Event::ToolStarted(_)));
+        let state = State::from_records(&kept);
+        let started =
+            count(&kept, |event| matches!(event, Event::ToolStarted(it) if state.agent(it.tool_call_id).is_none()));
         assert_eq!(
             (rig.model.requests().len() - requests, payments.load(SeqCst) - paid),
             (9 - replies, 5 - started),
@@ -100,11 +102,12 @@ async fn a_command_that_had_started_is_not_run_again() {
 }
 
 #[tokio::test]
-async fn a_new_message_instead_of_resume_brings_finished_and_partial_work() {
+async fn stopping_a_sub_agent_instead_of_resuming_it_brings_finished_and_partial_work() {
     let (rig, session) = interrupted(say("Understood.")).await;
+    session.stop(sub_agent(&session, 1)).await.unwrap();
     session.send("Never mind").await.unwrap();
     assert_eq!(rig.answer(&session).await, "Understood.");
-    assert_has(&rig.results("Go", 1).concat(), &["Quick result.", "interrupted", "Nearly there.", "part.txt"]);
+    assert_has(&rig.results("Go", 1).concat(), &["Quick result.", "stopped", "Nearly there.", "part.txt"]);
     assert_eq!(session.read(statuses), [DONE, CANCELLED]);
 }
 

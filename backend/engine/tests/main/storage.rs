@@ -157,3 +157,16 @@ async fn an_imported_session_is_read_only() {
     assert_eq!(statuses(&State::from_records(&session.records())), [DONE, FAILED, DONE]);
     assert!(matches!(session.send("Hello").await, Err(Error::Conflict(_))));
 }
+
+#[tokio::test]
+async fn arguments_at_any_depth_can_be_read_again() {
+    for depth in 120..130 {
+        let nested = format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+        let rig = Rig::new(Script::new().agent("Go", [braid_testkit::call("ls", nested.into()), say("Done.")]));
+        let agent = rig.agent();
+        let session = agent.run("Go").await.unwrap();
+        ending(&session).await;
+        agent.shutdown().await;
+        assert_eq!(rig.agent().session(session.id()).await.unwrap().records(), session.records(), "{depth}");
+    }
+}

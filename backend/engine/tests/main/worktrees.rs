@@ -105,3 +105,13 @@ async fn a_worktree_whose_merge_failed_is_kept_and_its_sub_agent_has_failed() {
     rig.answer(&session).await;
     assert_eq!(kept(&merge_of(&session, 0), "report.txt"), "work");
 }
+
+#[tokio::test]
+async fn isolation_is_refused_where_it_was_not_offered() {
+    let apart = call("task", json!({ "description": "A", "prompt": "Apart", "isolation": "worktree" }));
+    let rig = Rig::new(Script::new().agent("Go", [apart, say("Done.")]));
+    let session = rig.run("Go").await;
+    rig.answer(&session).await;
+    assert_eq!(session.read(statuses), [FAILED]);
+    assert_has(&rig.results("Go", 1)[0], &["`isolation` is not offered"]);
+}

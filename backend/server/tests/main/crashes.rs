@@ -130,7 +130,7 @@ async fn an_undo_with_the_workspaces_disk_full_changes_nothing() {
     server.finished(&session).await;
     fill(&server, lab.path("work"), 200 << 10);
 
-    let problem = refused(server.posting(&format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" })), 409).await;
+    let problem = refused(server.posting(&format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" })), 500).await;
     assert!(problem.starts_with("Nothing was changed. c: No space left"), "{problem}");
     assert_eq!(
         (std::fs::read_to_string(work.join("a")).unwrap(), std::fs::read_dir(work).unwrap().count()),

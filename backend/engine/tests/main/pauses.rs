@@ -1,0 +1,219 @@
+//! Outages and budgets pause agents, and no paid work is lost.
+
+use crate::rig::*;
+use async_trait::async_trait;
+use braid_engine::models::{Model, ModelConfig, ModelError, OnProgress, Prices, Reply, Request};
+use braid_engine::shared::event::{Decision, Verdict};
+use braid_engine::shared::state::{AgentStatus, SessionStatus};
+use braid_engine::shared::{Budget, Mode, Outcome, Reason, Settings, State, Usage};
+use braid_engine::{AgentConfig, Configure, Error, Guard, InMemoryJournal, Session, local_runtime};
+use braid_testkit::{Script, Step, bash, call, json, say, write};
+use parking_lot::Mutex;
+use std::sync::Arc;
+
+fn fan_out(count: usize) -> Step {
+    (0..count).fold(say(""), |step, n| step.task("Part", &format!("Part {n}")))
+}
+
+fn paused(state: &State) -> usize {
+    state.live_agents().filter(|agent| agent.pause.is_some()).count()
+}
+
+async fn set_budget(session: &Session, budget: Budget) -> Result<(), Error> {
+    session.update_settings(move |settings| Settings { budget, ..settings }).await
+}
+
+fn tokens(limit: u64) -> Budget {
+    Budget { tokens: Some(limit), ..Budget::default() }
+}
+
+/// Fifty sub-agents whose second model call meets this many errors.
+fn outage(status: u16, attempts: u32) -> Script {
+    let part = [call("ls", json!({})), say("Ok.").fail(status, attempts)];
+    Script::new().agent("Go", [fan_out(50), say("Done.")]).agent("Part", part)
+}
+
+#[tokio::test]
+async fn a_short_outage_is_waited_out() {
+    let rig = Rig::new(outage(503, 8));
+    let session = rig.run("Go").await;
+    assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+}
+
+#[tokio::test]
+async fn a_long_outage_or_an_empty_account_pauses_the_tree_and_a_later_process_continues_every_agent() {
+    for status in [503, 402] {
+        let rig = Rig::new(outage(status, u32::MAX));
+        let agent = rig.agent();
+        let session = agent.run("Go").await.unwrap();
+        assert_eq!(ending(&session).await.0, Outcome::Paused);
+        session.read(|state| {
+            assert!(matches!(state.suspended, Some(Reason::Provider { .. })), "{:?}", state.suspended);
+            assert_eq!((state.live_sub_agents.len(), paused(state)), (50, 8));
+        });
+        agent.shutdown().await;
+
+        rig.model.set_script(outage(status, 0));
+        let session = rig.agent().session(session.id()).await.unwrap();
+        session.resume().await.unwrap();
+        assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+        assert_eq!(rig.model.requests_of("Part").iter().filter(|seen| seen.turn == 0).count(), 50);
+    }
+}
+
+#[tokio::test]
+async fn a_message_to_a_paused_run_continues_its_sub_agents() {
+    let rig = Rig::new(outage(503, u32::MAX));
+    let session = rig.run("Go").await;
+    assert_eq!(ending(&session).await.0, Outcome::Paused);
+    rig.model.set_script(outage(503, 0));
+    session.send("continue").await.unwrap();
+    assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+    assert_eq!(rig.last_request().last().unwrap(), "continue");
+}
+
+/// A model whose provider reports no usage.
+struct Silent(Arc<dyn Model>);
+
+#[async_trait]
+impl Model for Silent {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
+
+    fn price(&self, usage: &Usage) -> Option<u64> {
+        self.0.price(usage)
+    }
+
+    fn request_body(&self, request: &Request) -> serde_json::Value {
+        self.0.request_body(request)
+    }
+
+    async fn complete(&self, request: &Request, progress: &mut OnProgress<'_>) -> Result<Reply, ModelError> {
+        let mut reply = self.0.complete(request, progress).await?;
+        reply.message.usage = Usage::default();
+        Ok(reply)
+    }
+}
+
+#[tokio::test]
+async fn usage_that_is_not_reported_is_estimated_and_counts_toward_either_budget() {
+    for budget in [tokens(5_000), Budget { micro_usd: Some(5_000), ..Budget::default() }] {
+        let prices: Prices = serde_json::from_value(json!({ "input": 1.0, "output": 1.0 })).unwrap();
+        let script = Script::new().answer(|seen| write(&seen.turn.to_string(), "x"));
+        let mut rig =
+            Rig::with_model(script, ModelConfig { prices: Some(prices), ..ModelConfig::new("openai-compatible/main") });
+        rig.config.model = Arc::new(Silent(rig.config.model.clone()));
+        rig.config.defaults.budget = budget;
+        let session = rig.run("Go").await;
+        assert_eq!(ending(&session).await.0, Outcome::Paused);
+        let counted: u64 = rig.model.requests().iter().map(|seen| seen.tokens()).sum();
+        session.read(|state| {
+            assert!(state.main.replies().all(|reply| reply.message.usage_estimated));
+            assert!(state.usage.input.abs_diff(counted) < counted / 5, "{} for {counted}", state.usage.input);
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_budget_in_money_is_refused_without_prices_and_zero_is_no_limit() {
+    let rig = Rig::new(Script::new().agent("Go", [say("Done.")]));
+    let (agent, dollars) = (rig.agent(), Budget { micro_usd: Some(1_000_000), ..Budget::default() });
+    let session = agent.create(rig.config.defaults()).await.unwrap();
+    let at_the_start = agent.create(Settings { budget: dollars, ..rig.config.defaults() }).await.map(drop);
+    for refused in [at_the_start, set_budget(&session, dollars).await] {
+        let Err(Error::Invalid(why)) = refused else { panic!("{refused:?}") };
+        assert_has(&why, &["`prices`", "openai-compatible/main"]);
+    }
+    set_budget(&session, Budget { tokens: Some(0), micro_usd: Some(0) }).await.unwrap();
+    session.send("Go").await.unwrap();
+    assert_eq!(
+        (rig.answer(&session).await, session.read(|state| state.settings.budget)),
+        ("Done.".into(), Budget { tokens: None, micro_usd: None })
+    );
+}
+
+#[tokio::test]
+async fn raising_the_budget_restarts_a_paused_agent_while_its_sibling_waits_for_approval() {
+    let script = Script::new().agent("Go", [say("").task("A", "Asks").task("B", "Spends"), say("Done.")]);
+    let spends = [call("ls", json!({})).gate("limited"), say("Spent.")];
+    let mut rig = Rig::new(script.agent("Asks", [write("a", "1"), say("Wrote.")]).agent("Spends", spends));
+    rig.config.defaults.mode = Mode::Ask;
+    let session = rig.run("Go").await;
+    let approval = pending(&session, 1).await[0];
+    until(&session, |state| statuses(state) == [AgentStatus::Running; 2]).await;
+    while rig.model.requests_of("Spends").is_empty() {
+        tokio::task::yield_now().await;
+    }
+    set_budget(&session, tokens(1)).await.unwrap();
+    rig.model.release("limited");
+    until(&session, |state| paused(state) == 1).await;
+    assert_eq!(session.read(|state| state.status()), SessionStatus::Running);
+
+    set_budget(&session, tokens(1_000_000)).await.unwrap();
+    until(&session, |state| statuses(state)[1] == DONE).await;
+    let approve: Decision = serde_json::from_value(json!({ "decision": Verdict::Approve })).unwrap();
+    session.decide(approval, approve).await.unwrap();
+    assert_eq!(rig.answer(&session).await, "Done.");
+}
+
+#[tokio::test]
+async fn a_message_does_not_start_a_background_task_ahead_of_the_command_before_it() {
+    let behind = call("task", json!({ "description": "B", "prompt": "Behind", "run_in_background": true }));
+    let first = bash("touch started; until [ -e go ]; do sleep 0.01; done; echo made > made").and(behind);
+    let script = Script::new().agent("Go", [first, say("Done."), say("Done.")]);
+    let rig = Rig::new(script.agent("Behind", [read("made"), say("Read.")]));
+    let session = rig.run("Go").await;
+    rig.appears("started").await;
+    session.send("How is it going?").await.unwrap();
+    assert_eq!(session.read(statuses), [AgentStatus::Queued]);
+    rig.put("go", "");
+    rig.answer(&session).await;
+    assert_eq!(rig.results("Behind", 1), ["1\tmade"]);
+}
+
+/// A config that a person edits while its session is loaded.
+#[derive(Clone)]
+struct Edited(Arc<Mutex<AgentConfig>>);
+
+#[async_trait]
+impl Configure for Edited {
+    fn defaults(&self) -> Settings {
+        self.0.lock().defaults()
+    }
+
+    fn guard(&self) -> Guard {
+        Guard::default()
+    }
+
+    async fn configure(&self, _: &Settings) -> Result<AgentConfig, String> {
+        Ok(self.0.lock().clone())
+    }
+}
+
+#[tokio::test]
+async fn the_next_run_has_the_edited_max_parallel() {
+    let script = Script::new().agent("Go", [fan_out(1), say("Done."), fan_out(3), say("Done.")]);
+    let rig = Rig::new(script.agent("Part 0", [say("Ok.")]).agent("Part", [say("Ok.").gate("all")]));
+    let config = Edited(Arc::new(AgentConfig { max_parallel: 1, ..rig.config.clone() }.into()));
+    let session = local_runtime(InMemoryJournal::new().unwrap()).agent(config.clone()).run("Go").await.unwrap();
+    rig.answer(&session).await;
+    config.0.lock().max_parallel = 2;
+    session.send("Again").await.unwrap();
+    until(&session, |state| statuses(state) == [DONE, DONE, AgentStatus::Running, AgentStatus::Running]).await;
+    rig.model.release("all");
+    rig.answer(&session).await;
+}
+
+#[tokio::test]
+async fn two_changes_of_settings_at_once_both_apply() {
+    let rig = Rig::new(Script::new());
+    let session = rig.agent().create(rig.config.defaults()).await.unwrap();
+    let mode = session.update_settings(|settings| Settings { mode: Mode::Ask, ..settings });
+    tokio::try_join!(mode, set_budget(&session, tokens(7))).unwrap();
+    assert_eq!(session.read(|state| (state.settings.mode, state.settings.budget)), (Mode::Ask, tokens(7)));
+}
