@@ -4,7 +4,7 @@ use crate::rig::*;
 use braid_engine::shared::api::{Retry, SendMessage, Undo};
 use braid_engine::shared::event::Verdict;
 use braid_engine::shared::state::SessionStatus;
-use braid_engine::shared::{Event, MAIN, State};
+use braid_engine::shared::{Event, MAIN, Outcome, State};
 use braid_engine::{Error, Session};
 use braid_testkit::{Script, Seen, Step, call, json, say, task, write};
 use std::collections::HashSet;
@@ -60,7 +60,8 @@ async fn whatever_the_user_does_each_call_gets_one_result_and_the_run_can_finish
             let done = tokio::time::timeout(PATIENCE, any_command(&session, &mut random)).await;
             assert!(matches!(done, Ok(Ok(()) | Err(Error::Conflict(_)))), "seed {seed}: {done:?}");
         }
-        while session.read(|state| state.status() != SessionStatus::Idle || state.main.answer().is_none()) {
+        let has_answered = |state: &State| state.main.answer().is_some() && state.main.inbox.is_empty();
+        while session.read(|state| state.status() != SessionStatus::Idle || !has_answered(state)) {
             session.resume().await.unwrap();
             until(&session, |state| state.status() != SessionStatus::Running || !state.pending_approvals.is_empty())
                 .await;
@@ -68,7 +69,9 @@ async fn whatever_the_user_does_each_call_gets_one_result_and_the_run_can_finish
                 session.decide(asked, Verdict::Approve.into()).await.unwrap();
             }
         }
-        rig.answer(&session).await;
+        // A stop that comes just after the answer still ends the run as cancelled.
+        assert_ne!(ending(&session).await.0, Outcome::Failed, "seed {seed}");
+        rig.model.assert_valid();
 
         let (records, mut open, mut ended) = (session.records(), HashSet::new(), HashSet::new());
         for record in &records {
