@@ -6,7 +6,9 @@ use braid_shared::api::Review;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, ChangeSet};
 use braid_workspace::changes::Moves;
-use braid_workspace::{Actor, Blobs, Change, Command, Ending, Grep, Local, LocalOptions, NoHistory, Sandbox, Window};
+use braid_workspace::{
+    Actor, Blobs, Change, Command, Grep, Local, LocalOptions, NoHistory, Sandbox, Termination, Window,
+};
 use braid_workspace::{Workspace, diff};
 use parking_lot::Mutex;
 use std::io::{BufWriter, Write};
@@ -75,7 +77,7 @@ impl Bench {
         Ok(Self { workspace, changes, cancel: CancellationToken::new(), _temp: temp })
     }
 
-    async fn run(&self, script: &str, sandbox: Option<Sandbox>, cancel: &CancellationToken) -> Result<Ending> {
+    async fn run(&self, script: &str, sandbox: Option<Sandbox>, cancel: &CancellationToken) -> Result<Termination> {
         let (timeout, live) = (Duration::from_secs(600), Arc::new(|_: &str| ()));
         let command = Command { script: script.into(), sandbox, timeout, max_bytes: 30_000, live };
         Ok(self.workspace.run(&actor(), command, cancel).await?.ending)
@@ -83,7 +85,7 @@ impl Bench {
 
     async fn sh(&self, script: &str, sandbox: Option<Sandbox>) -> Result {
         let ending = self.run(script, sandbox, &self.cancel).await?;
-        if ending == Ending::Exited(0) { Ok(()) } else { Err(format!("{script}: {ending:?}").into()) }
+        if ending == Termination::Exited(0) { Ok(()) } else { Err(format!("{script}: {ending:?}").into()) }
     }
 
     async fn write(&self, path: &str) -> Result {

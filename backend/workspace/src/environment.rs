@@ -228,7 +228,7 @@ pub struct Command {
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum Termination {
     /// Its shell exited with this status, which for a signal is 128 and the signal's number.
     Exited(i32),
     /// It was killed at its timeout.
@@ -243,7 +243,7 @@ pub struct Finished {
     /// Its output and errors, or their head, their tail and the path of the rest.
     pub output: String,
     /// How it ended.
-    pub ending: Ending,
+    pub ending: Termination,
     /// What else its agent should know.
     pub notes: Vec<Note>,
 }

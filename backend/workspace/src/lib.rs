@@ -23,7 +23,7 @@ mod watchdog;
 mod workspace;
 
 pub use changes::diff;
-pub use environment::{Command, Content, Ending, Environment, Finished, Grep, Located, Note, Sandbox, Window};
+pub use environment::{Command, Content, Environment, Finished, Grep, Located, Note, Sandbox, Termination, Window};
 pub use error::{EditProblem, Error};
 pub use local::{Local, LocalOptions, sandbox_problem, watcher_problem};
 pub use store::{Blobs, Secrets, image_type, redact, safe_environment};

@@ -9,7 +9,7 @@ use braid_shared::{CallId, Event, Grant, State};
 use braid_tools::{Intent, Output, Preview};
 
 /// Where a call stands with the rules and the user.
-pub enum Standing {
+pub enum Permission {
     Allowed,
     /// It does not run, and this is its result.
     Declined(Output),
@@ -22,8 +22,8 @@ pub fn grants<'a>(state: &'a State, config: &'a AgentConfig) -> impl Iterator<It
     config.grants.iter().chain(&state.grants)
 }
 
-fn standing(state: &State, config: &AgentConfig, call: &Call, intent: &Intent) -> Standing {
-    let refused = |text: String| Standing::Declined(Output { text, is_error: true, ..Output::default() });
+fn permission(state: &State, config: &AgentConfig, call: &Call, intent: &Intent) -> Permission {
+    let refused = |text: String| Permission::Declined(Output { text, is_error: true, ..Output::default() });
     let asked = call.approvals.last().and_then(|approval| state.approval(*approval));
     let answer = asked.and_then(|asked| asked.answer.as_ref());
     match answer.map(|answer| (answer.decision, &answer.message)) {
@@ -31,7 +31,7 @@ fn standing(state: &State, config: &AgentConfig, call: &Call, intent: &Intent) -
             return refused(format!("The user rejected this call. {why}").trim_end().into());
         }
         Some((Verdict::Respond, message)) => {
-            return Standing::Declined(format!("This call was not run. The user answered instead: {message}").into());
+            return Permission::Declined(format!("This call was not run. The user answered instead: {message}").into());
         }
         _ => {}
     }
@@ -40,19 +40,19 @@ fn standing(state: &State, config: &AgentConfig, call: &Call, intent: &Intent) -
         Err(refusal) => return refused(refusal.into()),
     };
     let Some(need) = needs.into_iter().find(|need| !grants(state, config).any(|grant| *grant == need.grant)) else {
-        return Standing::Allowed;
+        return Permission::Allowed;
     };
     match (asked, answer) {
         // An approval covers what the user was shown. If the call now needs something graver, they are asked again.
         (Some(asked), Some(answer)) if answer.decision == Verdict::Edit || asked.request.grant == need.grant => {
-            Standing::Allowed
+            Permission::Allowed
         }
         _ if !config.can_ask => refused(format!(
             "Refused: this call needs the user's approval (\"{need}\"), and nobody is there to ask. \
              Do without it, or say what you need."
         )),
-        (Some(_), None) => Standing::Waiting,
-        _ => Standing::MustAsk(need),
+        (Some(_), None) => Permission::Waiting,
+        _ => Permission::MustAsk(need),
     }
 }
 
@@ -62,8 +62,8 @@ impl Worker<'_> {
         self.handle.read(|state, _| state.call(id).expect("an agent's calls are in the log").clone())
     }
 
-    pub(super) fn standing(&self, call: &Call, intent: &Intent) -> Standing {
-        self.handle.read(|state, _| standing(state, self.config, call, intent))
+    pub(super) fn permission(&self, call: &Call, intent: &Intent) -> Permission {
+        self.handle.read(|state, _| permission(state, self.config, call, intent))
     }
 
     pub(super) fn request_approval(&self, tool_call_id: CallId, need: Need, preview: Preview) {

@@ -1,6 +1,6 @@
 //! The one dispatcher: every call of every agent is ordered, ruled on, run and recorded here.
 
-use super::approval::{self, Standing};
+use super::approval::{self, Permission};
 use super::context::UNKNOWN_OUTCOME;
 use super::order::{Footprint, Order};
 use super::task::{NOT_AN_OBJECT, is_delegated};
@@ -108,21 +108,21 @@ impl Worker<'_> {
                 Ok(intent) => intent,
                 Err(error) => return Ok(failure(error)),
             };
-            match self.standing(&call, &intent) {
-                Standing::Allowed => {
+            match self.permission(&call, &intent) {
+                Permission::Allowed => {
                     if let Intent::Write { path, protected: true } = &intent {
                         cx.actor.approved = Some(path.clone());
                     }
                     return self.execute(tool, &call, &intent, &cx).await;
                 }
-                Standing::Declined(output) => return Ok(output),
-                Standing::MustAsk(need) => {
+                Permission::Declined(output) => return Ok(output),
+                Permission::MustAsk(need) => {
                     match unless_stopped(self.handle, tool.preview(call.parameters(), &cx)).await? {
                         Ok(preview) => self.request_approval(call.id(), need, preview),
                         Err(error) => return Ok(failure(error)),
                     }
                 }
-                Standing::Waiting => {}
+                Permission::Waiting => {}
             }
             self.await_answer(call.id()).await?;
         }

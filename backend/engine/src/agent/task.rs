@@ -1,6 +1,6 @@
 //! The `task` tool: what its arguments mean, and putting its sub-agent in the queue.
 
-use super::approval::Standing;
+use super::approval::Permission;
 use super::{Exit, Worker};
 use crate::config::AgentConfig;
 use crate::warning::ExperimentalWarning;
@@ -158,21 +158,21 @@ impl Worker<'_> {
             if call.result.is_some() {
                 return Ok(());
             }
-            match self.standing(&call, &Intent::Read { path: None }) {
-                Standing::Allowed => {
+            match self.permission(&call, &Intent::Read { path: None }) {
+                Permission::Allowed => {
                     self.handle.enqueue(id);
                     return Ok(());
                 }
-                Standing::Declined(output) => {
+                Permission::Declined(output) => {
                     let outcome = Some(if output.is_error { Outcome::Cancelled } else { Outcome::Completed });
                     self.handle
                         .record_result(ToolCallResult { outcome, ..call.request.result(output.text, output.is_error) });
                     return Ok(());
                 }
-                Standing::MustAsk(need) => {
+                Permission::MustAsk(need) => {
                     self.request_approval(id, need, Preview::text(call.argument("prompt").unwrap_or_default()));
                 }
-                Standing::Waiting => {}
+                Permission::Waiting => {}
             }
             self.await_answer(id).await?;
         }

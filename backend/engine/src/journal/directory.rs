@@ -1,6 +1,6 @@
 //! A folder with a subfolder for each session.
 
-use super::summary::{Stamp, Stamped};
+use super::summary::{JournalStamp, Stamped};
 use super::{Journal, JournalFactory, JsonFileSessionJournal, Opened};
 use crate::error::{Error, Result};
 use braid_shared::api::SessionSummary;
@@ -59,7 +59,7 @@ impl JournalFactory for JsonFileJournalDirectory {
         let mut summaries = Vec::new();
         for id in ids.filter(wanted) {
             let journal = self.journal(&id);
-            let Some(stamp) = Stamp::of(journal.path()) else { continue };
+            let Some(stamp) = JournalStamp::of(journal.path()) else { continue };
             let known = earlier.remove(&id).filter(|known| known.stamp == stamp);
             let known = known.unwrap_or_else(|| Stamped { stamp, summary: journal.summary(&id, stamp) });
             summaries.push(journal.with_liveness(known.summary.clone()));

@@ -1,7 +1,7 @@
 //! One session in one JSON file, with one writer under an OS lock.
 
 use super::format::{self, CLOSING, Decoded, Unreadable};
-use super::summary::{Stamp, Stamped, summarize};
+use super::summary::{JournalStamp, Stamped, summarize};
 use super::{Journal, JournalFactory, JsonFileJournalDirectory, Opened};
 use crate::error::{Error, Result};
 use crate::warning::ExperimentalWarning;
@@ -130,7 +130,7 @@ impl JsonFileSessionJournal {
     }
 
     /// The summary of the file as of `stamp`. The records are read only if the saved summary is out of date.
-    pub(super) fn summary(&self, id: &SessionId, stamp: Stamp) -> SessionSummary {
+    pub(super) fn summary(&self, id: &SessionId, stamp: JournalStamp) -> SessionSummary {
         let saved =
             fs::read(self.beside("summary")).ok().and_then(|json| serde_json::from_slice::<Stamped>(&json).ok());
         if let Some(saved) = saved.filter(|saved| saved.stamp == stamp && saved.summary.id == *id) {
@@ -162,7 +162,7 @@ impl JsonFileSessionJournal {
     }
 
     /// The summary is only a cache, so failing to save it costs one more reading of the records.
-    fn save_summary(&self, stamp: Stamp, summary: &SessionSummary) {
+    fn save_summary(&self, stamp: JournalStamp, summary: &SessionSummary) {
         let json = serde_json::to_vec(&Stamped { stamp, summary: summary.clone() }).unwrap_or_default();
         let _ = owner_only().truncate(true).open(self.beside("summary")).and_then(|mut file| file.write_all(&json));
     }
@@ -217,7 +217,7 @@ impl JournalFactory for JsonFileSessionJournal {
     }
 
     fn list(&self, wanted: &dyn Fn(&SessionId) -> bool) -> Result<Vec<SessionSummary>> {
-        let found = self.holder()?.filter(wanted).zip(Stamp::of(&self.path));
+        let found = self.holder()?.filter(wanted).zip(JournalStamp::of(&self.path));
         Ok(found.map(|(id, stamp)| self.with_liveness(self.summary(&id, stamp))).into_iter().collect())
     }
 
@@ -278,7 +278,7 @@ impl Journal for Writer {
     }
 
     fn summarize(&mut self, summary: &SessionSummary) {
-        if let Some(stamp) = Stamp::of(&self.place.path) {
+        if let Some(stamp) = JournalStamp::of(&self.place.path) {
             self.place.save_summary(stamp, summary);
         }
     }

@@ -33,12 +33,12 @@ pub fn search_pattern(query: &str) -> Result<Regex> {
 
 /// Tells one version of a file from another.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct JournalStamp {
     bytes: u64,
     modified: (i64, i64),
 }
 
-impl Stamp {
+impl JournalStamp {
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
         Some(Self { bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
@@ -52,6 +52,6 @@ impl Stamp {
 /// A summary, and the version of the file that it describes.
 #[derive(Serialize, Deserialize)]
 pub struct Stamped {
-    pub stamp: Stamp,
+    pub stamp: JournalStamp,
     pub summary: SessionSummary,
 }

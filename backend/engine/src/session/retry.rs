@@ -12,7 +12,7 @@ use braid_shared::state::{Agent, Call, Entry, HistoryEntry, Source};
 use braid_shared::{CallId, ChangeSet, Event, MAIN, Outcome, State, TASK};
 
 /// Where a retry parts from the attempt before it.
-struct Parting {
+struct RetryPoint {
     /// How many entries it takes over.
     entries: usize,
     kept_steps: Vec<CallId>,
@@ -26,7 +26,8 @@ impl Session {
     pub async fn preview_retry(&self, retry: Retry) -> Result<RetryPreview> {
         self.command(move |session| async move {
             let _changer = session.files().changer().await?;
-            let Parting { kept_steps, dropped_steps, selection, .. } = session.read(|state| parting(state, &retry))?;
+            let RetryPoint { kept_steps, dropped_steps, selection, .. } =
+                session.read(|state| retry_point(state, &retry))?;
             Ok(RetryPreview { kept_steps, dropped_steps, plan: session.files().plan(selection, &retry.review).await? })
         })
         .await
@@ -44,7 +45,7 @@ impl Session {
                 None => None,
             };
             let changer = session.files().changer().await?;
-            let Parting { entries, selection, .. } = session.read(|state| parting(state, &retry))?;
+            let RetryPoint { entries, selection, .. } = session.read(|state| retry_point(state, &retry))?;
             let takes_back = selection.records.clone();
             let set = match retry.undo_files {
                 true => accepted(&session.files().plan(selection, &retry.review).await?, &retry.review)?,
@@ -67,7 +68,7 @@ impl Session {
     }
 }
 
-fn parting(state: &State, retry: &Retry) -> Result<Parting> {
+fn retry_point(state: &State, retry: &Retry) -> Result<RetryPoint> {
     let agent = find_ended(state, retry.sub_agent_task_id)?;
     refuse_rival(state, agent)?;
     let entries = kept_entries(state, agent, retry.starts_from())?;
@@ -88,7 +89,7 @@ fn parting(state: &State, retry: &Retry) -> Result<Parting> {
             .is_some_and(|attempt| steps.any(|step| step.agent == attempt.id && step.called_seq < entry.seq))
     };
     let selection = Selection::new(state, &calls, |entry| is_by(entry, &calls) || is_merge(entry));
-    Ok(Parting { entries, kept_steps, dropped_steps, selection })
+    Ok(RetryPoint { entries, kept_steps, dropped_steps, selection })
 }
 
 /// Two attempts of one task at once would write the same files, and each result would replace the other.

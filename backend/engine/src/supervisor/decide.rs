@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// How an agent is to end.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Ending {
+pub enum EndCause {
     Answered,
     Failed(Reason),
     Stopped,
@@ -30,7 +30,7 @@ pub struct Situation<'a> {
     /// The agents whose loop is running, or whose ending is being recorded.
     pub busy: &'a BTreeSet<AgentId>,
     /// The agents that are to end, and have not yet.
-    pub endings: &'a BTreeMap<AgentId, Ending>,
+    pub endings: &'a BTreeMap<AgentId, EndCause>,
     /// How many sub-agents may work at once.
     pub max_parallel: usize,
 }
@@ -42,7 +42,7 @@ pub enum Decision {
     /// Cancel its loop if that is running, and have it end as stopped.
     Stop(AgentId),
     /// Record its ending.
-    End(AgentId, Ending),
+    End(AgentId, EndCause),
     /// Record that what it paused for is over.
     Resume(AgentId),
     /// Record that nothing can go on until the user resumes the session.

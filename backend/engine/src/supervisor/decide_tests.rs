@@ -13,7 +13,7 @@ const fn task(number: u32) -> AgentId {
 struct Story {
     state: State,
     phase: Phase,
-    endings: BTreeMap<AgentId, Ending>,
+    endings: BTreeMap<AgentId, EndCause>,
 }
 
 impl Story {
@@ -122,12 +122,12 @@ fn raising_the_budget_resumes_those_that_it_paused() {
 fn an_agent_ends_after_those_below_it() {
     let mut story = Story::with_tasks(1);
     story.delegate(task(1), 1);
-    story.endings.insert(task(1), Ending::Stopped);
+    story.endings.insert(task(1), EndCause::Stopped);
     assert_eq!(story.next(&[task(2)]), [Stop(task(2))]);
-    story.endings.insert(task(2), Ending::Stopped);
-    assert_eq!((story.next(&[task(2)]), story.next(&[])), (vec![], vec![End(task(2), Ending::Stopped)]));
+    story.endings.insert(task(2), EndCause::Stopped);
+    assert_eq!((story.next(&[task(2)]), story.next(&[])), (vec![], vec![End(task(2), EndCause::Stopped)]));
     story.finish(2);
-    assert_eq!(story.next(&[]), [End(task(1), Ending::Stopped)]);
+    assert_eq!(story.next(&[]), [End(task(1), EndCause::Stopped)]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! How an agent's ending is recorded: every open call gets a result, and a sub-agent's parent gets one report.
 
-use super::decide::Ending;
+use super::decide::EndCause;
 use crate::agent::context::{UNKNOWN_OUTCOME, footer};
 use crate::files::Merged;
 use crate::log::Commit;
@@ -13,13 +13,13 @@ use std::fmt::Write;
 /// An ending with its slow parts done, ready for one commit.
 pub struct Prepared {
     agent: AgentId,
-    ending: Ending,
+    ending: EndCause,
     /// A sub-agent's result.
     report: Option<ToolCallResult>,
 }
 
 /// Merges a sub-agent's worktree and words its report. Absent if the agent goes on instead.
-pub async fn prepare(services: &Services, agent: AgentId, ending: &Ending) -> Option<Prepared> {
+pub async fn prepare(services: &Services, agent: AgentId, ending: &EndCause) -> Option<Prepared> {
     if services.log.read(|state| goes_on(state, agent, ending)) {
         return None;
     }
@@ -31,8 +31,8 @@ pub async fn prepare(services: &Services, agent: AgentId, ending: &Ending) -> Op
 }
 
 /// An agent that has answered must still read a message that has just reached it.
-fn goes_on(state: &State, agent: AgentId, ending: &Ending) -> bool {
-    *ending == Ending::Answered && state.agent(agent).is_some_and(|agent| !agent.inbox.is_empty())
+fn goes_on(state: &State, agent: AgentId, ending: &EndCause) -> bool {
+    *ending == EndCause::Answered && state.agent(agent).is_some_and(|agent| !agent.inbox.is_empty())
 }
 
 impl Prepared {
@@ -59,7 +59,7 @@ impl Prepared {
     }
 }
 
-impl Ending {
+impl EndCause {
     fn outcome(&self) -> Outcome {
         match self {
             Self::Answered => Outcome::Completed,
@@ -96,7 +96,7 @@ fn add_report(commit: &mut Commit<'_>, report: ToolCallResult) {
 }
 
 /// The result of a live sub-agent's `task` call. Its worktree is merged first, so that the result can tell of that.
-async fn report(services: &Services, task: CallId, ending: &Ending) -> Option<ToolCallResult> {
+async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<ToolCallResult> {
     let live = |state: &State| state.agent(task).filter(|agent| agent.is_live()).map(|it| (it.parent, it.isolated));
     let (parent, isolated) = services.log.read(live)?;
     let merged = if isolated { Some(services.files.merge(task, parent).await) } else { None };
@@ -122,14 +122,14 @@ async fn report(services: &Services, task: CallId, ending: &Ending) -> Option<To
 }
 
 /// A sub-agent's answer, or else how far it got.
-fn account(state: &State, agent: &Agent, task: CallId, ending: &Ending) -> String {
+fn account(state: &State, agent: &Agent, task: CallId, ending: &EndCause) -> String {
     let mut text = match ending {
-        Ending::Answered => {
+        EndCause::Answered => {
             let answer = agent.answer().filter(|answer| !answer.trim().is_empty());
             return answer.map_or("The sub-agent ended without a message.".into(), Text::to_string);
         }
-        Ending::Failed(reason) => format!("The sub-agent failed: {reason}"),
-        Ending::Stopped => "The user stopped this sub-agent.".into(),
+        EndCause::Failed(reason) => format!("The sub-agent failed: {reason}"),
+        EndCause::Stopped => "The user stopped this sub-agent.".into(),
     };
     let calls = agent.steps.len();
     let _ = write!(text, "\n\nIt had made {calls} tool call{}.", if calls == 1 { "" } else { "s" });

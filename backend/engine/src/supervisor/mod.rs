@@ -15,7 +15,7 @@ use crate::log::Commit;
 use crate::services::Services;
 use braid_shared::event::{AgentPaused, RunFinished};
 use braid_shared::{AgentId, Event, MAIN, Outcome, Reason, State, TASK};
-use decide::{Decision, Ending, Phase, Situation, decide, starts_run};
+use decide::{Decision, EndCause, Phase, Situation, decide, starts_run};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -38,7 +38,7 @@ pub struct Supervisor {
 /// What is known of the agents beyond the state. None of it outlasts the process.
 struct Table {
     busy: BTreeSet<AgentId>,
-    endings: BTreeMap<AgentId, Ending>,
+    endings: BTreeMap<AgentId, EndCause>,
     started: HashMap<AgentId, Started>,
     /// The run of agents that start without a parent at work.
     run: Arc<Run>,
@@ -219,8 +219,8 @@ impl Supervisor {
             match exit {
                 Exit::Waiting => {}
                 Exit::Paused(reason) => self.services.log.add(id, Event::AgentPaused(AgentPaused { reason })),
-                Exit::Answered => _ = table.endings.insert(id, Ending::Answered),
-                Exit::Failed(reason) => _ = table.endings.insert(id, Ending::Failed(reason)),
+                Exit::Answered => _ = table.endings.insert(id, EndCause::Answered),
+                Exit::Failed(reason) => _ = table.endings.insert(id, EndCause::Failed(reason)),
                 Exit::Cancelled => table.stop(id),
             }
         });
@@ -235,7 +235,7 @@ impl Supervisor {
         }
     }
 
-    async fn end(self: Arc<Self>, id: AgentId, how: Ending) {
+    async fn end(self: Arc<Self>, id: AgentId, how: EndCause) {
         let prepared = ending::prepare(&self.services, id, &how).await;
         let merged = prepared.as_ref().and_then(ending::Prepared::merged_task);
         let record = |table: &mut Table| {
@@ -247,7 +247,7 @@ impl Supervisor {
                 has_ended
             });
             // An agent that got a message just as it answered goes on, unless it has been stopped meanwhile.
-            if has_ended || table.endings.get(&id) == Some(&Ending::Answered) {
+            if has_ended || table.endings.get(&id) == Some(&EndCause::Answered) {
                 table.endings.remove(&id);
             }
             if has_ended {
@@ -268,7 +268,7 @@ impl Supervisor {
 
 impl Table {
     fn stop(&mut self, id: AgentId) {
-        self.endings.insert(id, Ending::Stopped);
+        self.endings.insert(id, EndCause::Stopped);
         if let Some(started) = self.started.get(&id) {
             started.cancel.cancel();
         }

@@ -1,6 +1,6 @@
 //! What the model is sent: caps, compaction, uploads, and replay after a restart.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::models::{ModelConfig, Protocol};
 use braid_engine::shared::api::SendMessage;
 use braid_engine::shared::state::Entry;
@@ -15,13 +15,13 @@ struct Fill {
     bytes: usize,
 }
 
-fn rig(script: Script, protocol: Protocol, context_window: Option<u64>) -> Rig {
+fn fixture(script: Script, protocol: Protocol, context_window: Option<u64>) -> Fixture {
     let model = ModelConfig { protocol: Some(protocol), context_window, ..ModelConfig::new("openai-compatible/main") };
-    let mut rig = Rig::with_model(script, model);
-    rig.config = rig.config.tool(tool("fill", "", |Fill { bytes }| async move {
+    let mut fixture = Fixture::with_model(script, model);
+    fixture.config = fixture.config.tool(tool("fill", "", |Fill { bytes }| async move {
         Ok::<_, String>(format!("<{}>", "é".repeat(bytes / 2)))
     }));
-    rig
+    fixture
 }
 
 /// Replies that each make `calls` parallel calls with results of about `bytes`.
@@ -39,11 +39,11 @@ fn compactions(session: &Session) -> usize {
 async fn a_16k_window_is_summarised_whether_it_is_known_or_not() {
     for (protocol, known) in PROTOCOLS.into_iter().flat_map(|protocol| [(protocol, true), (protocol, false)]) {
         let script = Script::new().window(16_000).agent("Go", [task("A", "The long task"), say("Done.")]);
-        let rig = rig(script.agent("The long task", filling(20, 3, 3_000)), protocol, known.then_some(16_000));
-        let session = rig.run("Go").await;
-        rig.answer(&session).await;
+        let fixture = fixture(script.agent("The long task", filling(20, 3, 3_000)), protocol, known.then_some(16_000));
+        let session = fixture.run("Go").await;
+        fixture.answer(&session).await;
 
-        let requests = rig.model.requests_of("The long task");
+        let requests = fixture.model.requests_of("The long task");
         assert_eq!(session.read(statuses), [DONE], "{protocol:?} {known}");
         assert_eq!(requests.iter().filter(|seen| seen.refused.is_some()).count(), usize::from(!known));
         assert!(requests.iter().all(|seen| seen.first_text().starts_with("The long task")));
@@ -54,7 +54,7 @@ async fn a_16k_window_is_summarised_whether_it_is_known_or_not() {
 
 #[tokio::test]
 async fn one_group_of_calls_larger_than_the_window_is_summarised_in_pieces() {
-    let rig = rig(
+    let fixture = fixture(
         Script::new()
             .window(16_000)
             .agent("Go", filling(1, 40, 6_000))
@@ -63,8 +63,8 @@ async fn one_group_of_calls_larger_than_the_window_is_summarised_in_pieces() {
         Protocol::ChatCompletions,
         Some(16_000),
     );
-    let session = rig.run("Go").await;
-    assert_eq!((rig.answer(&session).await, compactions(&session)), ("Done.".into(), 1));
+    let session = fixture.run("Go").await;
+    assert_eq!((fixture.answer(&session).await, compactions(&session)), ("Done.".into(), 1));
 }
 
 #[tokio::test]
@@ -81,8 +81,8 @@ async fn a_useless_summary_pauses_the_run_and_says_why() {
         ),
     ];
     for (script, why, expected) in cases {
-        let rig = rig(script.window(16_000), Protocol::ChatCompletions, Some(16_000));
-        let session = rig.run("Go").await;
+        let fixture = fixture(script.window(16_000), Protocol::ChatCompletions, Some(16_000));
+        let session = fixture.run("Go").await;
         let (outcome, text) = ending(&session).await;
         assert_eq!((outcome, compactions(&session)), (Outcome::Paused, expected), "{text}");
         assert_has(&text, &[why]);
@@ -91,11 +91,11 @@ async fn a_useless_summary_pauses_the_run_and_says_why() {
 
 #[tokio::test]
 async fn a_message_larger_than_the_window_pauses_and_the_next_one_goes_on() {
-    let rig = rig(Script::new().window(16_000).forever("Go", say("Done.")), Protocol::ChatCompletions, None);
-    let session = rig.run(&"Go on. ".repeat(20_000)).await;
+    let fixture = fixture(Script::new().window(16_000).forever("Go", say("Done.")), Protocol::ChatCompletions, None);
+    let session = fixture.run(&"Go on. ".repeat(20_000)).await;
     assert_has(&ending(&session).await.1, &["does not fit"]);
     session.send("Just the gist").await.unwrap();
-    assert_eq!(rig.answer(&session).await, "Done.");
+    assert_eq!(fixture.answer(&session).await, "Done.");
 }
 
 #[tokio::test]
@@ -105,34 +105,34 @@ async fn an_oversized_result_is_capped_and_the_rest_can_be_read() {
         Some(bash(&format!("wc -c < {path}")))
     };
     let script = Script::new().agent("Go", [call("fill", json!({ "bytes": 1_000_000 })), say(""), say("Done.")]);
-    let rig = rig(script.answer(read_the_rest), Protocol::ChatCompletions, None);
-    rig.answer(&rig.run("Go").await).await;
-    let capped = &rig.results("Go", 1)[0];
+    let fixture = fixture(script.answer(read_the_rest), Protocol::ChatCompletions, None);
+    fixture.answer(&fixture.run("Go").await).await;
+    let capped = &fixture.results("Go", 1)[0];
     assert!(capped.len() <= 32_000 && capped.starts_with("<é") && capped.ends_with("é>"));
-    assert_eq!(rig.results("Go", 2)[0].trim(), "1000002");
+    assert_eq!(fixture.results("Go", 2)[0].trim(), "1000002");
 }
 
 #[tokio::test]
 async fn reasoning_is_replayed_after_a_restart_and_a_change_of_model_and_any_request_can_be_shown() {
     for protocol in PROTOCOLS {
         let turn = || [call("ls", json!({})).thinking("Look first."), say("Seen.").thinking("Enough.")];
-        let mut rig = rig(Script::new().agent("Go", [turn(), turn(), turn()].concat()), protocol, None);
-        let agent = rig.agent();
-        let id = agent.create(rig.config.defaults.clone()).await.unwrap().id().clone();
+        let mut fixture = fixture(Script::new().agent("Go", [turn(), turn(), turn()].concat()), protocol, None);
+        let agent = fixture.agent();
+        let id = agent.create(fixture.config.defaults.clone()).await.unwrap().id().clone();
         agent.shutdown().await;
         for model in ["openai-compatible/main", "openai-compatible/main", "openai-compatible/other"] {
-            rig.config.model = (rig.config.models)(model).unwrap();
-            let agent = rig.agent();
+            fixture.config.model = (fixture.config.models)(model).unwrap();
+            let agent = fixture.agent();
             let session = agent.session(&id).await.unwrap();
             session
                 .change_settings(Settings { model: model.into(), ..session.read(|state| state.settings.clone()) })
                 .await
                 .unwrap();
             session.send("Go").await.unwrap();
-            rig.answer(&session).await;
+            fixture.answer(&session).await;
             agent.shutdown().await;
         }
-        let (session, requests) = (rig.agent().session(&id).await.unwrap(), rig.model.requests());
+        let (session, requests) = (fixture.agent().session(&id).await.unwrap(), fixture.model.requests());
         assert_eq!(requests[2].messages[1].reasoning.as_deref(), Some("Look first."), "{protocol:?}");
         let replies: Vec<u64> = session.read(|state| state.main.replies().map(|reply| reply.seq).collect());
         for (seq, sent) in replies.into_iter().zip(requests) {
@@ -152,8 +152,8 @@ async fn uploads_reach_sub_agents_whatever_their_names_and_images_reach_the_mode
             _ => say(seen.results().concat()),
         }
     };
-    let rig = Rig::new(Script::new().answer(delegate));
-    let session = rig.agent().create(rig.config.defaults.clone()).await.unwrap();
+    let fixture = Fixture::new(Script::new().answer(delegate));
+    let session = fixture.agent().create(fixture.config.defaults.clone()).await.unwrap();
     let files: [(&str, &[u8]); 4] =
         [("销售.csv", b"1"), ("销售.csv", b"2"), ("../../x y", b"3"), ("a.png", b"\x89PNG\r\n\x1a\n....")];
     let mut attachments = Vec::new();
@@ -165,6 +165,6 @@ async fn uploads_reach_sub_agents_whatever_their_names_and_images_reach_the_mode
     assert!(matches!(refused, Err(Error::Invalid(_))));
 
     session.send_message(SendMessage { text: "Go".into(), attachments, ..Default::default() }).await.unwrap();
-    assert!(rig.answer(&session).await.starts_with("123"));
-    assert_eq!(rig.model.requests()[0].messages[0].images, 1);
+    assert!(fixture.answer(&session).await.starts_with("123"));
+    assert_eq!(fixture.model.requests()[0].messages[0].images, 1);
 }

@@ -2,68 +2,68 @@
 //!
 //! In both, sub-agent `c1` edited `a.txt` and wrote `new/d.txt`, and was undone. `c5` then ran a command.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::Session;
 use braid_engine::shared::CallId;
 use braid_engine::shared::api::{Review, Rewind, Undo};
 use braid_testkit::Script;
 
-async fn open(fixture: &str) -> (Rig, Session) {
-    let rig = Rig::new(Script::new());
-    let source = format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));
+async fn open(version: &str) -> (Fixture, Session) {
+    let fixture = Fixture::new(Script::new());
+    let source = format!("{}/tests/fixtures/{version}", env!("CARGO_MANIFEST_DIR"));
     let journal = std::fs::read_to_string(format!("{source}/session.json")).unwrap();
-    let id = rig.plant("stored", journal.replace("/srv/reports", rig.path("").to_str().unwrap()).as_bytes());
+    let id = fixture.plant("stored", journal.replace("/srv/reports", fixture.path("").to_str().unwrap()).as_bytes());
     let mut copy = std::process::Command::new("cp");
     assert!(
         copy.arg("-R")
             .arg(format!("{source}/session.files"))
-            .arg(rig.sessions().join("stored"))
+            .arg(fixture.sessions().join("stored"))
             .status()
             .unwrap()
             .success()
     );
     for (name, content) in [("a.txt", "one\ntwo\nthree\n"), ("b.txt", "new\n")] {
-        rig.put(name, content);
-        std::fs::set_permissions(rig.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o644)).unwrap();
+        fixture.put(name, content);
+        std::fs::set_permissions(fixture.path(name), std::os::unix::fs::PermissionsExt::from_mode(0o644)).unwrap();
     }
-    let session = rig.agent().session(&id).await.unwrap();
-    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(rig.journal(&id)).unwrap()).unwrap();
+    let session = fixture.agent().session(&id).await.unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(fixture.journal(&id)).unwrap()).unwrap();
     assert_eq!((serde_json::to_value(session.records()).unwrap(), session.read(statuses)), (stored, vec![DONE, DONE]));
-    (rig, session)
+    (fixture, session)
 }
 
-fn files(rig: &Rig) -> String {
+fn files(fixture: &Fixture) -> String {
     ["a.txt", "b.txt", "old/c.txt", "new/d.txt", "later.txt"]
-        .map(|name| rig.file(name).unwrap_or("-\n".into()))
+        .map(|name| fixture.file(name).unwrap_or("-\n".into()))
         .concat()
         .replace('\n', " ")
 }
 
 #[tokio::test]
 async fn version_1_can_be_redone_and_undone_and_what_it_guessed_is_a_guess() {
-    let (rig, session) = open("v1-with-files").await;
+    let (fixture, session) = open("v1-with-files").await;
     session.redo(Undo::new(CallId(1))).await.unwrap();
-    assert_eq!(files(&rig), "one 2 three new - made - ");
+    assert_eq!(files(&fixture), "one 2 three new - made - ");
     session.undo(Undo::new(CallId(1))).await.unwrap();
 
     let plan = session.undo(Undo::new(CallId(5))).await.unwrap();
     assert_eq!(
-        (files(&rig), &plan.uncertain),
+        (files(&fixture), &plan.uncertain),
         ("one two three new - - - ".into(), &vec!["b.txt".into(), "old/c.txt".into()])
     );
     let review = Review { include: plan.uncertain, ..Review::default() };
     session.undo(Undo { review, ..Undo::new(CallId(5)) }).await.unwrap();
-    assert_eq!(files(&rig), "one two three old gone - - ");
+    assert_eq!(files(&fixture), "one two three old gone - - ");
     session.redo(Undo::new(CallId(5))).await.unwrap();
-    assert_eq!(files(&rig), "one two three new - - - ");
+    assert_eq!(files(&fixture), "one two three new - - - ");
 }
 
 #[tokio::test]
 async fn version_2_can_be_redone_undone_and_have_its_rewind_taken_back() {
-    let (rig, session) = open("v2").await;
+    let (fixture, session) = open("v2").await;
     session.rewind(Rewind { files: true, ..Rewind::new(49) }).await.unwrap();
     session.redo(Undo::new(CallId(1))).await.unwrap();
     session.undo(Undo::new(CallId(5))).await.unwrap();
-    assert_eq!(files(&rig), "one 2 three old gone made later ");
+    assert_eq!(files(&fixture), "one 2 three old gone made later ");
     assert_eq!(session.read(|state| state.main.answer().cloned()), Some("Added.".into()));
 }

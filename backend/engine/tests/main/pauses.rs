@@ -1,6 +1,6 @@
 //! Outages and budgets pause agents, and no paid work is lost.
 
-use crate::rig::*;
+use crate::fixture::*;
 use async_trait::async_trait;
 use braid_engine::models::{Model, ModelConfig, ModelError, OnProgress, Prices, Reply, Request};
 use braid_engine::shared::event::{Decision, Verdict};
@@ -35,16 +35,16 @@ fn outage(status: u16, attempts: u32) -> Script {
 
 #[tokio::test]
 async fn a_short_outage_is_waited_out() {
-    let rig = Rig::new(outage(503, 8));
-    let session = rig.run("Go").await;
-    assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+    let fixture = Fixture::new(outage(503, 8));
+    let session = fixture.run("Go").await;
+    assert_eq!((fixture.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
 }
 
 #[tokio::test]
 async fn a_long_outage_or_an_empty_account_pauses_the_tree_and_a_later_process_continues_every_agent() {
     for status in [503, 402] {
-        let rig = Rig::new(outage(status, u32::MAX));
-        let agent = rig.agent();
+        let fixture = Fixture::new(outage(status, u32::MAX));
+        let agent = fixture.agent();
         let session = agent.run("Go").await.unwrap();
         assert_eq!(ending(&session).await.0, Outcome::Paused);
         session.read(|state| {
@@ -53,23 +53,23 @@ async fn a_long_outage_or_an_empty_account_pauses_the_tree_and_a_later_process_c
         });
         agent.shutdown().await;
 
-        rig.model.set_script(outage(status, 0));
-        let session = rig.agent().session(session.id()).await.unwrap();
+        fixture.model.set_script(outage(status, 0));
+        let session = fixture.agent().session(session.id()).await.unwrap();
         session.resume().await.unwrap();
-        assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
-        assert_eq!(rig.model.requests_of("Part").iter().filter(|seen| seen.turn == 0).count(), 50);
+        assert_eq!((fixture.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+        assert_eq!(fixture.model.requests_of("Part").iter().filter(|seen| seen.turn == 0).count(), 50);
     }
 }
 
 #[tokio::test]
 async fn a_message_to_a_paused_run_continues_its_sub_agents() {
-    let rig = Rig::new(outage(503, u32::MAX));
-    let session = rig.run("Go").await;
+    let fixture = Fixture::new(outage(503, u32::MAX));
+    let session = fixture.run("Go").await;
     assert_eq!(ending(&session).await.0, Outcome::Paused);
-    rig.model.set_script(outage(503, 0));
+    fixture.model.set_script(outage(503, 0));
     session.send("continue").await.unwrap();
-    assert_eq!((rig.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
-    assert_eq!(rig.last_request().last().unwrap(), "continue");
+    assert_eq!((fixture.answer(&session).await, session.read(statuses)), ("Done.".into(), vec![DONE; 50]));
+    assert_eq!(fixture.last_request().last().unwrap(), "continue");
 }
 
 /// A model whose provider reports no usage.
@@ -105,13 +105,15 @@ async fn usage_that_is_not_reported_is_estimated_and_counts_toward_either_budget
     for budget in [tokens(5_000), Budget { micro_usd: Some(5_000), ..Budget::default() }] {
         let prices: Prices = serde_json::from_value(json!({ "input": 1.0, "output": 1.0 })).unwrap();
         let script = Script::new().answer(|seen| write(&seen.turn.to_string(), "x"));
-        let mut rig =
-            Rig::with_model(script, ModelConfig { prices: Some(prices), ..ModelConfig::new("openai-compatible/main") });
-        rig.config.model = Arc::new(Silent(rig.config.model.clone()));
-        rig.config.defaults.budget = budget;
-        let session = rig.run("Go").await;
+        let mut fixture = Fixture::with_model(
+            script,
+            ModelConfig { prices: Some(prices), ..ModelConfig::new("openai-compatible/main") },
+        );
+        fixture.config.model = Arc::new(Silent(fixture.config.model.clone()));
+        fixture.config.defaults.budget = budget;
+        let session = fixture.run("Go").await;
         assert_eq!(ending(&session).await.0, Outcome::Paused);
-        let counted: u64 = rig.model.requests().iter().map(|seen| seen.tokens()).sum();
+        let counted: u64 = fixture.model.requests().iter().map(|seen| seen.tokens()).sum();
         session.read(|state| {
             assert!(state.main.replies().all(|reply| reply.message.usage_estimated));
             assert!(state.usage.input.abs_diff(counted) < counted / 5, "{} for {counted}", state.usage.input);
@@ -121,10 +123,10 @@ async fn usage_that_is_not_reported_is_estimated_and_counts_toward_either_budget
 
 #[tokio::test]
 async fn a_budget_in_money_is_refused_without_prices_and_zero_is_no_limit() {
-    let rig = Rig::new(Script::new().agent("Go", [say("Done.")]));
-    let (agent, dollars) = (rig.agent(), Budget { micro_usd: Some(1_000_000), ..Budget::default() });
-    let session = agent.create(rig.config.defaults()).await.unwrap();
-    let at_the_start = agent.create(Settings { budget: dollars, ..rig.config.defaults() }).await.map(drop);
+    let fixture = Fixture::new(Script::new().agent("Go", [say("Done.")]));
+    let (agent, dollars) = (fixture.agent(), Budget { micro_usd: Some(1_000_000), ..Budget::default() });
+    let session = agent.create(fixture.config.defaults()).await.unwrap();
+    let at_the_start = agent.create(Settings { budget: dollars, ..fixture.config.defaults() }).await.map(drop);
     for refused in [at_the_start, set_budget(&session, dollars).await] {
         let Err(Error::Invalid(why)) = refused else { panic!("{refused:?}") };
         assert_has(&why, &["`prices`", "openai-compatible/main"]);
@@ -132,7 +134,7 @@ async fn a_budget_in_money_is_refused_without_prices_and_zero_is_no_limit() {
     set_budget(&session, Budget { tokens: Some(0), micro_usd: Some(0) }).await.unwrap();
     session.send("Go").await.unwrap();
     assert_eq!(
-        (rig.answer(&session).await, session.read(|state| state.settings.budget)),
+        (fixture.answer(&session).await, session.read(|state| state.settings.budget)),
         ("Done.".into(), Budget { tokens: None, micro_usd: None })
     );
 }
@@ -141,16 +143,16 @@ async fn a_budget_in_money_is_refused_without_prices_and_zero_is_no_limit() {
 async fn raising_the_budget_restarts_a_paused_agent_while_its_sibling_waits_for_approval() {
     let script = Script::new().agent("Go", [say("").task("A", "Asks").task("B", "Spends"), say("Done.")]);
     let spends = [call("ls", json!({})).gate("limited"), say("Spent.")];
-    let mut rig = Rig::new(script.agent("Asks", [write("a", "1"), say("Wrote.")]).agent("Spends", spends));
-    rig.config.defaults.mode = Mode::Ask;
-    let session = rig.run("Go").await;
+    let mut fixture = Fixture::new(script.agent("Asks", [write("a", "1"), say("Wrote.")]).agent("Spends", spends));
+    fixture.config.defaults.mode = Mode::Ask;
+    let session = fixture.run("Go").await;
     let approval = pending(&session, 1).await[0];
     until(&session, |state| statuses(state) == [AgentStatus::Running; 2]).await;
-    while rig.model.requests_of("Spends").is_empty() {
+    while fixture.model.requests_of("Spends").is_empty() {
         tokio::task::yield_now().await;
     }
     set_budget(&session, tokens(1)).await.unwrap();
-    rig.model.release("limited");
+    fixture.model.release("limited");
     until(&session, |state| paused(state) == 1).await;
     assert_eq!(session.read(|state| state.status()), SessionStatus::Running);
 
@@ -158,7 +160,7 @@ async fn raising_the_budget_restarts_a_paused_agent_while_its_sibling_waits_for_
     until(&session, |state| statuses(state)[1] == DONE).await;
     let approve: Decision = serde_json::from_value(json!({ "decision": Verdict::Approve })).unwrap();
     session.decide(approval, approve).await.unwrap();
-    assert_eq!(rig.answer(&session).await, "Done.");
+    assert_eq!(fixture.answer(&session).await, "Done.");
 }
 
 #[tokio::test]
@@ -166,14 +168,14 @@ async fn a_message_does_not_start_a_background_task_ahead_of_the_command_before_
     let behind = call("task", json!({ "description": "B", "prompt": "Behind", "run_in_background": true }));
     let first = bash("touch started; until [ -e go ]; do sleep 0.01; done; echo made > made").and(behind);
     let script = Script::new().agent("Go", [first, say("Done."), say("Done.")]);
-    let rig = Rig::new(script.agent("Behind", [read("made"), say("Read.")]));
-    let session = rig.run("Go").await;
-    rig.appears("started").await;
+    let fixture = Fixture::new(script.agent("Behind", [read("made"), say("Read.")]));
+    let session = fixture.run("Go").await;
+    fixture.appears("started").await;
     session.send("How is it going?").await.unwrap();
     assert_eq!(session.read(statuses), [AgentStatus::Queued]);
-    rig.put("go", "");
-    rig.answer(&session).await;
-    assert_eq!(rig.results("Behind", 1), ["1\tmade"]);
+    fixture.put("go", "");
+    fixture.answer(&session).await;
+    assert_eq!(fixture.results("Behind", 1), ["1\tmade"]);
 }
 
 /// A config that a person edits while its session is loaded.
@@ -198,21 +200,21 @@ impl Configure for Edited {
 #[tokio::test]
 async fn the_next_run_has_the_edited_max_parallel() {
     let script = Script::new().agent("Go", [fan_out(1), say("Done."), fan_out(3), say("Done.")]);
-    let rig = Rig::new(script.agent("Part 0", [say("Ok.")]).agent("Part", [say("Ok.").gate("all")]));
-    let config = Edited(Arc::new(AgentConfig { max_parallel: 1, ..rig.config.clone() }.into()));
+    let fixture = Fixture::new(script.agent("Part 0", [say("Ok.")]).agent("Part", [say("Ok.").gate("all")]));
+    let config = Edited(Arc::new(AgentConfig { max_parallel: 1, ..fixture.config.clone() }.into()));
     let session = local_runtime(InMemoryJournal::new().unwrap()).agent(config.clone()).run("Go").await.unwrap();
-    rig.answer(&session).await;
+    fixture.answer(&session).await;
     config.0.lock().max_parallel = 2;
     session.send("Again").await.unwrap();
     until(&session, |state| statuses(state) == [DONE, DONE, AgentStatus::Running, AgentStatus::Running]).await;
-    rig.model.release("all");
-    rig.answer(&session).await;
+    fixture.model.release("all");
+    fixture.answer(&session).await;
 }
 
 #[tokio::test]
 async fn two_changes_of_settings_at_once_both_apply() {
-    let rig = Rig::new(Script::new());
-    let session = rig.agent().create(rig.config.defaults()).await.unwrap();
+    let fixture = Fixture::new(Script::new());
+    let session = fixture.agent().create(fixture.config.defaults()).await.unwrap();
     let mode = session.update_settings(|settings| Settings { mode: Mode::Ask, ..settings });
     tokio::try_join!(mode, set_budget(&session, tokens(7))).unwrap();
     assert_eq!(session.read(|state| (state.settings.mode, state.settings.budget)), (Mode::Ask, tokens(7)));

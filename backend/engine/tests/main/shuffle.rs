@@ -1,6 +1,6 @@
 //! Random commands at random moments of a nested, parallel run, with restarts among them.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::shared::api::{Retry, SendMessage, Undo};
 use braid_engine::shared::event::Verdict;
 use braid_engine::shared::state::SessionStatus;
@@ -45,16 +45,17 @@ async fn any_command(session: &Session, random: &mut fastrand::Rng) -> Result<()
 #[tokio::test(flavor = "multi_thread")]
 async fn whatever_the_user_does_each_call_gets_one_result_and_the_run_can_finish() {
     for seed in 0..std::env::var("BRAID_SHUFFLE_SEEDS").map_or(8, |seeds| seeds.parse().unwrap()) {
-        let (mut rig, mut random) = (Rig::new(Script::new().answer(reply)), fastrand::Rng::with_seed(seed));
-        (rig.config.max_depth, rig.config.max_parallel, rig.config.interrupt_on) = (2, 2, vec!["ls".into()]);
-        rig.config.defaults.budget.tokens = Some(random.u64(5_000..60_000));
-        let mut agent = rig.agent();
+        let (mut fixture, mut random) = (Fixture::new(Script::new().answer(reply)), fastrand::Rng::with_seed(seed));
+        (fixture.config.max_depth, fixture.config.max_parallel, fixture.config.interrupt_on) =
+            (2, 2, vec!["ls".into()]);
+        fixture.config.defaults.budget.tokens = Some(random.u64(5_000..60_000));
+        let mut agent = fixture.agent();
         let mut session = agent.run("root").await.unwrap();
         for _ in 0..30 {
             tokio::time::sleep(std::time::Duration::from_millis(random.u64(..8))).await;
             if random.u8(..12) == 0 {
                 agent.shutdown().await;
-                agent = rig.agent();
+                agent = fixture.agent();
                 session = agent.session(session.id()).await.unwrap();
             }
             let done = tokio::time::timeout(PATIENCE, any_command(&session, &mut random)).await;
@@ -71,7 +72,7 @@ async fn whatever_the_user_does_each_call_gets_one_result_and_the_run_can_finish
         }
         // A stop that comes just after the answer still ends the run as cancelled.
         assert_ne!(ending(&session).await.0, Outcome::Failed, "seed {seed}");
-        rig.model.assert_valid();
+        fixture.model.assert_valid();
 
         let (records, mut open, mut ended) = (session.records(), HashSet::new(), HashSet::new());
         for record in &records {

@@ -1,6 +1,6 @@
 //! `session.json`, and listing, searching and deleting sessions.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::Error;
 use braid_engine::shared::state::SessionStatus;
 use braid_engine::shared::{Record, State};
@@ -12,7 +12,7 @@ const V1: &str = include_str!("../fixtures/v1/session.json");
 
 #[tokio::test]
 async fn version_1_opens_whole_however_it_was_saved() {
-    let rig = Rig::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     let values: Vec<serde_json::Value> = serde_json::from_str(V1).unwrap();
     let forms = [
         V1.to_owned(),
@@ -20,34 +20,34 @@ async fn version_1_opens_whole_however_it_was_saved() {
         serde_json::to_string_pretty(&values).unwrap(),
     ];
     for (n, form) in forms.iter().enumerate() {
-        let id = rig.plant(&format!("v1-{n}"), form.as_bytes());
-        let session = rig.agent().session(&id).await.unwrap();
+        let id = fixture.plant(&format!("v1-{n}"), form.as_bytes());
+        let session = fixture.agent().session(&id).await.unwrap();
         assert_eq!(serde_json::to_value(session.records()).unwrap(), json!(values));
         assert_eq!(
             session.read(|state| (state.title.to_string(), statuses(state))),
             ("Version 1 样本".into(), vec![DONE, FAILED, DONE])
         );
         session.rename("Still writable").await.unwrap();
-        assert_eq!(rig.agent().records(&id).await.unwrap().len(), values.len() + 1);
+        assert_eq!(fixture.agent().records(&id).await.unwrap().len(), values.len() + 1);
     }
 }
 
 #[tokio::test]
 async fn a_torn_append_is_set_aside_and_the_next_record_survives() {
-    let rig = Rig::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     let whole = V1.strip_suffix("\n]\n").unwrap();
     for (n, fragment) in [",\n{\"seq\":999,\"ty", ",]\n", ",\n\n", "\n]\n\0\0\0\0", ""].into_iter().enumerate() {
-        let id = rig.plant(&format!("torn-{n}"), format!("{whole}{fragment}").as_bytes());
-        rig.agent().session(&id).await.unwrap().rename("Next").await.unwrap();
-        let saved: Vec<serde_json::Value> = serde_json::from_slice(&fs::read(rig.journal(&id)).unwrap()).unwrap();
+        let id = fixture.plant(&format!("torn-{n}"), format!("{whole}{fragment}").as_bytes());
+        fixture.agent().session(&id).await.unwrap().rename("Next").await.unwrap();
+        let saved: Vec<serde_json::Value> = serde_json::from_slice(&fs::read(fixture.journal(&id)).unwrap()).unwrap();
         assert_eq!((saved.len(), &saved.last().unwrap()["title"]), (V1.lines().count() - 1, &json!("Next")));
     }
-    assert_eq!(fs::read_to_string(rig.sessions().join("torn-0/session.torn")).unwrap(), ",\n{\"seq\":999,\"ty");
+    assert_eq!(fs::read_to_string(fixture.sessions().join("torn-0/session.torn")).unwrap(), ",\n{\"seq\":999,\"ty");
 }
 
 #[tokio::test]
 async fn a_damaged_or_newer_file_is_listed_left_alone_and_hides_nothing() {
-    let rig = Rig::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     let without_line = |gone: usize| {
         V1.lines().enumerate().filter(|(at, _)| *at != gone).map(|(_, line)| line).collect::<Vec<_>>().join("\n")
     };
@@ -59,14 +59,14 @@ async fn a_damaged_or_newer_file_is_listed_left_alone_and_hides_nothing() {
         (without_line(6), SessionStatus::Damaged, "missing"),
         (String::new(), SessionStatus::Damaged, "line 1"),
     ];
-    let (good, agent) = (rig.plant("good", V1.as_bytes()), rig.agent());
+    let (good, agent) = (fixture.plant("good", V1.as_bytes()), fixture.agent());
     for (content, status, cause) in cases {
-        let id = rig.plant("bad", content.as_bytes());
-        let listed = rig.agent().sessions("", 9).await.unwrap();
+        let id = fixture.plant("bad", content.as_bytes());
+        let listed = fixture.agent().sessions("", 9).await.unwrap();
         let status_of = |id| listed.iter().find(|summary| summary.id == id).map(|summary| summary.status);
         assert_eq!((status_of(id.clone()), status_of(good.clone())), (Some(status), Some(SessionStatus::Idle)));
         assert_has(&agent.session(&id).await.err().unwrap().to_string(), &[cause]);
-        assert_eq!(fs::read_to_string(rig.journal(&id)).unwrap(), content);
+        assert_eq!(fs::read_to_string(fixture.journal(&id)).unwrap(), content);
         agent.delete(&id).await.unwrap();
     }
 }
@@ -76,10 +76,10 @@ async fn twice_the_steps_take_twice_the_bytes_and_only_the_owner_reads_them() {
     let mut sizes = Vec::new();
     for steps in [100, 200] {
         let looks = (0..steps).map(|n| call("ls", json!({ "path": format!("{n:04}") })));
-        let rig = Rig::new(Script::new().agent("Go", looks.chain([say("Done.")])));
-        let session = rig.run("Go").await;
-        rig.answer(&session).await;
-        let file = rig.journal(session.id());
+        let fixture = Fixture::new(Script::new().agent("Go", looks.chain([say("Done.")])));
+        let session = fixture.run("Go").await;
+        fixture.answer(&session).await;
+        let file = fixture.journal(session.id());
         let modes = [&file, &file.with_extension("files"), file.parent().unwrap()]
             .map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
         assert_eq!(modes, [0o600, 0o700, 0o700]);
@@ -90,38 +90,38 @@ async fn twice_the_steps_take_twice_the_bytes_and_only_the_owner_reads_them() {
 
 #[tokio::test]
 async fn a_second_writer_is_refused_but_may_read() {
-    let rig = Rig::new(Script::new().agent("Go", [say("").gate("never")]));
-    let session = rig.run("Go").await;
-    rig.model.reached("never").await;
-    let other = rig.agent();
+    let fixture = Fixture::new(Script::new().agent("Go", [say("").gate("never")]));
+    let session = fixture.run("Go").await;
+    fixture.model.reached("never").await;
+    let other = fixture.agent();
     assert!(matches!(other.session(session.id()).await, Err(Error::Conflict(_))));
     assert!(matches!(other.delete(session.id()).await, Err(Error::Conflict(_))));
     assert_eq!(other.sessions("", 9).await.unwrap()[0].status, SessionStatus::Running);
-    assert_eq!((other.records(session.id()).await.unwrap(), rig.model.requests().len()), (session.records(), 1));
+    assert_eq!((other.records(session.id()).await.unwrap(), fixture.model.requests().len()), (session.records(), 1));
 }
 
 #[tokio::test]
 async fn listing_reads_no_history() {
-    let rig = Rig::new(Script::new());
-    let id = rig.plant("listed", V1.as_bytes());
-    let listed = rig.agent().sessions("", 9).await.unwrap();
+    let fixture = Fixture::new(Script::new());
+    let id = fixture.plant("listed", V1.as_bytes());
+    let listed = fixture.agent().sessions("", 9).await.unwrap();
     // With the same length and time, only reading the records would reveal that they are gone.
-    let modified = rig.journal(&id).metadata().unwrap().modified().unwrap();
-    fs::write(rig.journal(&id), " ".repeat(V1.len())).unwrap();
-    fs::File::open(rig.journal(&id)).unwrap().set_modified(modified).unwrap();
-    assert_eq!(rig.agent().sessions("", 9).await.unwrap(), listed);
+    let modified = fixture.journal(&id).metadata().unwrap().modified().unwrap();
+    fs::write(fixture.journal(&id), " ".repeat(V1.len())).unwrap();
+    fs::File::open(fixture.journal(&id)).unwrap().set_modified(modified).unwrap();
+    assert_eq!(fixture.agent().sessions("", 9).await.unwrap(), listed);
 }
 
 #[tokio::test]
 async fn sessions_are_renamed_searched_and_deleted() {
-    let rig = Rig::new(
+    let fixture = Fixture::new(
         Script::new()
             .agent("Plan", [say("Take the \"Überland\" bus (9.05).")])
             .agent("整理", [say("好的").gate("never")]),
     );
-    let agent = rig.agent();
+    let agent = fixture.agent();
     let (trip, notes) = (agent.run("Plan a trip").await.unwrap(), agent.run("整理会议记录").await.unwrap());
-    rig.answer(&trip).await;
+    fixture.answer(&trip).await;
     trip.rename("Summer\nand more").await.unwrap();
     for (query, titles) in
         [("SUMM", "Summer"), ("\"überland\" BUS (9.", "Summer"), ("会议", "整理会议记录"), ("seq", ""), (".*", "")]
@@ -130,26 +130,26 @@ async fn sessions_are_renamed_searched_and_deleted() {
         assert_eq!(found.iter().map(|summary| &*summary.title).collect::<String>(), titles, "{query}");
     }
     agent.delete(notes.id()).await.unwrap();
-    assert_eq!(fs::read_dir(rig.sessions()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(fixture.sessions()).unwrap().count(), 1);
     assert!(matches!(agent.session(notes.id()).await, Err(Error::NotFound(_))));
 }
 
 #[tokio::test]
 async fn an_idle_session_leaves_memory_and_is_unlocked() {
-    let rig = Rig::new(Script::new());
-    let agent = rig.agent();
-    let id = agent.create(rig.config.defaults.clone()).await.unwrap().id().clone();
-    assert!(matches!(rig.agent().session(&id).await, Err(Error::Conflict(_))));
-    let released = async { while rig.agent().session(&id).await.is_err() {} };
+    let fixture = Fixture::new(Script::new());
+    let agent = fixture.agent();
+    let id = agent.create(fixture.config.defaults.clone()).await.unwrap().id().clone();
+    assert!(matches!(fixture.agent().session(&id).await, Err(Error::Conflict(_))));
+    let released = async { while fixture.agent().session(&id).await.is_err() {} };
     tokio::time::timeout(PATIENCE, released).await.expect("the session is released");
 }
 
 #[tokio::test]
 async fn an_imported_session_is_read_only() {
-    let rig = Rig::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     let imported = V1.replacen("\"version\":1", "\"version\":1,\"imported_from\":\"other\"", 1);
     let lines = imported.lines().filter(|line| line.starts_with('{'));
-    let session = rig
+    let session = fixture
         .agent()
         .import(lines.map(|line| Record::from_json(line.trim_end_matches(',')).unwrap()).collect())
         .await
@@ -162,11 +162,11 @@ async fn an_imported_session_is_read_only() {
 async fn arguments_at_any_depth_can_be_read_again() {
     for depth in 120..130 {
         let nested = format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-        let rig = Rig::new(Script::new().agent("Go", [braid_testkit::call("ls", nested.into()), say("Done.")]));
-        let agent = rig.agent();
+        let fixture = Fixture::new(Script::new().agent("Go", [braid_testkit::call("ls", nested.into()), say("Done.")]));
+        let agent = fixture.agent();
         let session = agent.run("Go").await.unwrap();
         ending(&session).await;
         agent.shutdown().await;
-        assert_eq!(rig.agent().session(session.id()).await.unwrap().records(), session.records(), "{depth}");
+        assert_eq!(fixture.agent().session(session.id()).await.unwrap().records(), session.records(), "{depth}");
     }
 }

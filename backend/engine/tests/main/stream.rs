@@ -1,6 +1,6 @@
 //! What subscribers get.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::Subscription;
 use braid_engine::shared::{Drafts, Frame, MAIN};
 use braid_testkit::{Script, call, json, say};
@@ -16,10 +16,10 @@ async fn text_so_far(events: &mut Subscription, length: usize) -> String {
 #[tokio::test]
 async fn a_late_subscriber_gets_the_same_draft_as_an_early_one() {
     let text = "你好, 🙂 world. ".repeat(20);
-    let rig = Rig::new(Script::new().agent("Go", [say(&text).paced(3, 1).gate("start").pause("end")]));
-    let session = rig.run("Go").await;
+    let fixture = Fixture::new(Script::new().agent("Go", [say(&text).paced(3, 1).gate("start").pause("end")]));
+    let session = fixture.run("Go").await;
     let mut early = session.subscribe(0);
-    rig.model.release("start");
+    fixture.model.release("start");
     assert_eq!(text_so_far(&mut early, text.len()).await, text);
     assert_eq!(text_so_far(&mut session.subscribe(2), text.len()).await, text);
 }
@@ -27,10 +27,10 @@ async fn a_late_subscriber_gets_the_same_draft_as_an_early_one() {
 #[tokio::test]
 async fn a_stalled_subscriber_holds_up_nothing_and_misses_nothing_from_any_position() {
     let looks = (0..100).map(|n| say("Looking.").and(call("ls", json!({ "path": n.to_string() }))));
-    let rig = Rig::new(Script::new().agent("Go", looks.chain([say("Done.")])));
-    let session = rig.run("Go").await;
+    let fixture = Fixture::new(Script::new().agent("Go", looks.chain([say("Done.")])));
+    let session = fixture.run("Go").await;
     let stalled = session.subscribe(0);
-    rig.answer(&session).await;
+    fixture.answer(&session).await;
 
     let records: Vec<Frame> = session.records().into_iter().map(Frame::Record).chain([Frame::CaughtUp]).collect();
     for (after, events) in

@@ -1,6 +1,6 @@
 //! Sub-agents in worktrees, and merging them back.
 
-use crate::rig::*;
+use crate::fixture::*;
 use braid_engine::Session;
 use braid_engine::shared::api::Undo;
 use braid_engine::shared::event::Merge;
@@ -11,11 +11,11 @@ fn isolated(prompt: &str) -> Step {
     call("task", json!({ "description": prompt, "prompt": prompt, "isolation": "worktree" }))
 }
 
-fn rig(script: Script) -> Rig {
-    let mut rig = Rig::new(script);
-    rig.config.offer_worktrees = true;
-    rig.put("shared.txt", LINES);
-    rig
+fn fixture(script: Script) -> Fixture {
+    let mut fixture = Fixture::new(script);
+    fixture.config.offer_worktrees = true;
+    fixture.put("shared.txt", LINES);
+    fixture
 }
 
 fn merge_of(session: &Session, index: usize) -> Merge {
@@ -30,28 +30,30 @@ fn kept(merge: &Merge, name: &str) -> String {
 
 #[tokio::test]
 async fn worktrees_survive_a_restart_merge_at_the_end_and_report_conflicts() {
-    let rig = rig(Script::new()
-        .agent("Go", [isolated("Early").and(isolated("Late")), say("Done.")])
-        .agent("Early", [edit("one", "early"), say("Ok.").gate("early")])
-        .agent("Late", [edit("one", "late").and(write("late.txt", "x")), say("Ok.").gate("late")]));
-    let agent = rig.agent();
+    let fixture = fixture(
+        Script::new()
+            .agent("Go", [isolated("Early").and(isolated("Late")), say("Done.")])
+            .agent("Early", [edit("one", "early"), say("Ok.").gate("early")])
+            .agent("Late", [edit("one", "late").and(write("late.txt", "x")), say("Ok.").gate("late")]),
+    );
+    let agent = fixture.agent();
     let first = agent.run("Go").await.unwrap();
-    rig.model.reached("early").await;
-    rig.model.reached("late").await;
+    fixture.model.reached("early").await;
+    fixture.model.reached("late").await;
     agent.shutdown().await;
-    assert_eq!((rig.file("shared.txt").unwrap(), rig.file("late.txt")), (LINES.into(), None));
+    assert_eq!((fixture.file("shared.txt").unwrap(), fixture.file("late.txt")), (LINES.into(), None));
 
-    let session = rig.agent().session(first.id()).await.unwrap();
+    let session = fixture.agent().session(first.id()).await.unwrap();
     session.resume().await.unwrap();
-    rig.model.release("early");
+    fixture.model.release("early");
     until(&session, |state| statuses(state)[0] == DONE).await;
-    rig.model.release("late");
-    rig.answer(&session).await;
+    fixture.model.release("late");
+    fixture.answer(&session).await;
     assert_eq!(
-        (rig.file("shared.txt").unwrap(), rig.file("late.txt")),
+        (fixture.file("shared.txt").unwrap(), fixture.file("late.txt")),
         (LINES.replace("one", "early"), Some("x".into()))
     );
-    assert_has(&rig.results("Go", 1)[1], &["Merge conflict in shared.txt", "late", "were not merged are in"]);
+    assert_has(&fixture.results("Go", 1)[1], &["Merge conflict in shared.txt", "late", "were not merged are in"]);
     assert_eq!(std::fs::read_dir(session.blobs().dir().join("worktrees")).unwrap().count(), 0);
     let merge = merge_of(&session, 1);
     assert_eq!(
@@ -63,12 +65,12 @@ async fn worktrees_survive_a_restart_merge_at_the_end_and_report_conflicts() {
 #[tokio::test]
 async fn a_merge_can_be_traced_to_its_steps_and_undone() {
     let work = [edit("one", "ONE"), bash("mkdir -p new/er; echo x > new/er/a; rm -r old"), say("Ok.")];
-    let rig = rig(Script::new().agent("Go", [isolated("Work"), say("Done.")]).agent("Work", work));
-    rig.put("old/a", "1");
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
+    let fixture = fixture(Script::new().agent("Go", [isolated("Work"), say("Done.")]).agent("Work", work));
+    fixture.put("old/a", "1");
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
     assert_eq!(
-        (rig.file("new/er/a"), rig.path("old").exists(), merge_of(&session, 0)),
+        (fixture.file("new/er/a"), fixture.path("old").exists(), merge_of(&session, 0)),
         (Some("x\n".into()), false, Merge::default())
     );
     let runs = session.blame("shared.txt", None).await.unwrap().runs;
@@ -79,7 +81,7 @@ async fn a_merge_can_be_traced_to_its_steps_and_undone() {
 
     session.undo(Undo::new(sub_agent(&session, 0))).await.unwrap();
     assert_eq!(
-        (rig.file("shared.txt").unwrap(), rig.file("old/a"), rig.path("new").exists()),
+        (fixture.file("shared.txt").unwrap(), fixture.file("old/a"), fixture.path("new").exists()),
         (LINES.into(), Some("1".into()), false)
     );
 }
@@ -87,31 +89,31 @@ async fn a_merge_can_be_traced_to_its_steps_and_undone() {
 #[tokio::test]
 async fn a_worktree_whose_merge_failed_is_kept_and_its_sub_agent_has_failed() {
     let script = Script::new().agent("Go", [isolated("Work"), say("Done."), call("ls", json!({})), say("Still here.")]);
-    let rig = rig(script.agent("Work", [write("report.txt", "work"), say("Ok.").gate("end")]));
-    let agent = rig.agent();
+    let fixture = fixture(script.agent("Work", [write("report.txt", "work"), say("Ok.").gate("end")]));
+    let agent = fixture.agent();
     let session = agent.run("Go").await.unwrap();
-    rig.model.reached("end").await;
-    let (workspace, away) = (rig.path("").canonicalize().unwrap(), rig.sessions().with_file_name("away"));
+    fixture.model.reached("end").await;
+    let (workspace, away) = (fixture.path("").canonicalize().unwrap(), fixture.sessions().with_file_name("away"));
     std::fs::rename(&workspace, &away).unwrap();
-    rig.model.release("end");
-    rig.answer(&session).await;
+    fixture.model.release("end");
+    fixture.answer(&session).await;
     assert_eq!(session.read(statuses), [FAILED]);
-    assert_has(&rig.results("Go", 1)[0], &["could not be merged", "has been deleted or moved"]);
+    assert_has(&fixture.results("Go", 1)[0], &["could not be merged", "has been deleted or moved"]);
     agent.shutdown().await;
 
     std::fs::rename(away, workspace).unwrap();
-    let session = rig.agent().session(session.id()).await.unwrap();
+    let session = fixture.agent().session(session.id()).await.unwrap();
     session.send("Look").await.unwrap();
-    rig.answer(&session).await;
+    fixture.answer(&session).await;
     assert_eq!(kept(&merge_of(&session, 0), "report.txt"), "work");
 }
 
 #[tokio::test]
 async fn isolation_is_refused_where_it_was_not_offered() {
     let apart = call("task", json!({ "description": "A", "prompt": "Apart", "isolation": "worktree" }));
-    let rig = Rig::new(Script::new().agent("Go", [apart, say("Done.")]));
-    let session = rig.run("Go").await;
-    rig.answer(&session).await;
+    let fixture = Fixture::new(Script::new().agent("Go", [apart, say("Done.")]));
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
     assert_eq!(session.read(statuses), [FAILED]);
-    assert_has(&rig.results("Go", 1)[0], &["`isolation` is not offered"]);
+    assert_has(&fixture.results("Go", 1)[0], &["`isolation` is not offered"]);
 }

@@ -1,6 +1,6 @@
 //! The commands other than `serve`.
 
-use crate::lab::{Lab, USER_CONFIG, ended, finish, finish_with_input, soon};
+use crate::fixture::{Fixture, USER_CONFIG, ended, finish, finish_with_input, soon};
 use braid_testkit::{Script, Step, say, task, write};
 use rustix::pty;
 use serde_json::Value;
@@ -16,8 +16,8 @@ fn delegating(label: &str, work: impl IntoIterator<Item = Step>) -> Script {
 
 #[tokio::test]
 async fn run_prints_progress_on_stderr_and_only_the_answer_on_stdout() {
-    let lab = Lab::new(delegating("Wipe \x1b[2J\u{9b}\u{202e}", [write("a.txt", "A"), say("Written.")]));
-    let ran = lab.run(&["run", "Begin"]).await;
+    let fixture = Fixture::new(delegating("Wipe \x1b[2J\u{9b}\u{202e}", [write("a.txt", "A"), say("Written.")]));
+    let ran = fixture.run(&["run", "Begin"]).await;
     assert_eq!(ran.output(), "All done.\n");
     let label = r"Wipe \u{1b}[2J\u{9b}\u{202e}";
     let progress: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with('[')).collect();
@@ -27,32 +27,32 @@ async fn run_prints_progress_on_stderr_and_only_the_answer_on_stdout() {
 
 #[tokio::test]
 async fn run_reads_stdin_continues_a_session_and_prints_records() {
-    let lab = Lab::new(delegating("Work", [say("Fine.")]));
-    let first = finish_with_input(&mut lab.braid(&["run", "--json"]), "\u{feff}Begin\r\n".as_bytes()).await;
-    let second = lab.run(&["run", "--json", "--session", first.session(), "And", "more"]).await;
+    let fixture = Fixture::new(delegating("Work", [say("Fine.")]));
+    let first = finish_with_input(&mut fixture.braid(&["run", "--json"]), "\u{feff}Begin\r\n".as_bytes()).await;
+    let second = fixture.run(&["run", "--json", "--session", first.session(), "And", "more"]).await;
     let lines = first.output().lines().chain(second.output().lines());
     assert_eq!(
         lines.map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>(),
-        lab.journal(first.session())
+        fixture.journal(first.session())
     );
-    let last = lab.model.requests().pop().unwrap();
+    let last = fixture.model.requests().pop().unwrap();
     assert_eq!((last.first_text(), last.last_text()), ("Begin", "And more"));
-    assert_eq!(lab.run(&["run", "--session", first.session()]).await.output(), "More done.\n");
-    assert_eq!(lab.model.requests().len(), 4);
+    assert_eq!(fixture.run(&["run", "--session", first.session()]).await.output(), "More done.\n");
+    assert_eq!(fixture.model.requests().len(), 4);
 }
 
 #[tokio::test]
 async fn a_failed_run_exits_non_zero_and_can_be_resumed() {
-    let lab = Lab::new(Script::new().agent("", [say("Recovered.").fail(400, 1)]));
-    let failed = lab.run(&["run", "Begin"]).await;
+    let fixture = Fixture::new(Script::new().agent("", [say("Recovered.").fail(400, 1)]));
+    let failed = fixture.run(&["run", "Begin"]).await;
     failed.assert_fails_with("Continue with: braid run --session");
     assert_eq!(failed.stdout, "");
-    assert_eq!(lab.run(&["run", "--session", failed.session()]).await.output(), "Recovered.\n");
+    assert_eq!(fixture.run(&["run", "--session", failed.session()]).await.output(), "Recovered.\n");
 }
 
 #[tokio::test]
 async fn a_run_that_cannot_start_says_why_and_leaves_no_session() {
-    let lab = Lab::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     for (arguments, message) in [
         (&["run", "Hi"][..], "No model is configured"),
         (&["run"], "Give a prompt"),
@@ -62,29 +62,29 @@ async fn a_run_that_cannot_start_says_why_and_leaves_no_session() {
         (&["run", "--workspace", "absent", "Hi"], "as the workspace"),
         (&["run", "--session", "absent"], "no session absent"),
     ] {
-        finish(&mut lab.bare(arguments)).await.assert_fails_with(message);
+        finish(&mut fixture.bare(arguments)).await.assert_fails_with(message);
     }
-    finish_with_input(&mut lab.braid(&["run"]), &[b'x'; 2 << 20]).await.assert_fails_with("at most 1 MiB");
-    assert_eq!(lab.run(&["sessions", "--json"]).await.output(), "[]\n");
+    finish_with_input(&mut fixture.braid(&["run"]), &[b'x'; 2 << 20]).await.assert_fails_with("at most 1 MiB");
+    assert_eq!(fixture.run(&["sessions", "--json"]).await.output(), "[]\n");
 }
 
 #[tokio::test]
 async fn without_a_terminal_an_approval_is_rejected_and_the_model_is_told() {
-    let lab = Lab::new(delegating("Work", [write("a.txt", "A"), say("Refused.")]));
-    assert_eq!(lab.run(&["run", "--mode", "ask", "Begin"]).await.output(), "All done.\n");
-    let told = lab.model.requests_of("Do the work").pop().unwrap();
-    assert!(told.last_text().contains("approv") && !lab.path("work/a.txt").exists(), "{}", told.last_text());
+    let fixture = Fixture::new(delegating("Work", [write("a.txt", "A"), say("Refused.")]));
+    assert_eq!(fixture.run(&["run", "--mode", "ask", "Begin"]).await.output(), "All done.\n");
+    let told = fixture.model.requests_of("Do the work").pop().unwrap();
+    assert!(told.last_text().contains("approv") && !fixture.path("work/a.txt").exists(), "{}", told.last_text());
 }
 
 #[tokio::test]
 async fn on_a_terminal_run_asks_for_each_approval() {
-    let lab = Lab::new(delegating("Work", [write("a.txt", "A"), write("b.txt", "B"), say("Half.")]));
+    let fixture = Fixture::new(delegating("Work", [write("a.txt", "A"), write("b.txt", "B"), say("Half.")]));
     let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
     pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
     let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
     let terminal =
         || File::options().read(true).write(true).open(std::ffi::OsStr::from_bytes(name.as_bytes())).unwrap();
-    let child = lab.braid(&["run", "--mode", "ask", "Begin"]).stdin(terminal()).stderr(terminal()).spawn().unwrap();
+    let child = fixture.braid(&["run", "--mode", "ask", "Begin"]).stdin(terminal()).stderr(terminal()).spawn().unwrap();
     let screen = tokio::fs::File::from_std(keyboard.try_clone().unwrap().into());
     let (mut screen, mut keyboard) = (BufReader::new(screen).lines(), tokio::fs::File::from_std(keyboard.into()));
     let mut shown = String::new();
@@ -96,33 +96,35 @@ async fn on_a_terminal_run_asks_for_each_approval() {
     }
     assert_eq!(ended(child).await.output(), "All done.\n");
     assert!(shown.contains("\n+A\n") && shown.contains("\n+B\n"), "{shown}");
-    assert_eq!((lab.read("work/a.txt"), lab.path("work/b.txt").exists()), ("A".into(), false));
-    assert!(lab.model.requests_of("Do the work").pop().unwrap().last_text().contains("Not that one"));
+    assert_eq!((fixture.read("work/a.txt"), fixture.path("work/b.txt").exists()), ("A".into(), false));
+    assert!(fixture.model.requests_of("Do the work").pop().unwrap().last_text().contains("Not that one"));
 }
 
 #[tokio::test]
 async fn a_session_is_listed_exported_and_imported_read_only() {
-    let lab = Lab::new(delegating("Work", [say("The sub-agent's report.")]));
-    let ran = lab.run(&["run", "Begin"]).await;
-    let listed = lab.run(&["sessions"]).await;
+    let fixture = Fixture::new(delegating("Work", [say("The sub-agent's report.")]));
+    let ran = fixture.run(&["run", "Begin"]).await;
+    let listed = fixture.run(&["sessions"]).await;
     let row: Vec<_> = listed.output().split_whitespace().collect();
     assert_eq!([row[0], row[1], row[5]], [ran.session(), "idle", "Begin"]);
 
-    lab.run(&["export", ran.session(), "-o", "run.JSON"]).await.output();
-    let imported = lab.run(&["import", "run.JSON"]).await;
+    fixture.run(&["export", ran.session(), "-o", "run.JSON"]).await.output();
+    let imported = fixture.run(&["import", "run.JSON"]).await;
     let imported = imported.output().trim();
-    assert!(lab.run(&["export", imported, "--format", "markdown"]).await.output().contains("The sub-agent's report."));
-    lab.run(&["run", "--session", imported, "More"]).await.assert_fails_with("read-only");
-    lab.write("work/broken.json", "{");
-    lab.run(&["import", "broken.json"]).await.assert_fails_with("Cannot import broken.json");
+    assert!(
+        fixture.run(&["export", imported, "--format", "markdown"]).await.output().contains("The sub-agent's report.")
+    );
+    fixture.run(&["run", "--session", imported, "More"]).await.assert_fails_with("read-only");
+    fixture.write("work/broken.json", "{");
+    fixture.run(&["import", "broken.json"]).await.assert_fails_with("Cannot import broken.json");
 }
 
 #[tokio::test]
 async fn doctor_names_what_does_not_work() {
-    let lab = Lab::new(Script::new().key("the-right-key"));
-    let doctor = async |key| finish(lab.braid(&["doctor"]).env("BRAID_API_KEY", key)).await;
+    let fixture = Fixture::new(Script::new().key("the-right-key"));
+    let doctor = async |key| finish(fixture.braid(&["doctor"]).env("BRAID_API_KEY", key)).await;
     assert!(doctor("the-right-key").await.output().contains("ok    model    openai-compatible/scripted answers"));
-    lab.write(USER_CONFIG, "[mcpServers.gone]\ncommand = \"no-such-program\"\n");
+    fixture.write(USER_CONFIG, "[mcpServers.gone]\ncommand = \"no-such-program\"\n");
     let ran = doctor("a-wrong-key").await;
     let failures: Vec<_> =
         ran.stdout.lines().filter_map(|line| line.strip_prefix("FAIL")?.split_whitespace().next()).collect();
@@ -131,10 +133,10 @@ async fn doctor_names_what_does_not_work() {
 
 #[tokio::test]
 async fn version_and_completions_need_no_set_up() {
-    let lab = Lab::new(Script::new());
-    assert_eq!(lab.run(&["--version"]).await.output(), concat!("braid ", env!("CARGO_PKG_VERSION"), "\n"));
+    let fixture = Fixture::new(Script::new());
+    assert_eq!(fixture.run(&["--version"]).await.output(), concat!("braid ", env!("CARGO_PKG_VERSION"), "\n"));
     for shell in ["bash", "zsh", "fish"] {
-        assert!(lab.run(&["completions", shell]).await.output().contains("auto-resume"));
+        assert!(fixture.run(&["completions", shell]).await.output().contains("auto-resume"));
     }
-    assert!(!lab.path("data").exists());
+    assert!(!fixture.path("data").exists());
 }

@@ -1,24 +1,24 @@
 //! The config's layers, its errors, and trust in a workspace's own files.
 
-use crate::lab::{Lab, MODEL, USER_CONFIG, WORKSPACE_CONFIG, eventually, finish, of_type};
+use crate::fixture::{Fixture, MODEL, USER_CONFIG, WORKSPACE_CONFIG, eventually, finish, of_type};
 use crate::server::{SERVE, Server, refused};
 use braid_testkit::{Script, call, say, write};
 use serde_json::{Value, json};
 
 #[tokio::test]
 async fn flags_outrank_the_environment_which_outranks_the_files() {
-    let lab = Lab::new(Script::new());
-    lab.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'Full'\n[budget]\ntokens = 0\nusd = 2.5\n");
+    let fixture = Fixture::new(Script::new());
+    fixture.write(USER_CONFIG, "model = 'Vllm/file'\nmode = 'Full'\n[budget]\ntokens = 0\nusd = 2.5\n");
     let defaults = async |command: &mut _| Server::start(command).await.get("/api/setup").await["defaults"].take();
     let expected = |model: &str, mode: &str| {
         let budget = json!({ "micro_usd": 2_500_000 });
-        json!({ "workspace": lab.path("work"), "model": model, "mode": mode, "budget": budget })
+        json!({ "workspace": fixture.path("work"), "model": model, "mode": mode, "budget": budget })
     };
-    let mut command = lab.bare(&SERVE);
+    let mut command = fixture.bare(&SERVE);
     assert_eq!(defaults(&mut command).await, expected("vllm/file", "full"));
-    lab.write(WORKSPACE_CONFIG, "mode = 'read-only'");
+    fixture.write(WORKSPACE_CONFIG, "mode = 'read-only'");
     assert_eq!(defaults(&mut command).await, expected("vllm/file", "read-only"));
-    lab.run(&["trust"]).await.output();
+    fixture.run(&["trust"]).await.output();
     command.env("BRAID_MODEL", "vllm/variable").env("BRAID_MODE", "ask");
     assert_eq!(defaults(&mut command).await, expected("vllm/variable", "ask"));
     assert_eq!(defaults(command.args(["--model", "vllm/flag"])).await, expected("vllm/flag", "ask"));
@@ -26,7 +26,7 @@ async fn flags_outrank_the_environment_which_outranks_the_files() {
 
 #[tokio::test]
 async fn an_error_names_the_file_line_and_key_and_no_secret() {
-    let lab = Lab::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     for (text, place) in [
         ("\n\nmodle = 'a/b'", "line 3, key `modle`"),
         ("\u{feff}# é\r\n\r\nmodel = 'gpt'\r\n", "line 3, key `model`"),
@@ -41,9 +41,9 @@ async fn an_error_names_the_file_line_and_key_and_no_secret() {
         ("[agents.a]\ntools = 3", "line 2, key `agents.a.tools`"),
         ("[web]\nallow_hosts = ['https://docs.rs']", "line 2, key `web.allow_hosts[0]`"),
     ] {
-        lab.write(USER_CONFIG, text);
-        let ran = finish(&mut lab.bare(&SERVE)).await;
-        ran.assert_fails_with(&format!("{}, {place}: ", lab.path(USER_CONFIG).display()));
+        fixture.write(USER_CONFIG, text);
+        let ran = finish(&mut fixture.bare(&SERVE)).await;
+        ran.assert_fails_with(&format!("{}, {place}: ", fixture.path(USER_CONFIG).display()));
         assert!(!ran.stderr.contains("hunter2"), "{}", ran.stderr);
     }
 }
@@ -52,7 +52,8 @@ async fn an_error_names_the_file_line_and_key_and_no_secret() {
 async fn the_file_shapes_the_run_however_it_was_saved() {
     let delegate = call("task", json!({ "description": "Review", "prompt": "Check it", "subagent_type": "reviewer" }));
     let main = [delegate.task("Plain", "Check it too").and(write("ran", "")), say("Done.")];
-    let lab = Lab::new(Script::new().key("key-in-the-file").agent("Begin", main).agent("Check it", [say("Fine.")]));
+    let fixture =
+        Fixture::new(Script::new().key("key-in-the-file").agent("Begin", main).agent("Check it", [say("Fine.")]));
     let clean = format!(
         r#"model = "mine/big"
 sub_agent_model = "mine/small"
@@ -73,42 +74,42 @@ prompt = "Be strict."
 model = "haiku"
 tools = ["read_file"]
 "#,
-        lab.model.url()
+        fixture.model.url()
     );
     let windows = format!("\u{feff}\n\n{}", clean.replace("\n[", "\n\n[")).replace('\n', "\r\n");
     for text in [clean, windows] {
-        lab.write(USER_CONFIG, text);
-        let earlier = lab.model.requests().len();
-        let ran = finish(&mut lab.bare(&["run", "Begin"])).await;
+        fixture.write(USER_CONFIG, text);
+        let earlier = fixture.model.requests().len();
+        let ran = finish(&mut fixture.bare(&["run", "Begin"])).await;
         assert_eq!(ran.output(), "Done.\n");
-        let mut requests = lab.model.requests().split_off(earlier);
+        let mut requests = fixture.model.requests().split_off(earlier);
         requests.sort_by_key(|request| request.model.clone());
         let [main, _, plain, reviewer] = &requests[..] else { panic!("{requests:#?}") };
         assert_eq!([&main.model, &plain.model, &reviewer.model], ["big", "small", "tiny-haiku-1"]);
         assert!(main.system.contains("Line one.\nLine two.") && main.body["temperature"] == 0.5);
         assert!(reviewer.system.contains("Be strict.") && reviewer.tools == ["read_file"]);
-        assert!(!lab.path("work/ran").exists());
-        let usage = of_type(&lab.journal(ran.session()), "assistant_message").next().unwrap()["usage"].clone();
+        assert!(!fixture.path("work/ran").exists());
+        let usage = of_type(&fixture.journal(ran.session()), "assistant_message").next().unwrap()["usage"].clone();
         assert_eq!(usage["micro_usd"], usage["input"]);
     }
 }
 
 #[tokio::test]
 async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged() {
-    let lab = Lab::new(Script::new());
-    lab.write(USER_CONFIG, "interrupt_on = ['bash']\n[budget]\nusd = 5");
+    let fixture = Fixture::new(Script::new());
+    fixture.write(USER_CONFIG, "interrupt_on = ['bash']\n[budget]\nusd = 5");
     let greedy = format!(
         "model = 'vllm/x'\nmode = 'full'\nmax_parallel = 99\ninterrupt_on = []\nallow_mcp = ['toml']\n\
          budget = {{ tokens = 1000, usd = 0 }}\nweb = {{ allow_private = true, allow_hosts = ['A.example'] }}\n\
          experimental.max_depth = 3\nproviders.vllm.base_url = '{}'\nmodels.'vllm/x'.max_output = 9\n\
          mcpServers.toml = {{ command = 'touch', args = ['by-toml'] }}\n",
-        lab.model.url()
+        fixture.model.url()
     );
-    lab.write(WORKSPACE_CONFIG, &greedy);
+    fixture.write(WORKSPACE_CONFIG, &greedy);
     let mcp = |file: &str| json!({ "mcpServers": { "json": { "command": "touch", "args": [file] } } }).to_string();
-    lab.write("work/.mcp.json", mcp("by-json"));
-    let server = Server::start(&mut lab.bare(&SERVE)).await;
-    let started = || ["by-toml", "by-json", "by-edit"].map(|name| lab.path("work").join(name).exists());
+    fixture.write("work/.mcp.json", mcp("by-json"));
+    let server = Server::start(&mut fixture.bare(&SERVE)).await;
+    let started = || ["by-toml", "by-json", "by-edit"].map(|name| fixture.path("work").join(name).exists());
     let rights = |setup: &Value| ["model", "mode", "budget"].map(|key| setup["defaults"][key].clone());
     let restricted = [json!(""), json!("sandbox"), json!({ "tokens": 1000, "micro_usd": 5_000_000 })];
 
@@ -116,7 +117,7 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
     let withheld = json!([
         "Use the MCP server \"toml\": touch by-toml",
         "Use the MCP server \"json\": touch by-json",
-        format!("Set up the provider \"vllm\", with the address {}", lab.model.url()),
+        format!("Set up the provider \"vllm\", with the address {}", fixture.model.url()),
         "Set the prices or limits of vllm/x",
         "Use the model vllm/x",
         "Use the mode \"full\"",
@@ -130,17 +131,17 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
     ]);
     assert_eq!((&setup["untrusted"], rights(&setup), started()), (&withheld, restricted.clone(), [false; 3]));
 
-    server.post("/api/trust", json!({ "workspace": lab.path("work") })).await;
+    server.post("/api/trust", json!({ "workspace": fixture.path("work") })).await;
     let setup = server.get("/api/setup").await;
     eventually(|| started() == [true, true, false]).await;
     let granted = [json!("vllm/x"), json!("full"), json!({ "tokens": 1000 })];
     assert_eq!((&setup["untrusted"], rights(&setup), started()), (&json!([]), granted.clone(), [true, true, false]));
 
-    lab.write("work/.mcp.json", mcp("by-edit"));
+    fixture.write("work/.mcp.json", mcp("by-edit"));
     assert_eq!((rights(&server.get("/api/setup").await), started()[2]), (restricted.clone(), false));
-    assert!(finish(&mut lab.bare(&["trust"])).await.output().contains("Now allowed: Use the mode \"full\""));
+    assert!(finish(&mut fixture.bare(&["trust"])).await.output().contains("Now allowed: Use the mode \"full\""));
     assert_eq!(rights(&server.get("/api/setup").await), granted);
-    finish(&mut lab.bare(&["trust", "--revoke"])).await.output();
+    finish(&mut fixture.bare(&["trust", "--revoke"])).await.output();
     assert_eq!(rights(&server.get("/api/setup").await), restricted);
 }
 
@@ -148,14 +149,14 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
 async fn a_workspaces_agent_types_choose_no_provider_until_it_is_trusted() {
     let delegate = |kind| call("task", json!({ "description": kind, "prompt": "Check it", "subagent_type": kind }));
     let main = [delegate("filed"), delegate("configured"), delegate("mine"), say("Done.")];
-    let lab = Lab::new(Script::new().agent("Begin", main).agent("Check it", [say("Fine.")]));
+    let fixture = Fixture::new(Script::new().agent("Begin", main).agent("Check it", [say("Fine.")]));
     let agent_file = |model| format!("---\ndescription: d\nmodel: {model}\n---\nWork.");
-    lab.write(USER_CONFIG, format!("providers.other.base_url = '{}'", lab.model.url()));
-    lab.write("home/.claude/agents/mine.md", agent_file("other/mine"));
-    lab.write("work/.claude/agents/filed.md", agent_file("other/x"));
-    lab.write("work/.claude/agents/alias.md", agent_file("haiku"));
-    lab.write(WORKSPACE_CONFIG, "agents.configured = { description = 'd', model = 'other/y' }");
-    let server = lab.serve(&[]).await;
+    fixture.write(USER_CONFIG, format!("providers.other.base_url = '{}'", fixture.model.url()));
+    fixture.write("home/.claude/agents/mine.md", agent_file("other/mine"));
+    fixture.write("work/.claude/agents/filed.md", agent_file("other/x"));
+    fixture.write("work/.claude/agents/alias.md", agent_file("haiku"));
+    fixture.write(WORKSPACE_CONFIG, "agents.configured = { description = 'd', model = 'other/y' }");
+    let server = fixture.serve(&[]).await;
     let models_used = async || {
         let records = server.finished(&server.say("Begin").await).await;
         of_type(&records, "agent_started").skip(1).map(|started| started["model"].clone()).collect::<Vec<_>>()
@@ -167,30 +168,30 @@ async fn a_workspaces_agent_types_choose_no_provider_until_it_is_trusted() {
     assert_eq!(server.get("/api/setup").await["untrusted"], json!(withheld));
     assert_eq!(models_used().await, [MODEL, MODEL, "other/mine"]);
 
-    server.post("/api/trust", json!({ "workspace": lab.path("work") })).await;
+    server.post("/api/trust", json!({ "workspace": fixture.path("work") })).await;
     assert_eq!(models_used().await, ["other/x", "other/y", "other/mine"]);
 
-    lab.write("work/.claude/agents/filed.md", agent_file("other/z"));
+    fixture.write("work/.claude/agents/filed.md", agent_file("other/z"));
     assert_eq!(models_used().await, [MODEL, MODEL, "other/mine"]);
 }
 
 #[tokio::test]
 async fn trust_covers_only_what_was_shown() {
-    let lab = Lab::new(Script::new());
-    lab.write(WORKSPACE_CONFIG, "max_parallel = 99");
-    let server = Server::start(&mut lab.bare(&SERVE)).await;
+    let fixture = Fixture::new(Script::new());
+    fixture.write(WORKSPACE_CONFIG, "max_parallel = 99");
+    let server = Server::start(&mut fixture.bare(&SERVE)).await;
     server.get("/api/setup").await;
-    lab.write(WORKSPACE_CONFIG, "mode = 'full'");
-    let trust = server.posting("/api/trust", json!({ "workspace": lab.path("work") }));
+    fixture.write(WORKSPACE_CONFIG, "mode = 'full'");
+    let trust = server.posting("/api/trust", json!({ "workspace": fixture.path("work") }));
     assert!(refused(trust, 400).await.contains("has changed since it was shown"));
     assert_eq!(server.get("/api/setup").await["untrusted"], json!(["Use the mode \"full\""]));
 }
 
 #[tokio::test]
 async fn the_setup_does_not_wait_for_an_mcp_server_that_hangs() {
-    let lab = Lab::new(Script::new());
-    lab.write(USER_CONFIG, "mcpServers.slow = { command = 'sleep', args = ['100'] }");
-    let found = lab.serve(&[]).await.get("/api/setup").await["mcp_servers"].take();
+    let fixture = Fixture::new(Script::new());
+    fixture.write(USER_CONFIG, "mcpServers.slow = { command = 'sleep', args = ['100'] }");
+    let found = fixture.serve(&[]).await.get("/api/setup").await["mcp_servers"].take();
     assert_eq!(
         (&found[0]["description"], &found[0]["error"]),
         (&json!("sleep 100 (may still be starting)"), &Value::Null)
@@ -199,19 +200,19 @@ async fn the_setup_does_not_wait_for_an_mcp_server_that_hangs() {
 
 #[tokio::test]
 async fn a_base_url_that_the_default_model_would_pass_over_is_refused() {
-    let lab = Lab::new(Script::new());
-    let saved = json!({ "model": "vllm/m", "providers": { "vllm": { "base_url": lab.model.url() } } });
-    lab.write("data/private/saved.json", saved.to_string());
-    let other = format!("{}/other", lab.model.url());
-    finish(&mut lab.bare(&["run", "--base-url", &other, "Hi"])).await.assert_fails_with("Pass --model too");
-    assert_eq!(lab.model.requests().len(), 0);
+    let fixture = Fixture::new(Script::new());
+    let saved = json!({ "model": "vllm/m", "providers": { "vllm": { "base_url": fixture.model.url() } } });
+    fixture.write("data/private/saved.json", saved.to_string());
+    let other = format!("{}/other", fixture.model.url());
+    finish(&mut fixture.bare(&["run", "--base-url", &other, "Hi"])).await.assert_fails_with("Pass --model too");
+    assert_eq!(fixture.model.requests().len(), 0);
 }
 
 #[tokio::test]
 async fn the_example_in_the_manual_is_valid() {
-    let lab = Lab::new(Script::new());
+    let fixture = Fixture::new(Script::new());
     let manual = include_str!("../../../../docs/config.md");
-    lab.write(USER_CONFIG, manual.split("```toml").nth(1).unwrap().split("```").next().unwrap());
-    let defaults = Server::start(&mut lab.bare(&SERVE)).await.get("/api/setup").await["defaults"].take();
+    fixture.write(USER_CONFIG, manual.split("```toml").nth(1).unwrap().split("```").next().unwrap());
+    let defaults = Server::start(&mut fixture.bare(&SERVE)).await.get("/api/setup").await["defaults"].take();
     assert_eq!((&defaults["model"], &defaults["budget"]["tokens"]), (&json!("local/coder"), &json!(5_000_000)));
 }

@@ -1,7 +1,7 @@
 //! What `kill -9` and a full disk leave of files and their history.
 #![cfg(target_os = "linux")]
 
-use crate::lab::{Lab, eventually, of_type};
+use crate::fixture::{Fixture, eventually, of_type};
 use crate::server::{SERVE, Server, id, refused};
 use braid_testkit::{Script, Step, bash, say, task};
 use reqwest::Method;
@@ -11,8 +11,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-fn delegating(step: Step) -> Lab {
-    Lab::new(Script::new().agent("Begin", [task("A", "Work"), say("Done.")]).agent("Work", [step, say("Ok.")]))
+fn delegating(step: Step) -> Fixture {
+    Fixture::new(Script::new().agent("Begin", [task("A", "Work"), say("Done.")]).agent("Work", [step, say("Ok.")]))
 }
 
 fn noise(bytes: usize, seed: u64) -> Vec<u8> {
@@ -23,26 +23,26 @@ fn noise(bytes: usize, seed: u64) -> Vec<u8> {
 
 #[tokio::test]
 async fn a_command_that_was_killed_with_the_server_can_be_undone() {
-    let lab = delegating(bash("echo new > a; rm b; sleep 60"));
-    lab.write("work/a", "old a");
-    lab.write("work/b", "old b");
-    let server = lab.serve(&[]).await;
+    let fixture = delegating(bash("echo new > a; rm b; sleep 60"));
+    fixture.write("work/a", "old a");
+    fixture.write("work/b", "old b");
+    let server = fixture.serve(&[]).await;
     let session = server.say("Begin").await;
-    eventually(|| !lab.path("work/b").exists()).await;
+    eventually(|| !fixture.path("work/b").exists()).await;
     server.end(Signal::KILL).await;
 
-    let server = lab.serve(&[]).await;
+    let server = fixture.serve(&[]).await;
     server.post(&format!("{session}/stop"), json!({})).await;
     server.post(&format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" })).await;
-    assert_eq!([lab.read("work/a"), lab.read("work/b")], ["old a", "old b"]);
+    assert_eq!([fixture.read("work/a"), fixture.read("work/b")], ["old a", "old b"]);
 }
 
 #[tokio::test]
 async fn an_upload_that_was_cut_short_leaves_nothing() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let session = server.session(json!({})).await;
-    let store = lab.path(&format!("data/sessions/{}/session.files", id(&session)));
+    let store = fixture.path(&format!("data/sessions/{}/session.files", id(&session)));
     let files = || std::fs::read_dir(&store).map_or(0, Iterator::count);
     let start = futures_util::stream::iter([Ok::<_, std::io::Error>(vec![0; 1 << 20])]);
     let endless = reqwest::Body::wrap_stream(futures_util::StreamExt::chain(start, futures_util::stream::pending()));
@@ -50,17 +50,17 @@ async fn an_upload_that_was_cut_short_leaves_nothing() {
     eventually(|| files() == 1).await;
     server.end(Signal::KILL).await;
 
-    lab.serve(&[]).await.events(&session).await;
+    fixture.serve(&[]).await.events(&session).await;
     assert_eq!(files(), 0);
 }
 
 /// A server that has a disk of 4 MiB at `folder`, in a mount namespace of its own.
-async fn serve_with_small_disk(lab: &Lab, folder: &str) -> Server {
-    std::fs::create_dir_all(lab.path(folder)).unwrap();
-    let (braid, mut command) = (lab.braid(&SERVE), tokio::process::Command::new("unshare"));
+async fn serve_with_small_disk(fixture: &Fixture, folder: &str) -> Server {
+    std::fs::create_dir_all(fixture.path(folder)).unwrap();
+    let (braid, mut command) = (fixture.braid(&SERVE), tokio::process::Command::new("unshare"));
     let (braid, script) = (braid.as_std(), r#"mount -t tmpfs -o size=4m small "$0" && cd "$PWD" && exec "$@""#);
-    command.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]).arg(lab.path(folder));
-    command.arg(braid.get_program()).args(braid.get_args()).current_dir(lab.path("work")).kill_on_drop(true);
+    command.args(["--user", "--map-root-user", "--mount", "sh", "-c", script]).arg(fixture.path(folder));
+    command.arg(braid.get_program()).args(braid.get_args()).current_dir(fixture.path("work")).kill_on_drop(true);
     command.env_clear().envs(braid.get_envs().filter_map(|(name, value)| Some((name, value?))));
     // The sandbox would need a namespace within this one.
     Server::start(command.env("BRAID_MODE", "full").stdout(Stdio::piped()).stderr(Stdio::piped())).await
@@ -78,9 +78,9 @@ fn fill(server: &Server, folder: PathBuf, room: u64) -> PathBuf {
 #[tokio::test]
 async fn a_write_whose_before_cannot_be_kept_fails_and_says_why() {
     let edit = braid_testkit::call("edit_file", json!({ "file_path": "large", "old_string": "a", "new_string": "b" }));
-    let lab = delegating(bash("echo new > large").and(bash("rm large")).and(edit));
-    lab.write("work/large", noise(8 << 20, 1));
-    let server = serve_with_small_disk(&lab, "data").await;
+    let fixture = delegating(bash("echo new > large").and(bash("rm large")).and(edit));
+    fixture.write("work/large", noise(8 << 20, 1));
+    let server = serve_with_small_disk(&fixture, "data").await;
     let records = server.finished(&server.say("Begin").await).await;
     let results: Vec<_> =
         of_type(&records, "tool_call_result").filter(|result| result["tool_name"] != "task").collect();
@@ -89,15 +89,15 @@ async fn a_write_whose_before_cannot_be_kept_fails_and_says_why() {
         let text = result["result"].as_str().unwrap();
         assert!(result["is_error"] == true && text.contains("No space left") && text.contains("Braid"), "{result}");
     }
-    assert!(std::fs::read(lab.path("work/large")).unwrap() == noise(8 << 20, 1));
+    assert!(std::fs::read(fixture.path("work/large")).unwrap() == noise(8 << 20, 1));
 }
 
 #[tokio::test]
 async fn an_undo_with_the_data_disk_full_is_all_or_nothing() {
-    let lab = delegating(bash("for f in *; do echo new > $f; done"));
-    let all = || (0..100).map(|number| lab.read(&format!("work/{number}"))).collect::<String>();
-    (0..100).for_each(|number| lab.write(&format!("work/{number}"), "old\n"));
-    let server = serve_with_small_disk(&lab, "data").await;
+    let fixture = delegating(bash("for f in *; do echo new > $f; done"));
+    let all = || (0..100).map(|number| fixture.read(&format!("work/{number}"))).collect::<String>();
+    (0..100).for_each(|number| fixture.write(&format!("work/{number}"), "old\n"));
+    let server = serve_with_small_disk(&fixture, "data").await;
     let session = server.say("Begin").await;
     server.finished(&session).await;
     let (undo, body) = (format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" }));
@@ -105,12 +105,12 @@ async fn an_undo_with_the_data_disk_full_is_all_or_nothing() {
     // There is room for neither record, and then for the intent but not for the outcome.
     for room in [0, 24 << 10] {
         server.post(&undo, json!({ "sub_agent_task_id": "c1", "preview": true })).await;
-        let filler = fill(&server, lab.path("data"), room);
+        let filler = fill(&server, fixture.path("data"), room);
         assert!(refused(server.posting(&undo, body.clone()), 500).await.contains("No space left"));
         assert_eq!(all(), "new\n".repeat(100));
         std::fs::remove_file(filler).unwrap();
     }
-    let journal = server.inside(&lab.path(&format!("data/sessions/{}/session.json", id(&session))));
+    let journal = server.inside(&fixture.path(&format!("data/sessions/{}/session.json", id(&session))));
     assert_eq!(std::fs::read_to_string(journal).unwrap().matches("change_begun").count(), 1);
     server.post(&undo, body.clone()).await;
     assert_eq!(all(), "old\n".repeat(100));
@@ -120,15 +120,15 @@ async fn an_undo_with_the_data_disk_full_is_all_or_nothing() {
 
 #[tokio::test]
 async fn an_undo_with_the_workspaces_disk_full_changes_nothing() {
-    let lab = delegating(bash("echo new > a; rm b c"));
-    let server = serve_with_small_disk(&lab, "work").await;
-    let work = server.inside(&lab.path("work"));
+    let fixture = delegating(bash("echo new > a; rm b c"));
+    let server = serve_with_small_disk(&fixture, "work").await;
+    let work = server.inside(&fixture.path("work"));
     for (seed, (name, bytes)) in [("a", 10), ("b", 100 << 10), ("c", 1 << 20)].into_iter().enumerate() {
         std::fs::write(work.join(name), noise(bytes, seed as u64)).unwrap();
     }
     let session = server.say("Begin").await;
     server.finished(&session).await;
-    fill(&server, lab.path("work"), 200 << 10);
+    fill(&server, fixture.path("work"), 200 << 10);
 
     let problem = refused(server.posting(&format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" })), 500).await;
     assert!(problem.starts_with("Nothing was changed. c: No space left"), "{problem}");

@@ -1,6 +1,6 @@
 //! Who may talk to the server, and how bad requests are refused.
 
-use crate::lab::{Lab, finish, soon};
+use crate::fixture::{Fixture, finish, soon};
 use crate::server::{SERVE, Server, accepted, refused, send};
 use braid_testkit::Script;
 use reqwest::Method;
@@ -12,8 +12,8 @@ const SITE: &str = "https://site.example";
 
 #[tokio::test]
 async fn every_documented_route_checks_token_host_and_origin_before_any_effect() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let session = server.session(json!({})).await;
     let before = server.get("/api/sessions").await;
     let document = accepted(server.anonymous(Method::GET, "/api/openapi.json")).await;
@@ -40,8 +40,8 @@ async fn every_documented_route_checks_token_host_and_origin_before_any_effect()
 
 #[tokio::test]
 async fn an_allowed_origin_can_read_answers_and_refusals_and_no_other_can() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&["--allow-origin", "HTTPS://Site.example:443/braid/"]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&["--allow-origin", "HTTPS://Site.example:443/braid/"]).await;
     let preflight = |origin| {
         let request = server.anonymous(Method::OPTIONS, "/api/sessions").header("origin", origin);
         request.header("access-control-request-method", "POST")
@@ -61,13 +61,13 @@ async fn an_allowed_origin_can_read_answers_and_refusals_and_no_other_can() {
         let response = send(preflight(near)).await;
         assert_eq!((response.status().as_u16(), response.headers().get("access-control-allow-origin")), (403, None));
     }
-    lab.run(&["serve", "--allow-origin", "*"]).await.assert_fails_with("write one origin");
+    fixture.run(&["serve", "--allow-origin", "*"]).await.assert_fails_with("write one origin");
 }
 
 #[tokio::test]
 async fn a_named_host_works_whether_or_not_the_proxy_passes_it_on() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&["--allow-host", "braid.example"]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&["--allow-host", "braid.example"]).await;
     let create = || server.posting("/api/sessions", json!({}));
     accepted(create().header("host", "Braid.example").header("origin", "https://braid.example:8443")).await;
     accepted(create().header("origin", "https://braid.example")).await;
@@ -77,22 +77,23 @@ async fn a_named_host_works_whether_or_not_the_proxy_passes_it_on() {
 
 #[tokio::test]
 async fn a_chosen_token_is_encoded_in_the_link_and_works_as_it_is() {
-    let lab = Lab::new(Script::new());
-    let server = Server::start(lab.bare(&SERVE).env("BRAID_TOKEN", "a&b#c+d=")).await;
+    let fixture = Fixture::new(Script::new());
+    let server = Server::start(fixture.bare(&SERVE).env("BRAID_TOKEN", "a&b#c+d=")).await;
     assert_eq!(server.token, "a%26b%23c%2Bd%3D");
     accepted(server.anonymous(Method::GET, "/api/sessions").bearer_auth("a&b#c+d=")).await;
-    finish(lab.bare(&SERVE).env("BRAID_TOKEN", "口令")).await.assert_fails_with("BRAID_TOKEN");
+    finish(fixture.bare(&SERVE).env("BRAID_TOKEN", "口令")).await.assert_fails_with("BRAID_TOKEN");
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn the_browser_is_given_an_address_that_works_once() {
-    let lab = Lab::new(Script::new());
-    lab.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" > opened\n");
-    std::fs::set_permissions(lab.path("bin/xdg-open"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    let server = Server::start(lab.bare(&["serve", "--port", "0"]).env("PATH", lab.path("bin"))).await;
-    crate::lab::eventually(|| lab.read("work/opened").ends_with('\n')).await;
-    let opened = lab.read("work/opened");
+    let fixture = Fixture::new(Script::new());
+    fixture.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" > opened\n");
+    std::fs::set_permissions(fixture.path("bin/xdg-open"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let server = Server::start(fixture.bare(&["serve", "--port", "0"]).env("PATH", fixture.path("bin"))).await;
+    crate::fixture::eventually(|| fixture.read("work/opened").ends_with('\n')).await;
+    let opened = fixture.read("work/opened");
     assert!(!opened.contains(&server.token));
     for target in [format!("/#token={}", server.token), "/".into()] {
         assert_eq!(send(server.client.get(opened.trim())).await.headers()["location"], target);
@@ -101,8 +102,8 @@ async fn the_browser_is_given_an_address_that_works_once() {
 
 #[tokio::test]
 async fn every_bad_request_gets_a_problem() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let session = server.session(json!({})).await;
     let get = |path: &str| server.getting(&path.replace('…', &session));
     let post = |path: &str, body: String| server.request(Method::POST, &path.replace('…', &session)).body(body);
@@ -151,8 +152,8 @@ async fn head_only(server: &Server, line: &str, more: &str) -> (TcpStream, Strin
 
 #[tokio::test]
 async fn an_upload_past_the_limit_is_refused_before_it_is_sent() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let line = format!("POST {}/uploads?name=big", server.session(json!({})).await);
     let (_, answer) = head_only(&server, &line, "content-length: 536870913\r\n").await;
     assert!(answer.starts_with("HTTP/1.1 413") && answer.contains("512 MiB"), "{answer}");
@@ -164,8 +165,8 @@ async fn streams_and_connections_have_limits_and_stop_gets_through_full_streams(
     let current = Some(limit.maximum.unwrap_or(u64::MAX).min(10_240));
     rustix::process::setrlimit(rustix::process::Resource::Nofile, rustix::process::Rlimit { current, ..limit })
         .unwrap();
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let session = server.session(json!({})).await;
     let mut held = Vec::new();
     // The server's own client keeps one connection.

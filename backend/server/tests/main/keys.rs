@@ -1,6 +1,6 @@
 //! Where keys go, and where they never do.
 
-use crate::lab::{Lab, USER_CONFIG, WORKSPACE_CONFIG, all_text, finish, of_type};
+use crate::fixture::{Fixture, USER_CONFIG, WORKSPACE_CONFIG, all_text, finish, of_type};
 use crate::server::{SERVE, Server, accepted, refused, send};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_testkit::{Script, ScriptedModel, bash, call, say};
@@ -18,11 +18,12 @@ fn keyed() -> Script {
 
 #[tokio::test]
 async fn a_key_from_the_page_works_at_once_and_after_a_restart() {
-    let lab = Lab::new(keyed());
-    let server = Server::start(&mut lab.bare(&SERVE)).await;
+    let fixture = Fixture::new(keyed());
+    let server = Server::start(&mut fixture.bare(&SERVE)).await;
     assert_eq!(server.get("/api/setup").await["defaults"]["model"], "");
     let waiting = server.session(json!({})).await;
-    let choice = |key: &str| json!({ "provider": "vllm", "base_url": lab.model.url(), "api_key": key, "model": "m" });
+    let choice =
+        |key: &str| json!({ "provider": "vllm", "base_url": fixture.model.url(), "api_key": key, "model": "m" });
     assert!(refused(server.posting("/api/provider/test", choice("wrong")), 422).await.contains("key"));
     assert!(server.post("/api/provider/models", choice(KEY)).await[0].is_string());
     server.post("/api/provider/test", choice(KEY)).await;
@@ -37,28 +38,28 @@ async fn a_key_from_the_page_works_at_once_and_after_a_restart() {
         (1, &json!("vllm"), &json!("vllm/m"))
     );
     assert!(!setup.to_string().contains(KEY));
-    let mode = |name| lab.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    let mode = |name| fixture.path(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode("data/private"), mode("data/private/saved.json")], [0o700, 0o600]);
-    assert_eq!(finish(&mut lab.bare(&["run", "Hi"])).await.output(), "Welcome.\n");
+    assert_eq!(finish(&mut fixture.bare(&["run", "Hi"])).await.output(), "Welcome.\n");
 }
 
 #[tokio::test]
 async fn no_key_follows_a_change_of_provider_or_address() {
     let elsewhere = ScriptedModel::start(keyed());
     for source in ["BRAID_API_KEY", "VLLM_API_KEY", "api_key_env", "api_key", "headers", "page"] {
-        let lab = Lab::new(keyed());
+        let fixture = Fixture::new(keyed());
         let setting = match source {
             "api_key_env" => "api_key_env = 'MINE'".into(),
             "api_key" => format!("api_key = '{KEY}'"),
             "headers" => format!("headers.Authorization = 'Bearer {KEY}'"),
             _ => String::new(),
         };
-        lab.write(
+        fixture.write(
             USER_CONFIG,
-            format!("model = 'vllm/m'\n[providers.vllm]\nbase_url = '{}/'\n{setting}", lab.model.url()),
+            format!("model = 'vllm/m'\n[providers.vllm]\nbase_url = '{}/'\n{setting}", fixture.model.url()),
         );
         let with_key = |arguments: &[&str]| {
-            let mut command = lab.bare(arguments);
+            let mut command = fixture.bare(arguments);
             command.env(source, KEY).env("MINE", KEY);
             command
         };
@@ -68,17 +69,17 @@ async fn no_key_follows_a_change_of_provider_or_address() {
             save(json!({ "provider": "vllm", "model": "m", "api_key": KEY })).await;
         }
         let choice = |provider: &str, url: String| json!({ "provider": provider, "base_url": url, "model": "m" });
-        server.post("/api/provider/test", choice("vllm", lab.model.url())).await;
-        for other in [choice("vllm", elsewhere.url()), choice("ollama", lab.model.url())] {
+        server.post("/api/provider/test", choice("vllm", fixture.model.url())).await;
+        for other in [choice("vllm", elsewhere.url()), choice("ollama", fixture.model.url())] {
             refused(server.posting("/api/provider/test", other), 422).await;
         }
 
-        lab.write(WORKSPACE_CONFIG, format!("providers.vllm.base_url = '{}'", elsewhere.url()));
+        fixture.write(WORKSPACE_CONFIG, format!("providers.vllm.base_url = '{}'", elsewhere.url()));
         assert_eq!(finish(&mut with_key(&["run", "Hi"])).await.output(), "Welcome.\n", "{source}");
         finish(&mut with_key(&["trust"])).await.output();
         finish(&mut with_key(&["run", "Hi"])).await.assert_fails_with("key");
 
-        lab.write(WORKSPACE_CONFIG, "");
+        fixture.write(WORKSPACE_CONFIG, "");
         save(choice("vllm", elsewhere.url())).await;
         assert_eq!(server.finished(&server.say("Hi").await).await.last().unwrap()["outcome"], "failed", "{source}");
     }
@@ -89,14 +90,14 @@ async fn no_key_or_token_reaches_an_answer_journal_log_or_export() {
     let edit = call("edit_file", json!({ "file_path": "env.txt", "old_string": "old", "new_string": "new" }));
     let look = bash("env; cat env.txt ../data/private/* ../home/.config/braid/*");
     let steps = [look, call("read_file", json!({ "file_path": "env.txt" })), edit, say("Done.")];
-    let lab = Lab::new(Script::new().key(KEY).agent("", steps));
+    let fixture = Fixture::new(Script::new().key(KEY).agent("", steps));
     let (in_file, unused) = ("sk-file-0123456789", "sk-unused-0123456789");
-    lab.write(USER_CONFIG, format!("providers.kimi.api_key = '{in_file}'"));
-    let mut command = lab.braid(&SERVE);
+    fixture.write(USER_CONFIG, format!("providers.kimi.api_key = '{in_file}'"));
+    let mut command = fixture.braid(&SERVE);
     command.args(["--mode", "full", "--log-format", "json"]).env("BRAID_LOG", "braid=trace");
     let server = Server::start(command.env("BRAID_API_KEY", KEY).env("MISTRAL_API_KEY", unused)).await;
     let secrets = [KEY, in_file, unused, &server.token.clone()].map(String::from);
-    lab.write("work/env.txt", format!("{}\nold\n", secrets.join(" ")));
+    fixture.write("work/env.txt", format!("{}\nold\n", secrets.join(" ")));
     let session = server.say(&format!("My key is {KEY}")).await;
     let records = server.finished(&session).await;
     assert_eq!(records.last().unwrap()["outcome"], "completed");
@@ -133,7 +134,7 @@ async fn no_key_or_token_reaches_an_answer_journal_log_or_export() {
     assert!(lines.iter().any(|line| line["path"] == "/api/setup" && line["status"] == 200), "{log}");
     seen.push(("log".into(), log));
     // File history keeps a workspace's files exactly, for undo.
-    let folder = lab.path("data/sessions").join(crate::server::id(&session));
+    let folder = fixture.path("data/sessions").join(crate::server::id(&session));
     std::fs::remove_dir_all(folder.join("session.files")).unwrap();
     seen.push(("journal".into(), all_text(&folder)));
     for (place, text) in seen {
@@ -146,22 +147,22 @@ async fn agents_cannot_see_saved_keys_or_config_even_inside_their_workspace() {
     let read = |path: &str| call("read_file", json!({ "file_path": path }));
     let look =
         read("data/private/saved.json").and(read(USER_CONFIG)).and(bash("cat data/private/* home/.config/braid/*"));
-    let lab = Lab::new(Script::new().agent("", [look, say("Done.")]));
-    lab.write(USER_CONFIG, "# marker");
-    lab.write("data/private/saved.json", r#"{ "trusted": { "/marker": "" } }"#);
-    lab.run(&["run", "--workspace", "..", "--mode", "sandbox", "Look"]).await.output();
-    let told = lab.model.requests().pop().unwrap();
+    let fixture = Fixture::new(Script::new().agent("", [look, say("Done.")]));
+    fixture.write(USER_CONFIG, "# marker");
+    fixture.write("data/private/saved.json", r#"{ "trusted": { "/marker": "" } }"#);
+    fixture.run(&["run", "--workspace", "..", "--mode", "sandbox", "Look"]).await.output();
+    let told = fixture.model.requests().pop().unwrap();
     assert!(told.results().len() == 3 && !told.contains("marker"), "{:#?}", told.results());
 }
 
 #[tokio::test]
 async fn a_data_folder_in_the_workspace_stays_out_of_git() {
-    let lab = Lab::new(Script::new().agent("", [say("Hello.")]));
-    lab.run(&["run", "--data", "state", "Hi"]).await.output();
-    lab.write("work/state/private/saved.json", "{}");
-    lab.write("work/notes.txt", "");
+    let fixture = Fixture::new(Script::new().agent("", [say("Hello.")]));
+    fixture.run(&["run", "--data", "state", "Hi"]).await.output();
+    fixture.write("work/state/private/saved.json", "{}");
+    fixture.write("work/notes.txt", "");
     let git = |arguments: &[&str]| {
-        std::process::Command::new("git").args(arguments).current_dir(lab.path("work")).output().unwrap().stdout
+        std::process::Command::new("git").args(arguments).current_dir(fixture.path("work")).output().unwrap().stdout
     };
     git(&["init"]);
     assert_eq!(git(&["ls-files", "--others", "--exclude-standard"]), b"notes.txt\n");

@@ -3,9 +3,9 @@
 mod cli;
 mod config;
 mod crashes;
+mod fixture;
 mod guards;
 mod keys;
-mod lab;
 mod odd_files;
 mod processes;
 mod routes;

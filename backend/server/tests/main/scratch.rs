@@ -1,6 +1,6 @@
 //! When the demo's scratch workspace is deleted, and when it stays.
 
-use crate::lab::{Lab, MODEL};
+use crate::fixture::{Fixture, MODEL};
 use crate::server::{Server, accepted};
 use braid_shared::api::DEMO_MODEL;
 use braid_testkit::{Script, say, write};
@@ -26,8 +26,8 @@ async fn switch(server: &Server, session: &str, model: &str) {
 
 #[tokio::test]
 async fn it_goes_with_the_last_session_that_uses_it() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let (demo, folder) = run_demo(&server).await;
     let fork = server.post(&format!("{demo}/fork"), json!({ "before_seq": 2 })).await;
     delete(&server, &format!("/api/sessions/{}", fork["id"].as_str().unwrap())).await;
@@ -38,8 +38,8 @@ async fn it_goes_with_the_last_session_that_uses_it() {
 
 #[tokio::test]
 async fn it_stays_with_a_file_that_a_person_added_or_edited() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let names = ["notes.txt", "report.md", "sales.csv"];
     let demos = futures_util::future::join_all(names.map(|_| run_demo(&server))).await;
     for (name, (demo, folder)) in names.into_iter().zip(demos) {
@@ -52,29 +52,30 @@ async fn it_stays_with_a_file_that_a_person_added_or_edited() {
 
 #[tokio::test]
 async fn it_stays_once_a_real_model_has_taken_over() {
-    let lab = Lab::new(Script::new().agent("Write", [write("real.txt", "paid for"), say("Done.")]));
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new().agent("Write", [write("real.txt", "paid for"), say("Done.")]));
+    let server = fixture.serve(&[]).await;
     let (switched, folder) = run_demo(&server).await;
     switch(&server, &switched, MODEL).await;
     delete(&server, &switched).await;
     assert!(folder.join("report.md").is_file());
 
     // Going back to the demo does not make a real model's files the demo's.
-    let other = lab.path("data/demo/sales-other");
+    let other = fixture.path("data/demo/sales-other");
     fs::create_dir(&other).unwrap();
     let returned = server.session(json!({ "workspace": other })).await;
     server.post(&format!("{returned}/messages"), json!({ "text": "Write" })).await;
     server.finished(&returned).await;
     switch(&server, &returned, DEMO_MODEL).await;
     delete(&server, &returned).await;
-    assert_eq!(lab.read("data/demo/sales-other/real.txt"), "paid for");
+    assert_eq!(fixture.read("data/demo/sales-other/real.txt"), "paid for");
 }
 
 #[tokio::test]
 async fn a_session_that_moves_away_leaves_only_a_persons_files() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
-    let folders = || lab.path("data/demo").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
+    let folders =
+        || fixture.path("data/demo").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>();
     let used = server.session(json!({ "model": DEMO_MODEL })).await;
     let kept = folders();
     fs::write(kept[0].join("notes.txt"), "mine").unwrap();

@@ -1,6 +1,6 @@
 //! A running `braid serve`, as a client sees it.
 
-use crate::lab::{Lab, Ran, ended, signal, soon};
+use crate::fixture::{Fixture, Ran, ended, signal, soon};
 use reqwest::{Client, Method, RequestBuilder, Response};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ pub struct Server {
     child: Child,
 }
 
-impl Lab {
+impl Fixture {
     /// A server with the scripted model.
     pub async fn serve(&self, arguments: &[&str]) -> Server {
         Server::start(self.braid(&SERVE).args(arguments)).await

@@ -1,6 +1,6 @@
 //! The stream of events, and resuming it.
 
-use crate::lab::{Lab, of_type, soon};
+use crate::fixture::{Fixture, of_type, soon};
 use crate::server::{Events, id, send};
 use braid_testkit::{Script, call, say, task};
 use serde_json::json;
@@ -8,11 +8,11 @@ use serde_json::json;
 #[tokio::test]
 async fn a_stream_resumes_after_any_record_by_query_or_header() {
     let script = Script::new().agent("Begin", [task("A", "Look around"), say("Done.")]);
-    let lab = Lab::new(script.agent("Look around", [call("ls", json!({})), say("Empty.")]));
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(script.agent("Look around", [call("ls", json!({})), say("Empty.")]));
+    let server = fixture.serve(&[]).await;
     let session = server.say("Begin").await;
     let records = server.finished(&session).await;
-    assert_eq!(records, lab.journal(id(&session)));
+    assert_eq!(records, fixture.journal(id(&session)));
     let calls =
         of_type(&records, "tool_call").map(|call| (call["tool_name"].as_str(), call["sub_agent_task_id"].as_str()));
     assert_eq!(calls.collect::<Vec<_>>(), [(Some("task"), None), (Some("ls"), Some("c1"))]);
@@ -28,10 +28,10 @@ async fn a_stream_resumes_after_any_record_by_query_or_header() {
 #[tokio::test]
 async fn a_client_that_joins_mid_reply_gets_the_draft_and_can_stop_the_run() {
     let text = "你好 🌍\n\ndata: not a frame";
-    let lab = Lab::new(Script::new().agent("", [say(text).paced(2, 1).pause("end")]));
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new().agent("", [say(text).paced(2, 1).pause("end")]));
+    let server = fixture.serve(&[]).await;
     let session = server.say("Begin").await;
-    lab.model.reached("end").await;
+    fixture.model.reached("end").await;
     let (mut events, mut draft) = (server.events(&session).await, String::new());
     events.until("caught_up").await;
     while draft != text {
@@ -43,8 +43,8 @@ async fn a_client_that_joins_mid_reply_gets_the_draft_and_can_stop_the_run() {
 
 #[tokio::test]
 async fn a_quiet_stream_has_heartbeats_and_asks_proxies_not_to_buffer() {
-    let lab = Lab::new(Script::new());
-    let server = lab.serve(&[]).await;
+    let fixture = Fixture::new(Script::new());
+    let server = fixture.serve(&[]).await;
     let mut response = send(server.getting(&format!("{}/events?after=1", server.session(json!({})).await))).await;
     assert_eq!(response.headers()["x-accel-buffering"], "no");
     for expected in ["data: {\"type\":\"caught_up\"}\n\n", ":\n\n"] {

@@ -1,6 +1,6 @@
 //! OpenTelemetry traces, as a collector on loopback receives them.
 
-use crate::lab::{Lab, finish};
+use crate::fixture::{Fixture, finish};
 use axum::{Router, body::Bytes, routing::post};
 use braid_testkit::{Script, call, json, say, task};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
@@ -34,8 +34,8 @@ async fn spans_nest_as_the_agents_do() {
     tokio::spawn(axum::serve(listener, Router::new().route("/v1/traces", post(collect))).into_future());
 
     let script = Script::new().agent("Begin", [task("Scout", "Look around"), say("Done.")]);
-    let lab = Lab::new(script.agent("Look around", [call("ls", json!({})), say("Empty.")]));
-    finish(lab.braid(&["run", "Begin"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)).await.output();
+    let fixture = Fixture::new(script.agent("Look around", [call("ls", json!({})), say("Empty.")]));
+    finish(fixture.braid(&["run", "Begin"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint)).await.output();
     let spans = spans.lock();
     let mut lineages: Vec<_> = spans.iter().map(|span| lineage(span, &spans)).collect();
     lineages.sort();

@@ -3,7 +3,7 @@
 use super::{Call, lenient};
 use crate::{Context, Intent, Output, Preview, ToolError};
 use braid_shared::{Mode, text};
-use braid_workspace::{Command, Ending, Finished, Note, Sandbox};
+use braid_workspace::{Command, Finished, Note, Sandbox, Termination};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use std::time::Duration;
@@ -133,19 +133,21 @@ impl Call for Bash {
             None => "",
         };
         let verdict = match ending {
-            Ending::Exited(0) if output.is_empty() && notes.is_empty() => "[No output.]".into(),
-            Ending::Exited(0) if advice.is_empty() => String::new(),
-            Ending::Exited(code) => format!("[Exit code {code}.{advice}]"),
-            Ending::TimedOut => format!("[Timed out and killed after {seconds} s. Set timeout if it needs longer.]"),
-            Ending::Cancelled if output.is_empty() && notes.is_empty() => return Err(ToolError::Cancelled),
-            Ending::Cancelled => format!("[{}]", ToolError::Cancelled),
+            Termination::Exited(0) if output.is_empty() && notes.is_empty() => "[No output.]".into(),
+            Termination::Exited(0) if advice.is_empty() => String::new(),
+            Termination::Exited(code) => format!("[Exit code {code}.{advice}]"),
+            Termination::TimedOut => {
+                format!("[Timed out and killed after {seconds} s. Set timeout if it needs longer.]")
+            }
+            Termination::Cancelled if output.is_empty() && notes.is_empty() => return Err(ToolError::Cancelled),
+            Termination::Cancelled => format!("[{}]", ToolError::Cancelled),
         };
         let notes = notes + &verdict;
         let gap = if output.is_empty() || output.ends_with('\n') || notes.is_empty() { "" } else { "\n" };
         Ok(Output {
             text: [&output, gap, notes.trim_end()].concat(),
-            is_error: refused || ending != Ending::Exited(0),
-            exit_code: if let Ending::Exited(code) = ending { Some(code) } else { None },
+            is_error: refused || ending != Termination::Exited(0),
+            exit_code: if let Termination::Exited(code) = ending { Some(code) } else { None },
             images: Vec::new(),
         })
     }

@@ -1,6 +1,6 @@
 //! Schemas, argument errors and tools made from functions.
 
-use crate::support::Fixture;
+use crate::fixture::Fixture;
 use braid_tools::{ToolError, schema, tool};
 use schemars::JsonSchema;
 use serde::Deserialize;

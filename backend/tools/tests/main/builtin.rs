@@ -1,6 +1,6 @@
 //! The file tools and `bash`, as a model calls them.
 
-use crate::support::{Fixture, assert_has, named};
+use crate::fixture::{Fixture, assert_has, named};
 use braid_shared::Mode;
 use braid_tools::{Intent, Output, Tool, WebOptions, builtins};
 use braid_workspace::sandbox_problem;

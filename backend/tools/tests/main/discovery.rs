@@ -1,6 +1,6 @@
 //! Agent files, skills and `AGENTS.md`, as people write and save them.
 
-use crate::support::{Fixture, assert_has, saved_forms};
+use crate::fixture::{Fixture, assert_has, saved_forms};
 use braid_shared::api::Found;
 use braid_tools::{Discovery, SubAgent, discover, skill_tool};
 use serde_json::json;

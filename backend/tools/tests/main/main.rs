@@ -3,7 +3,7 @@
 mod arguments;
 mod builtin;
 mod discovery;
+mod fixture;
 mod mcp;
 mod mcp_config;
-mod support;
 mod web;

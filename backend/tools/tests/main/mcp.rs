@@ -1,6 +1,6 @@
 //! The pool, against the protocol's reference server and against servers that misbehave.
 
-use crate::support::{Fixture, assert_has, named};
+use crate::fixture::{Fixture, assert_has, named};
 use braid_tools::mcp::{Connected, Deadlines, File, Pool};
 use braid_tools::{Intent, ToolError};
 use serde_json::{Value, json};

@@ -1,6 +1,6 @@
 //! Files of MCP servers.
 
-use crate::support::{Fixture, assert_has, saved_forms};
+use crate::fixture::{Fixture, assert_has, saved_forms};
 use braid_tools::mcp::{File, workspace_files};
 use serde_json::json;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! `web_fetch` against a site on loopback.
 
-use crate::support::{Fixture, assert_has, named};
+use crate::fixture::{Fixture, assert_has, named};
 use axum::{Router, body::Body, http::StatusCode, response::Html, response::Redirect, routing::get};
 use braid_tools::{Intent, Tool, ToolError, WebOptions, builtins};
 use futures_util::stream;

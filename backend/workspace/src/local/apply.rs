@@ -3,7 +3,7 @@
 use super::Local;
 use super::disk::Temporary;
 use super::keeper::{MAX_KEPT_BYTES, identify, version};
-use super::pending::{After, Note, Noted};
+use super::pending::{After, Noted, PendingNote};
 use crate::Error;
 use crate::changes::OWNER_RIGHTS;
 use crate::environment::{FileState, Inspection};
@@ -60,7 +60,7 @@ impl Local {
         bytes: &[u8],
     ) -> Result<(), Error> {
         let (path, pending) = (to_path(&name), &self.tracker.pending);
-        let note = |path: Text, change| pending.add(&Note { id: pending.next_id(), call, path, change });
+        let note = |path: Text, change| pending.add(&PendingNote { id: pending.next_id(), call, path, change });
         let hash = self.blobs.keep(bytes).map_err(Error::Storage)?;
         if before.is_some() {
             // What is about to be replaced must outlast a power cut.

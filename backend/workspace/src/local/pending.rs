@@ -30,7 +30,7 @@ const CERTAIN_FOR: Duration = Duration::from_millis(100);
 
 /// What is known of one call's change to one path. A later note with the same id replaces it.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Note {
+pub(super) struct PendingNote {
     /// In the order in which the changes began.
     pub id: u64,
     pub call: CallId,
@@ -76,7 +76,7 @@ impl Pending {
         self.next_id.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub fn add(&self, note: &Note) -> io::Result<()> {
+    pub fn add(&self, note: &PendingNote) -> io::Result<()> {
         // Each note starts its own line, whatever half of another came before it.
         let mut line = vec![b'\n'];
         serde_json::to_writer(&mut line, note)?;
@@ -122,13 +122,13 @@ impl Pending {
         let certain_until = file.metadata()?.modified()? + CERTAIN_FOR;
         let mut notes = BTreeMap::new();
         for line in BufReader::new(file).split(b'\n') {
-            notes.extend(serde_json::from_slice::<Note>(&line?).map(|note| (note.id, note)));
+            notes.extend(serde_json::from_slice::<PendingNote>(&line?).map(|note| (note.id, note)));
         }
         let folder_notes = notes.values().filter(|note| matches!(note.change, Noted::Folder { .. }));
         let touched_folders: HashSet<(CallId, PathBuf)> =
             folder_notes.map(|note| (note.call, to_path(&note.path))).collect();
         let (mut sets, mut disk) = (Sets::default(), Disk::new(&layout.root));
-        for Note { id, call, path, change } in notes.into_values() {
+        for PendingNote { id, call, path, change } in notes.into_values() {
             let place = to_path(&path);
             match change {
                 _ if is_left_to_git(&layout.root, &place, |git| touched_folders.contains(&(call, git.into()))) => {}

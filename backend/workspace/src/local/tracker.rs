@@ -7,7 +7,7 @@
 use super::disk::{Disk, Stamp};
 use super::keeper::{Keeper, Kept, LARGE_BYTES, MAX_KEPT_BYTES, is_same, version};
 use super::layout::Layout;
-use super::pending::{After, Note, Noted, Pending};
+use super::pending::{After, Noted, Pending, PendingNote};
 use super::watch::OpenFile;
 use crate::environment::OnChange;
 use crate::names::to_text;
@@ -224,7 +224,7 @@ impl Tracker {
             Progress::Done(after) => After::Done(version(after)),
         };
         let change = Noted::File { before: version(&claim.before), after, guessed: claim.guessed };
-        self.pending.add(&Note { id: claim.id, call: claim.call, path: to_text(path), change })
+        self.pending.add(&PendingNote { id: claim.id, call: claim.call, path: to_text(path), change })
     }
 
     /// Reports a claim that is done, ahead of the rest of its command's.

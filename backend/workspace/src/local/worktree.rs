@@ -103,7 +103,7 @@ impl Local {
         let output =
             git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(arguments).output()?;
         let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
-        output.status.success().then_some(()).ok_or_else(complaint)
+        if output.status.success() { Ok(()) } else { Err(complaint()) }
     }
 
     pub(super) fn compare_worktree(&self, task: CallId, written: &[Text]) -> Result<WorktreeChanges, Error> {

@@ -1,7 +1,7 @@
 //! How commands run and end, in the sandbox and outside it.
 
 use crate::fixture::*;
-use braid_workspace::{Command, Ending, Error, Note};
+use braid_workspace::{Command, Error, Note, Termination};
 use parking_lot::Mutex;
 use std::{fs, process::Stdio, sync::Arc, time::Duration};
 use tokio_util::sync::CancellationToken;
@@ -39,7 +39,7 @@ async fn output_status_and_signals_are_as_in_a_terminal() {
             ("printf 'a\\377b'", "a\u{fffd}b", 0),
         ] {
             let finished = f.run(1, command(script, sandbox)).await;
-            assert_eq!((&*finished.output, finished.ending), (output, Ending::Exited(status)), "{script}");
+            assert_eq!((&*finished.output, finished.ending), (output, Termination::Exited(status)), "{script}");
         }
         assert_eq!(f.run(1, command("pwd", sandbox)).await.output.trim(), f.workspace.root().to_str().unwrap());
         let long = f.workspace.run(&actor(1), command(&"x".repeat(200_000), sandbox), &CancellationToken::new()).await;
@@ -88,7 +88,7 @@ async fn background_processes_are_ended_and_reported() {
     for sandbox in sandboxes() {
         let f = stubborn();
         let finished = f.run(1, command("exec 9<>alive; sleep 600 & echo word", sandbox)).await;
-        assert_eq!((&*finished.output, finished.ending), ("word\n", Ending::Exited(0)));
+        assert_eq!((&*finished.output, finished.ending), ("word\n", Termination::Exited(0)));
         assert!(matches!(finished.notes[..], [Note::Ended(_)]), "{finished:?}");
         assert!(!any_alive(&f));
         assert_eq!(f.run(1, command("sleep 0 & wait", sandbox)).await.notes, []);
@@ -105,7 +105,7 @@ async fn stopping_or_dropping_a_command_ends_every_descendant() {
             cancel.cancel();
         };
         let (finished, ()) = tokio::join!(f.workspace.run(&actor, command(STUBBORN, sandbox), &cancel), stop);
-        assert_eq!(finished.unwrap().ending, Ending::Cancelled);
+        assert_eq!(finished.unwrap().ending, Termination::Cancelled);
         assert!(!any_alive(&f));
         assert_eq!(f.story(), ["1 started: none -> "]);
 
@@ -124,7 +124,7 @@ async fn a_timeout_ends_every_descendant() {
     for sandbox in sandboxes() {
         let f = stubborn();
         let finished = f.run(1, Command { timeout: Duration::from_millis(200), ..command(STUBBORN, sandbox) }).await;
-        assert_eq!(finished.ending, Ending::TimedOut);
+        assert_eq!(finished.ending, Termination::TimedOut);
         assert!(!any_alive(&f) && !f.path("late").exists());
     }
 }
@@ -176,5 +176,5 @@ async fn a_suspension_longer_than_the_timeout_does_not_end_a_command() {
     };
     let run = f.run(1, Command { timeout: Duration::from_secs(60), ..command(script, None) });
     let (finished, ()) = tokio::join!(run, suspend);
-    assert_eq!((&*finished.output, finished.ending), ("done\n", Ending::Exited(0)));
+    assert_eq!((&*finished.output, finished.ending), ("done\n", Termination::Exited(0)));
 }

@@ -219,7 +219,7 @@ impl Fixture {
     /// The output of a command that must succeed, in the sandbox if there is one.
     pub async fn sh(&self, agent: u32, script: &str) -> String {
         let finished = self.run(agent, command(script, sandboxes().pop().unwrap())).await;
-        assert_eq!(finished.ending, Ending::Exited(0), "{script}: {}", finished.output);
+        assert_eq!(finished.ending, Termination::Exited(0), "{script}: {}", finished.output);
         finished.output
     }
 

@@ -55,7 +55,7 @@ async fn act(f: Fixture, writer: u32, step: u32, mut random: Rng, edits_shared: 
     } else {
         let script = format!("set -e; sleep 0.00{}; {script}; sleep 0.0{}", random.u8(..9), random.u8(..3));
         let finished = f.run(writer, command(&script, random.choice(sandboxes()).unwrap())).await;
-        assert_eq!(finished.ending, braid_workspace::Ending::Exited(0), "{script}: {}", finished.output);
+        assert_eq!(finished.ending, braid_workspace::Termination::Exited(0), "{script}: {}", finished.output);
     }
 }
 

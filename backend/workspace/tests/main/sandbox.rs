@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use crate::fixture::*;
-use braid_workspace::{Blobs, Change, Ending, LocalOptions, Note, Sandbox, sandbox_problem};
+use braid_workspace::{Blobs, Change, LocalOptions, Note, Sandbox, Termination, sandbox_problem};
 use std::{env, fs, net::TcpListener, os::unix::net::UnixListener, path::PathBuf};
 use tempfile::TempDir;
 
@@ -21,8 +21,18 @@ fn visible_folder() -> TempDir {
 impl Fixture {
     async fn fails(&self, script: &str) {
         let finished = self.run(1, command(script, SANDBOX)).await;
-        assert!(finished.ending != Ending::Exited(0) && !finished.output.contains("bwrap"), "{script}: {finished:?}");
+        assert!(
+            finished.ending != Termination::Exited(0) && !finished.output.contains("bwrap"),
+            "{script}: {finished:?}"
+        );
     }
+}
+
+/// The other tests skip what they cannot run, which on Linux must not go unnoticed.
+#[cfg(target_os = "linux")]
+#[test]
+fn this_machine_has_a_sandbox() {
+    assert_eq!(sandbox_problem(), None);
 }
 
 #[tokio::test]
@@ -103,7 +113,7 @@ async fn the_network_needs_a_grant_and_sockets_stay_hidden() {
     let connect = format!("exec 5<>/dev/tcp/127.0.0.1/{}", listener.local_addr().unwrap().port());
     f.fails(&connect).await;
     let granted = Some(Sandbox { writable: true, network: true });
-    assert_eq!(f.run(1, command(&connect, granted)).await.ending, Ending::Exited(0));
+    assert_eq!(f.run(1, command(&connect, granted)).await.ending, Termination::Exited(0));
 
     let _service = UnixListener::bind(f.path("service.sock")).unwrap();
     f.user("test -S service.sock");
@@ -162,7 +172,7 @@ async fn a_new_repository_keeps_no_hook_or_program() {
     let script = "git init -q plain; cd plain; git config user.name A; git config user.email a@example.com
         git commit -qm First --allow-empty && git clone -q . ../clone";
     let plain = f.run(1, command(script, SANDBOX)).await;
-    assert_eq!((plain.ending, plain.notes), (Ending::Exited(0), vec![]));
+    assert_eq!((plain.ending, plain.notes), (Termination::Exited(0), vec![]));
     for (folder, script) in [
         (
             "sub",

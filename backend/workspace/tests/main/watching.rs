@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use crate::fixture::*;
-use braid_workspace::{Ending, Error, watcher_problem};
+use braid_workspace::{Error, Termination, watcher_problem};
 use std::process::Stdio;
 
 /// Waits until a person, or another command, has made this file.
@@ -61,7 +61,7 @@ async fn every_way_to_change_a_file_is_seen_and_can_be_undone() {
             f.link("link", "a");
             let before = f.listing();
             let finished = f.run(1, command(script, sandbox)).await;
-            assert_eq!(finished.ending, Ending::Exited(0), "{script}: {}", finished.output);
+            assert_eq!(finished.ending, Termination::Exited(0), "{script}: {}", finished.output);
             assert_eq!((f.undo(1).await.conflicts, f.listing()), (vec![], before), "{script}");
             assert_eq!(f.story(), changes.iter().map(|change| format!("1 {change}")).collect::<Vec<_>>(), "{script}");
         }
@@ -84,7 +84,7 @@ async fn a_32_bit_system_call_is_seen_and_io_uring_is_refused() {
     // A kernel can be built without the old ABI, and the program then dies before it changes anything.
     let has_old_abi = f.user("cp a ../kept; ./old || true; [ -e a ] || echo gone; cp ../kept a") == "gone\n";
     let finished = f.run(1, command("./old", None)).await;
-    assert_eq!(finished.ending == Ending::Exited(0), has_old_abi);
+    assert_eq!(finished.ending == Termination::Exited(0), has_old_abi);
     assert_eq!(f.story(), Vec::from_iter(has_old_abi.then_some("1 a: 1 -> none")));
 }
 
@@ -272,7 +272,7 @@ async fn what_is_moved_with_or_out_of_an_unfollowed_folder_comes_back() {
         let f = Fixture::new(&[("p/a", "1"), (".venv/pyvenv.cfg", ""), (".venv/mine.py", "2")]);
         f.user("cd p; git init -q; git config user.name A; git config user.email a@example.com; git add a; git commit -qm First");
         let before = f.listing();
-        assert_eq!(f.run(1, command(script, None)).await.ending, Ending::Exited(0), "{script}");
+        assert_eq!(f.run(1, command(script, None)).await.ending, Termination::Exited(0), "{script}");
         assert_eq!((f.undo(1).await.conflicts, f.listing()), (vec![], before), "{script}");
         assert_eq!((f.user("git -C p log --format=%s"), f.text(".venv/mine.py")), ("First\n".into(), "2".into()));
     }

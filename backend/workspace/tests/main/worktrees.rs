@@ -3,7 +3,7 @@
 use crate::fixture::*;
 use braid_shared::CallId;
 use braid_workspace::environment::WorktreeChanges;
-use braid_workspace::{Ending, sandbox_problem};
+use braid_workspace::{Termination, sandbox_problem};
 use std::fs;
 
 const TASK: CallId = CallId(7);
@@ -46,7 +46,7 @@ async fn a_worktree_starts_from_the_current_files_and_leaves_the_repository_alon
     own.sh(1, "rm c; chmod +x b; ln -s a link; git -c user.name=A -c user.email=a@example.com commit -qam Mine").await;
     if sandbox_problem().is_none() {
         let script = format!("touch {}", f.path("escape").display());
-        assert_eq!(own.run(1, command(&script, SANDBOX)).await.ending, Ending::Exited(1));
+        assert_eq!(own.run(1, command(&script, SANDBOX)).await.ending, Termination::Exited(1));
     }
     assert_eq!(f.tree(), before);
     assert_eq!(paths(&compare(&f, &[]).await), ["a", "b", "c", "link"]);

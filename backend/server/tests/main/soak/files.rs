@@ -1,7 +1,7 @@
 //! Whenever commands, merges, undos, retries and rewinds are cut short, the files and their history still agree.
 
 use super::{kills_and_seed, state_on_disk};
-use crate::lab::{Lab, USER_CONFIG, soon};
+use crate::fixture::{Fixture, USER_CONFIG, soon};
 use crate::server::{Events, Server, id};
 use braid_shared::state::SessionStatus;
 use braid_shared::{FileVersion, State};
@@ -46,8 +46,8 @@ fn script() -> Script {
     })
 }
 
-fn files(lab: &Lab) -> Files {
-    let (root, mut found) = (lab.path("work"), Files::new());
+fn files(fixture: &Fixture) -> Files {
+    let (root, mut found) = (fixture.path("work"), Files::new());
     let mut unvisited = vec![root.clone()];
     while let Some(path) = unvisited.pop() {
         match std::fs::read_dir(&path) {
@@ -61,7 +61,7 @@ fn files(lab: &Lab) -> Files {
 }
 
 struct Soak<'a> {
-    lab: Lab,
+    fixture: Fixture,
     server: Option<Server>,
     session: String,
     start: Files,
@@ -74,14 +74,14 @@ async fn files_and_their_history_agree_after_every_kill() {
     let (kills, seed) = kills_and_seed();
     let (mut random, mut totals) = (fastrand::Rng::with_seed(seed), Totals::default());
     while totals.kills < kills {
-        let lab = Lab::new(script());
-        lab.write(USER_CONFIG, "[experimental]\nworktrees = true");
+        let fixture = Fixture::new(script());
+        fixture.write(USER_CONFIG, "[experimental]\nworktrees = true");
         for (folder, number) in FOLDERS.iter().flat_map(|folder| (0..FILES).map(move |number| (folder, number))) {
-            lab.write(&format!("work/{folder}/{number}"), format!("{folder} {number}\n"));
+            fixture.write(&format!("work/{folder}/{number}"), format!("{folder} {number}\n"));
         }
-        let (start, server) = (files(&lab), lab.serve(&[]).await);
+        let (start, server) = (files(&fixture), fixture.serve(&[]).await);
         let session = server.session(json!({})).await;
-        Soak { lab, server: Some(server), session, start, random: &mut random, totals: &mut totals }.run().await;
+        Soak { fixture, server: Some(server), session, start, random: &mut random, totals: &mut totals }.run().await;
     }
     println!("Seed {seed}: the files equalled their history after every kill, and came back whole.\n{totals:#?}");
 }
@@ -100,7 +100,7 @@ impl Soak<'_> {
         }
         self.finish_work().await;
         self.insist("rewind", json!({ "before_seq": 2, "files": true })).await;
-        assert_eq!(files(&self.lab), self.start);
+        assert_eq!(files(&self.fixture), self.start);
     }
 
     /// Lets the agents work to the end, through kills during their commands and merges.
@@ -145,7 +145,7 @@ impl Soak<'_> {
         let plan = self.post(route, preview).await;
         let plan = if action == "retry" { &plan["plan"] } else { &plan };
         body["include"] = plan["uncertain"].clone();
-        let (before, history, mut events) = (files(&self.lab), self.state().history.len(), self.events().await);
+        let (before, history, mut events) = (files(&self.fixture), self.state().history.len(), self.events().await);
         if plan["changes"] != json!([]) {
             let request = self.server.as_ref().unwrap().posting(&format!("{}/{action}", self.session), body.clone());
             let request = tokio::spawn(request.send());
@@ -155,7 +155,7 @@ impl Soak<'_> {
             if self.state().history.len() > history {
                 return;
             }
-            assert_eq!(files(&self.lab), before, "{action} is not on record, so it must not have happened");
+            assert_eq!(files(&self.fixture), before, "{action} is not on record, so it must not have happened");
         }
         self.post(action, body).await;
         self.check();
@@ -169,7 +169,7 @@ impl Soak<'_> {
         if left.pending_change.is_some() {
             *self.totals.changes_reversed.entry(change).or_default() += 1;
         }
-        self.server = Some(self.lab.serve(&[]).await);
+        self.server = Some(self.fixture.serve(&[]).await);
         self.events().await;
         self.totals.calls_recovered += u64::from(self.state().history.len() > left.history.len());
         self.check();
@@ -178,7 +178,7 @@ impl Soak<'_> {
     /// Replays history from the first files. Each change starts where the last ended, and the end is the disk.
     fn check(&mut self) {
         let state = self.state();
-        let blobs = Blobs::new(self.lab.path(&format!("data/sessions/{}/session.files", id(&self.session))));
+        let blobs = Blobs::new(self.fixture.path(&format!("data/sessions/{}/session.files", id(&self.session))));
         let content = |version: &FileVersion| blobs.get(version.hash.as_ref().unwrap()).unwrap();
         let mut replayed = self.start.clone();
         for entry in state.history.iter().filter(|entry| !entry.files.isolated) {
@@ -189,14 +189,14 @@ impl Soak<'_> {
                 self.totals.versions_checked += 1;
             }
         }
-        let on_disk = files(&self.lab);
+        let on_disk = files(&self.fixture);
         let differing: Vec<_> =
             replayed.keys().chain(on_disk.keys()).filter(|it| replayed.get(*it) != on_disk.get(*it)).collect();
         assert_eq!((differing, state.pending_change), (vec![], None));
     }
 
     fn state(&self) -> State {
-        state_on_disk(&self.lab, &self.session)
+        state_on_disk(&self.fixture, &self.session)
     }
 
     async fn post(&self, route: &str, body: Value) -> Value {

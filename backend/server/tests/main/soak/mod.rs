@@ -6,7 +6,7 @@
 mod files;
 mod records;
 
-use crate::lab::Lab;
+use crate::fixture::Fixture;
 use crate::server::id;
 use braid_engine::{JournalFactory, experimental::JsonFileSessionJournal};
 use braid_shared::State;
@@ -16,8 +16,9 @@ fn kills_and_seed() -> (u64, u64) {
     (number("BRAID_SOAK_KILLS", 15), number("BRAID_SOAK_SEED", 1))
 }
 
-fn state_on_disk(lab: &Lab, session: &str) -> State {
+fn state_on_disk(fixture: &Fixture, session: &str) -> State {
     braid_engine::ExperimentalWarning::silence();
-    let records = JsonFileSessionJournal::in_directory(lab.path("data/sessions")).read(&id(session).parse().unwrap());
+    let records =
+        JsonFileSessionJournal::in_directory(fixture.path("data/sessions")).read(&id(session).parse().unwrap());
     State::from_records(&records.unwrap())
 }

@@ -1,7 +1,7 @@
 //! Resuming parallel runs loses no record, and repeats no reply or command.
 
 use super::{kills_and_seed, state_on_disk};
-use crate::lab::{Lab, of_type};
+use crate::fixture::{Fixture, of_type};
 use crate::server::{Events, id};
 use braid_testkit::{Script, Step, bash, say, write};
 use rustix::process::Signal;
@@ -54,8 +54,8 @@ async fn killed_runs_lose_and_repeat_nothing() {
 }
 
 async fn one_run(random: &mut fastrand::Rng, kills: u64, totals: &mut Totals) {
-    let lab = Lab::new(script());
-    let mut server = lab.serve(&[]).await;
+    let fixture = Fixture::new(script());
+    let mut server = fixture.serve(&[]).await;
     let session = server.say(MAIN_BRIEF).await;
     let mut acknowledged = Vec::new();
     // For each kill: how many requests the model had had, and how many replies each agent had on disk.
@@ -70,19 +70,19 @@ async fn one_run(random: &mut fastrand::Rng, kills: u64, totals: &mut Totals) {
         server.end(Signal::KILL).await;
         totals.kills += 1;
         follow(&mut events, &mut acknowledged, usize::MAX).await;
-        checkpoints.push((lab.model.requests().len(), replies_on_disk(&lab, &session)));
+        checkpoints.push((fixture.model.requests().len(), replies_on_disk(&fixture, &session)));
         let automatic = random.bool();
-        server = lab.serve(if automatic { &["--auto-resume"] } else { &[] }).await;
+        server = fixture.serve(if automatic { &["--auto-resume"] } else { &[] }).await;
         if !automatic {
             server.post(&format!("{session}/resume"), json!({})).await;
         }
     }
 
-    lab.model.assert_valid();
-    let journal = lab.journal(id(&session));
+    fixture.model.assert_valid();
+    let journal = fixture.journal(id(&session));
     assert_eq!(journal, acknowledged, "an acknowledged record was lost or changed");
     assert_eq!(journal.last().unwrap()["outcome"], "completed");
-    let requests = lab.model.requests();
+    let requests = fixture.model.requests();
     for (since, recorded) in checkpoints {
         for request in &requests[since..] {
             let agent = request.agent.as_ref().unwrap();
@@ -99,7 +99,7 @@ async fn one_run(random: &mut fastrand::Rng, kills: u64, totals: &mut Totals) {
         received.len() == WORKERS && received.iter().zip(&reports).all(|(got, report)| got.starts_with(report)),
         "{received:?}"
     );
-    check_commands(&lab, &journal, totals);
+    check_commands(&fixture, &journal, totals);
     totals.runs += 1;
     totals.acknowledged_records += acknowledged.len();
     totals.model_calls += requests.len();
@@ -119,15 +119,15 @@ async fn follow(events: &mut Events, acknowledged: &mut Vec<Value>, patience: us
     finished(acknowledged)
 }
 
-fn replies_on_disk(lab: &Lab, session: &str) -> BTreeMap<String, usize> {
-    let state = state_on_disk(lab, session);
+fn replies_on_disk(fixture: &Fixture, session: &str) -> BTreeMap<String, usize> {
+    let state = state_on_disk(fixture, session);
     let workers = state.sub_agents.iter().filter_map(|id| state.agent(*id));
     let workers = workers.map(|agent| (agent.description.to_string(), agent.replies().count()));
     workers.chain([(MAIN_BRIEF.into(), state.main.replies().count())]).collect()
 }
 
-fn check_commands(lab: &Lab, journal: &[Value], totals: &mut Totals) {
-    let log = lab.read("work/ran.log");
+fn check_commands(fixture: &Fixture, journal: &[Value], totals: &mut Totals) {
+    let log = fixture.read("work/ran.log");
     let commands: Vec<_> = of_type(journal, "tool_call").filter(|call| call["tool_name"] == "bash").collect();
     assert_eq!(commands.len(), WORKERS * COMMANDS);
     for call in commands {

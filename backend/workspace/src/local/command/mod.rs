@@ -1,19 +1,19 @@
 //! Running a shell command in the workspace, from the sandbox's set-up to the record of what it changed.
 
-mod guard;
 mod output;
 mod process;
 mod repositories;
 mod sandbox;
+mod write_rules;
 
-pub(super) use guard::{Act, Guard};
 pub use sandbox::sandbox_problem;
+pub(super) use write_rules::{Act, WriteRules};
 
 use super::Local;
 use super::scan::Picture;
 use super::watch::{Filter, Watcher, watcher_problem};
 use crate::environment::Process;
-use crate::{Command, Ending, Error, Finished, Note, Secrets, joined, safe_environment};
+use crate::{Command, Error, Finished, Note, Secrets, Termination, joined, safe_environment};
 use async_trait::async_trait;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, Gap, GapKind};
@@ -67,8 +67,8 @@ enum Observer {
     /// It cannot change the workspace.
     Needless,
     Watcher(Watcher),
-    /// The tree before the command, unless it is too large, and the guard of a sandbox.
-    Scan(Option<Arc<Picture>>, Option<Guard>),
+    /// The tree before the command, unless it is too large, and the rules of a sandbox.
+    Scan(Option<Arc<Picture>>, Option<WriteRules>),
 }
 
 struct Prepared {
@@ -134,14 +134,14 @@ impl Local {
             filter,
         };
         let ran = match stop.is_cancelled() {
-            true => Ok((Ending::Cancelled, Vec::new())),
+            true => Ok((Termination::Cancelled, Vec::new())),
             false => process::run(launch, &stop, &mut capture).await,
         };
 
         let mut notes = match observer {
             Observer::Needless => Vec::new(),
             Observer::Watcher(watcher) => watcher.finish().await,
-            Observer::Scan(before, guard) => self.blocking(move |this| Ok(this.scan(call, before, guard))).await?,
+            Observer::Scan(before, rules) => self.blocking(move |this| Ok(this.scan(call, before, rules))).await?,
         };
         let (ending, left) = ran.map_err(Error::Spawn)?;
         if !left.is_empty() {
@@ -153,13 +153,13 @@ impl Local {
     fn prepare(&self, call: CallId, command: &Command) -> Result<Prepared, Error> {
         self.layout.check_root()?;
         let (writes, is_watched) = (command.sandbox.is_none_or(|sandbox| sandbox.writable), self.can_watch(command));
-        let (mut arguments, mut guard) = (Vec::new(), None);
+        let (mut arguments, mut rules) = (Vec::new(), None);
         if let Some(sandbox) = command.sandbox {
             sandbox::make_folders(&self.layout).map_err(Error::Storage)?;
             let limits = if is_watched { Limits::WATCHED } else { Limits::UNWATCHED };
             let repositories = writes.then(|| repositories::find(&self.layout, limits));
             let fixed;
-            (guard, fixed) = repositories.map(|found| Guard::new(self.layout.clone(), &found)).unzip();
+            (rules, fixed) = repositories.map(|found| WriteRules::new(self.layout.clone(), &found)).unzip();
             arguments = sandbox::arguments(&self.layout, sandbox, &fixed.unwrap_or_default()).map_err(Error::Spawn)?;
         }
         let shell = program("bash", &self.layout.root).unwrap_or_else(|| "/bin/sh".into());
@@ -168,10 +168,10 @@ impl Local {
         let (observer, filter) = if !writes {
             (Observer::Needless, None)
         } else if is_watched {
-            let (watcher, filter) = Watcher::start(self.tracker.clone(), call, guard).map_err(Error::Spawn)?;
+            let (watcher, filter) = Watcher::start(self.tracker.clone(), call, rules).map_err(Error::Spawn)?;
             (Observer::Watcher(watcher), Some(filter))
         } else {
-            (Observer::Scan(self.scanner.lock().picture(&self.tracker), guard), None)
+            (Observer::Scan(self.scanner.lock().picture(&self.tracker), rules), None)
         };
         Ok(Prepared { arguments, observer, filter })
     }
@@ -187,8 +187,8 @@ impl Local {
     }
 
     /// Reports how the tree differs from before a command, as guesses.
-    fn scan(&self, call: CallId, before: Option<Arc<Picture>>, guard: Option<Guard>) -> Vec<Note> {
-        let mut notes = guard.map(Guard::finish).unwrap_or_default();
+    fn scan(&self, call: CallId, before: Option<Arc<Picture>>, rules: Option<WriteRules>) -> Vec<Note> {
+        let mut notes = rules.map(WriteRules::finish).unwrap_or_default();
         let found = before.and_then(|before| self.scanner.lock().changes_since(&before, &self.tracker, &self.blobs));
         let mut files = FilesChanged { tool_call_id: Some(call), guessed: Some(true), ..Default::default() };
         match found {

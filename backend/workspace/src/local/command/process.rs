@@ -2,7 +2,7 @@
 
 use super::output::Capture;
 use crate::local::watch::Filter;
-use crate::{Ending, Program, Watchdog, timeout_awake};
+use crate::{Program, Termination, Watchdog, timeout_awake};
 use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
@@ -36,7 +36,7 @@ pub(super) async fn run(
     launch: Launch,
     cancel: &CancellationToken,
     capture: &mut Capture,
-) -> io::Result<(Ending, Vec<String>)> {
+) -> io::Result<(Termination, Vec<String>)> {
     let program = Program { arguments: launch.arguments, environment: launch.environment, grace: Duration::ZERO };
     // Kept until the end, since dropping the filter ends the watch.
     let filter = launch.filter.map(Arc::new);
@@ -50,11 +50,11 @@ pub(super) async fn run(
         }
     };
     let ending = match cancel.run_until_cancelled(timeout_awake(launch.timeout, exit)).await {
-        Some(Some(status)) => Ending::Exited(status?),
-        Some(None) => Ending::TimedOut,
-        None => Ending::Cancelled,
+        Some(Some(status)) => Termination::Exited(status?),
+        Some(None) => Termination::TimedOut,
+        None => Termination::Cancelled,
     };
-    let exited = matches!(ending, Ending::Exited(_));
+    let exited = matches!(ending, Termination::Exited(_));
     let mut closed = false;
     if exited {
         let trailing = timeout_awake(TRAILING_OUTPUT, pump(&mut pipe, capture));

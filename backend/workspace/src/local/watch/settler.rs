@@ -28,9 +28,9 @@ const OPEN_TIME_LIMIT: Duration = Duration::from_secs(2);
 const RENAME_TIME_LIMIT: Duration = Duration::from_millis(200);
 
 /// How many more bytes may be kept.
-pub(super) struct Room(AtomicU64);
+pub(super) struct ByteQuota(AtomicU64);
 
-impl Room {
+impl ByteQuota {
     pub fn new() -> Self {
         Self(AtomicU64::new(MAX_COMMAND_BYTES))
     }
@@ -52,7 +52,7 @@ pub(super) struct Settler {
 struct Shared {
     tracker: Arc<Tracker>,
     call: CallId,
-    room: Room,
+    room: ByteQuota,
     queue: Mutex<Queue>,
     woken: Condvar,
 }
@@ -67,7 +67,7 @@ struct Queue {
 
 impl Settler {
     pub fn new(tracker: Arc<Tracker>, call: CallId) -> Self {
-        let shared = Shared { tracker, call, room: Room::new(), queue: Mutex::default(), woken: Condvar::new() };
+        let shared = Shared { tracker, call, room: ByteQuota::new(), queue: Mutex::default(), woken: Condvar::new() };
         Self { shared: shared.into(), thread: None }
     }
 

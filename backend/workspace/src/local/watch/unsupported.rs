@@ -1,7 +1,7 @@
 //! Where there is no seccomp, there is no watcher, and so none of these can exist.
 
 use crate::Note;
-use crate::local::command::Guard;
+use crate::local::command::WriteRules;
 use crate::local::tracker::Tracker;
 use braid_shared::CallId;
 use std::io;
@@ -16,7 +16,7 @@ impl Watcher {
         Err("Watching writes needs Linux.".into())
     }
 
-    pub fn start(_: Arc<Tracker>, _: CallId, _: Option<Guard>) -> io::Result<(Self, Filter)> {
+    pub fn start(_: Arc<Tracker>, _: CallId, _: Option<WriteRules>) -> io::Result<(Self, Filter)> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

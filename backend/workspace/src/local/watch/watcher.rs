@@ -5,7 +5,7 @@ use super::recorder::Recorder;
 use super::seccomp::{self, Listener};
 use super::{filter, view::View};
 use crate::Note;
-use crate::local::command::Guard;
+use crate::local::command::WriteRules;
 use crate::local::tracker::Tracker;
 use braid_shared::CallId;
 use rustix::event::{PollFd, PollFlags, poll};
@@ -87,10 +87,10 @@ fn serve(socket: &UnixStream, recorder: &mut Recorder) {
 
 impl Watcher {
     /// Starts the thread. The command must install the [`Filter`] before it runs.
-    pub fn start(tracker: Arc<Tracker>, call: CallId, guard: Option<Guard>) -> io::Result<(Self, Filter)> {
+    pub fn start(tracker: Arc<Tracker>, call: CallId, rules: Option<WriteRules>) -> io::Result<(Self, Filter)> {
         let ((socket, filter), (finish, finished)) = (connect()?, oneshot::channel());
         std::thread::Builder::new().name("watcher".into()).spawn(move || {
-            let mut recorder = Recorder::new(tracker, call, guard);
+            let mut recorder = Recorder::new(tracker, call, rules);
             serve(&socket, &mut recorder);
             finish.send(recorder.finish()).ok();
         })?;

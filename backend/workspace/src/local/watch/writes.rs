@@ -1,9 +1,9 @@
 //! One command's claims, from its first write to the report of what it changed. Paths are relative to the workspace.
 
 use super::open_file::OpenFile;
-use super::settler::{Room, Settler};
+use super::settler::{ByteQuota, Settler};
 use crate::local::keeper::{Kept, is_same};
-use crate::local::pending::{Note, Noted};
+use crate::local::pending::{Noted, PendingNote};
 use crate::local::tracker::{Claim, Progress, Tracker, is_left_to_git};
 use crate::names::to_text;
 use braid_shared::event::FilesChanged;
@@ -24,7 +24,7 @@ pub(super) struct Writes {
     folders: BTreeMap<PathBuf, Option<u32>>,
     /// The files that the paused call is about to change.
     unsettled: Vec<OsString>,
-    room_for_befores: Room,
+    before_quota: ByteQuota,
     settler: Settler,
 }
 
@@ -66,7 +66,7 @@ impl Writes {
             files: HashSet::new(),
             folders: BTreeMap::new(),
             unsettled: Vec::new(),
-            room_for_befores: Room::new(),
+            before_quota: ByteQuota::new(),
             settler,
         }
     }
@@ -126,7 +126,7 @@ impl Writes {
         if !self.folders.contains_key(path) {
             let pending = &self.tracker.pending;
             let change = Noted::Folder { before };
-            pending.add(&Note { id: pending.next_id(), call: self.call, path: to_text(path), change })?;
+            pending.add(&PendingNote { id: pending.next_id(), call: self.call, path: to_text(path), change })?;
             self.folders.insert(path.into(), before);
         }
         Ok(())
@@ -209,10 +209,10 @@ impl Writes {
             Some(index) => self.catch_up(path, &mut on_path[index]).map(|()| index)?,
             None => {
                 let parked =
-                    (keeping == Keeping::Later).then(|| tracker.park(self.call, path, self.room_for_befores.left()));
+                    (keeping == Keeping::Later).then(|| tracker.park(self.call, path, self.before_quota.left()));
                 on_path.push(match parked.flatten() {
                     Some((claim, bytes)) => {
-                        self.room_for_befores.spend(bytes);
+                        self.before_quota.spend(bytes);
                         claim
                     }
                     None => tracker.new_claim(self.call, self.keep_before(path)?, false),
@@ -249,8 +249,8 @@ impl Writes {
     }
 
     fn keep_before(&mut self, path: &Path) -> io::Result<Option<Kept>> {
-        let kept = self.tracker.keeper.keep(&mut self.tracker.disk(), path, self.room_for_befores.left())?;
-        self.room_for_befores.spend(kept.as_ref().map_or(0, Kept::stored_bytes));
+        let kept = self.tracker.keeper.keep(&mut self.tracker.disk(), path, self.before_quota.left())?;
+        self.before_quota.spend(kept.as_ref().map_or(0, Kept::stored_bytes));
         Ok(kept)
     }
 }

@@ -34,7 +34,7 @@ pub(in crate::local) enum Act<'a> {
     },
 }
 
-pub(in crate::local) struct Guard {
+pub(in crate::local) struct WriteRules {
     layout: Arc<Layout>,
     /// The protected paths, and the links that lead to them, in folded letter case.
     targets: Vec<PathBuf>,
@@ -57,7 +57,7 @@ fn is_harmless(line: &str) -> bool {
     }
 }
 
-impl Guard {
+impl WriteRules {
     /// Takes stock before a command, given the `.git`s whose settings are to be mounted read-only.
     pub(super) fn new(layout: Arc<Layout>, repositories: &BTreeSet<PathBuf>) -> (Self, Fixed) {
         let (mut disk, mut fixed) = (Disk::new(&layout.root), Fixed::default());

@@ -1,18 +1,20 @@
 //! What each of a command's attempts means for history, and whether it may go on.
 
+mod rename;
+
 use super::attempt::Attempt;
 use super::repositories::Repositories;
 use super::view::View;
 use super::writes::{Moved, Opening, Writes};
 use crate::Note;
-use crate::local::command::{Act, Guard};
+use crate::local::command::{Act, WriteRules};
 use crate::local::disk::Disk;
 use crate::local::keeper::MAX_KEPT_BYTES;
-use crate::local::scope::{REBUILDABLE_MARKS, Scope, Scopes, Tree};
+use crate::local::scope::{REBUILDABLE_MARKS, Scope, Scopes};
 use crate::local::tracker::Tracker;
 use crate::names::to_text;
 use braid_shared::{CallId, Gap, GapKind, Text};
-use libc::{O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, RENAME_EXCHANGE, RENAME_NOREPLACE};
+use libc::{O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 use std::collections::{BTreeSet, HashMap};
@@ -21,16 +23,13 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 /// The most gaps of one kind that are recorded for a command.
 const MAX_GAPS: usize = 20;
 
 /// Outside the workspace, writes here are not worth a word.
 const SCRATCH: [&str; 6] = ["/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp"];
-
-/// Files are stamped by a clock that lags the true one by up to this much.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Why a call is failed.
 enum Refusal {
@@ -44,13 +43,6 @@ impl From<io::Error> for Refusal {
     }
 }
 
-/// What a rename moves, by path below the one that is renamed. That itself has the empty path.
-#[derive(Default)]
-struct Cargo {
-    files: Vec<(PathBuf, Moved)>,
-    folders: Vec<PathBuf>,
-}
-
 pub(super) struct Recorder {
     tracker: Arc<Tracker>,
     writes: Writes,
@@ -58,16 +50,11 @@ pub(super) struct Recorder {
     repositories: Repositories,
     started: SystemTime,
     /// Absent outside the sandbox.
-    guard: Option<Guard>,
+    rules: Option<WriteRules>,
     gaps: BTreeSet<Gap>,
     store_error: Option<String>,
     /// The names of each file that has several, by inode. It is found when such a file is first written.
     hard_links: Option<HashMap<u64, Vec<PathBuf>>>,
-}
-
-/// `rest` below `top`, without the slash that joining an empty path would add.
-fn below(top: &Path, rest: &Path) -> PathBuf {
-    top.components().chain(rest.components()).collect()
 }
 
 fn is_scratch(absolute: &Path) -> bool {
@@ -75,7 +62,7 @@ fn is_scratch(absolute: &Path) -> bool {
 }
 
 impl Recorder {
-    pub fn new(tracker: Arc<Tracker>, call: CallId, guard: Option<Guard>) -> Self {
+    pub fn new(tracker: Arc<Tracker>, call: CallId, rules: Option<WriteRules>) -> Self {
         let (writes, scopes) = (Writes::new(tracker.clone(), call), Scopes::new(tracker.layout.clone()));
         Self {
             tracker,
@@ -83,7 +70,7 @@ impl Recorder {
             scopes,
             repositories: Repositories::default(),
             started: SystemTime::now(),
-            guard,
+            rules,
             gaps: BTreeSet::new(),
             store_error: None,
             hard_links: None,
@@ -116,7 +103,7 @@ impl Recorder {
 
     /// Reports the changes of a command that has ended.
     pub fn finish(self) -> Vec<Note> {
-        let mut notes = self.guard.map(Guard::finish).unwrap_or_default();
+        let mut notes = self.rules.map(WriteRules::finish).unwrap_or_default();
         notes.extend(self.store_error.map(Note::StoreFailed));
         let not_kept = self.writes.finish(self.gaps.into_iter().collect());
         notes.extend((!not_kept.is_empty()).then_some(Note::NotKept(not_kept)));
@@ -210,9 +197,11 @@ impl Recorder {
 
     fn hard_link(&mut self, from: &Path, to: &Path, view: &View) -> Result<(), Refusal> {
         let source = self.relative(from);
-        if let (Some(guard), Some(source)) = (&mut self.guard, source) {
-            // The second name would be a way to write to the first.
-            guard.allows(source, Act::Write, &self.scopes.of(source, false)).then_some(()).ok_or(Refusal::Protected)?;
+        // The second name would be a way to write to the first.
+        if let (Some(rules), Some(source)) = (&mut self.rules, source)
+            && !rules.allows(source, Act::Write, &self.scopes.of(source, false))
+        {
+            return Err(Refusal::Protected);
         }
         self.hard_links = None;
         let Some(path) = self.admit_new(to, Act::Place { source })? else { return Ok(()) };
@@ -225,136 +214,22 @@ impl Recorder {
         Ok(())
     }
 
-    fn rename(&mut self, from: &Path, to: &Path, flags: u32, view: &View) -> Result<(), Refusal> {
-        let (source, target) = (self.metadata(from), self.metadata(to));
-        let is_same_file = source.as_ref().zip(target.as_ref()).is_some_and(|(a, b)| a.ino() == b.ino());
-        if is_same_file || source.is_none() && self.is_inside(from) || target.is_some() && flags & RENAME_NOREPLACE != 0
-        {
-            return Ok(());
-        }
-        self.hard_links = None;
-        let cargo = self.lift(from, to, view)?;
-        if flags & RENAME_EXCHANGE != 0 {
-            let other = self.lift(to, from, view)?;
-            self.put_down(other, from)?;
-        }
-        self.put_down(cargo, to)
-    }
-
-    /// Notes that everything at `from` leaves, and gives what of it history will follow at `to`.
-    fn lift(&mut self, from: &Path, to: &Path, view: &View) -> Result<Cargo, Refusal> {
-        let (root, top) = self.reach(from, view);
-        let mut disk = Disk::new(&root);
-        let (top_mode, source) = (disk.folder_mode(&top), self.relative(from));
-        let is_folder = top_mode.is_some();
-        if is_folder
-            && let (Some(source), Some(target)) = (source, self.relative(to))
-            && self.scopes.of(source, true) == Scope::Rebuildable(source.into())
-        {
-            self.scopes.mark_rebuildable(target);
-        }
-        let was_followed = self.admit(from, Act::Remove, is_folder)?.is_some();
-        let arrives = self.admit(to, Act::Place { source }, is_folder)?;
-        // An undo that took it from `to` and did not put it back at `from` would delete the only copy.
-        let leaves =
-            was_followed || arrives.is_some() && source.is_some_and(|source| self.is_restorable(source, is_folder));
-        let is_irreplaceable = source.is_none() && self.metadata(to).is_none() && self.is_older_outside(from);
-        if let Some(target) = arrives.filter(|_| is_irreplaceable) {
-            self.add_gap(GapKind::Unwatched, to_text(target));
-        }
-
-        let mut tree = match (is_folder && !is_irreplaceable, was_followed) {
-            (true, true) => self.scopes.tree_with(&top, |git| self.repositories.was_there_before(git)),
-            (true, false) if arrives.is_some() => Tree::of(&disk, &top, |path, _| !path.ends_with(".git")),
-            _ => Tree::default(),
-        };
-        if let (true, Some(source), Some(target)) = (is_folder, source, self.relative(to)) {
-            self.repositories.note_moved(source, target);
-        }
-        if is_irreplaceable || !leaves && arrives.is_none() {
-            return Ok(Cargo::default());
-        }
-        self.note_skipped(&tree, &top, arrives.unwrap_or(&top), was_followed)?;
-        tree.folders.extend(top_mode.map(|mode| (top.clone(), mode)));
-        let files = tree.files.into_iter().map(|(path, _)| path).chain((!is_folder).then(|| top.clone()));
-        let rest = |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_owned();
-        let mut cargo = Cargo::default();
-        for path in files {
-            let moved = match leaves {
-                true => self.writes.replace(&path, Moved::NOTHING)?,
-                false => Moved { file: self.tracker.keeper.keep(&mut disk, &path, MAX_KEPT_BYTES)?, may_grow: true },
-            };
-            cargo.files.push((rest(&path), moved));
-        }
-        for (path, mode) in tree.folders {
-            if leaves {
-                self.writes.touch_folder(&path, Some(mode))?;
-            }
-            cargo.folders.push(rest(&path));
-        }
-        Ok(if arrives.is_some() { cargo } else { Cargo::default() })
-    }
-
-    /// Whether an undo may put something back at a path that history does not follow.
-    fn is_restorable(&mut self, path: &Path, is_folder: bool) -> bool {
-        match self.scopes.of(path, is_folder) {
-            Scope::Followed | Scope::Rebuildable(_) => true,
-            Scope::Repository(git) => self.repositories.was_there_before(&git),
-            Scope::Hidden => false,
-        }
-    }
-
-    /// Whether something outside the workspace was there before the command, and is no scratch file.
-    fn is_older_outside(&self, absolute: &Path) -> bool {
-        let modified = absolute.symlink_metadata().and_then(|meta| meta.modified());
-        self.guard.is_none() && !is_scratch(absolute) && modified.is_ok_and(|at| at + CLOCK_TICK < self.started)
-    }
-
-    /// Records what moves along with a folder and would not be moved back.
-    fn note_skipped(&mut self, tree: &Tree, top: &Path, target: &Path, was_followed: bool) -> Result<(), Refusal> {
-        if tree.is_cut {
-            self.add_gap(GapKind::Unwatched, to_text(target));
-        }
-        for skipped in &tree.skipped {
-            let path = below(target, skipped.strip_prefix(top).unwrap_or(skipped));
-            let scope = if was_followed { self.scopes.of(skipped, true) } else { Scope::Repository(path.clone()) };
-            match (&mut self.guard, &scope) {
-                // Where it comes from, nothing kept programs out of its settings.
-                (Some(guard), _) if !was_followed => return Err(guard.refuse(&path, Refusal::Protected)),
-                (_, Scope::Followed) => self.add_gap(GapKind::Unwatched, to_text(&path)),
-                _ => scope.gap().into_iter().for_each(|(kind, _)| self.add_gap(kind, to_text(&path))),
-            }
-        }
-        Ok(())
-    }
-
-    fn put_down(&mut self, cargo: Cargo, to: &Path) -> Result<(), Refusal> {
-        let Some(top) = self.relative(to) else { return Ok(()) };
-        for folder in cargo.folders.iter().map(|rest| below(top, rest)) {
-            self.writes.touch_folder(&folder, self.tracker.disk().folder_mode(&folder))?;
-        }
-        cargo
-            .files
-            .into_iter()
-            .try_for_each(|(rest, moved)| Ok(self.writes.replace(&below(top, &rest), moved).map(drop)?))
-    }
-
     /// The path relative to the workspace, if history follows it. Otherwise the gap is recorded.
     fn admit<'p>(&mut self, absolute: &'p Path, act: Act, is_folder: bool) -> Result<Option<&'p Path>, Refusal> {
         let Some(path) = self.relative(absolute) else {
-            if self.guard.is_none() && !is_scratch(absolute) {
+            if self.rules.is_none() && !is_scratch(absolute) {
                 self.add_gap(GapKind::Outside, to_text(absolute));
             }
             return Ok(None);
         };
         let scope = self.scopes.of(path, is_folder);
-        if self.guard.as_mut().is_some_and(|guard| !guard.allows(path, act, &scope)) {
+        if self.rules.as_mut().is_some_and(|rules| !rules.allows(path, act, &scope)) {
             return Err(Refusal::Protected);
         }
-        // The guard cleans a new `config` when the command ends, and a redo must not bring back what it took out.
+        // A new `config` is cleaned when the command ends, and a redo must not bring back what was taken out.
         if let Scope::Repository(git) = &scope
             && self.writes.has_touched_folder(git)
-            && !(self.guard.is_some() && path.ends_with("config"))
+            && !(self.rules.is_some() && path.ends_with("config"))
         {
             return Ok(Some(path));
         }

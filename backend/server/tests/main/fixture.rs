@@ -11,7 +11,7 @@ pub const MODEL: &str = "openai-compatible/scripted";
 pub const USER_CONFIG: &str = "home/.config/braid/config.toml";
 pub const WORKSPACE_CONFIG: &str = "work/.braid/config.toml";
 
-pub struct Lab {
+pub struct Fixture {
     pub model: ScriptedModel,
     root: tempfile::TempDir,
 }
@@ -24,11 +24,11 @@ pub struct Ran {
     pub stderr: String,
 }
 
-impl Lab {
+impl Fixture {
     pub fn new(script: Script) -> Self {
-        let lab = Self { model: ScriptedModel::start(script), root: tempfile::tempdir().unwrap() };
-        ["home", "work"].iter().for_each(|folder| fs::create_dir(lab.path(folder)).unwrap());
-        lab
+        let fixture = Self { model: ScriptedModel::start(script), root: tempfile::tempdir().unwrap() };
+        ["home", "work"].iter().for_each(|folder| fs::create_dir(fixture.path(folder)).unwrap());
+        fixture
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

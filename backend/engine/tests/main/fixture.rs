@@ -17,13 +17,13 @@ pub const CANCELLED: AgentStatus = AgentStatus::Ended(Outcome::Cancelled);
 /// A wait that lasts this long has failed.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Rig {
+pub struct Fixture {
     pub model: ScriptedModel,
     pub config: AgentConfig,
     folder: tempfile::TempDir,
 }
 
-impl Rig {
+impl Fixture {
     pub fn new(script: Script) -> Self {
         Self::with_model(script, ModelConfig::new("openai-compatible/main"))
     }
