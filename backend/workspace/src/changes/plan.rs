@@ -40,6 +40,11 @@ fn folders_above(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[..slash])
 }
 
+/// The `.git` folder that a path is, or lies in.
+fn repository_of(path: &str) -> Option<&str> {
+    std::iter::once(path).chain(folders_above(path)).find(|folder| folder.rsplit('/').next() == Some(".git"))
+}
+
 impl Moves {
     /// Takes back changes, which are given oldest first, each with whether it is a guess.
     pub fn backwards<'a>(sets: impl DoubleEndedIterator<Item = (&'a [FileChange], &'a [FolderChange], bool)>) -> Self {
@@ -139,7 +144,12 @@ impl Prospect {
         let excluded: HashSet<&str> = review.exclude.iter().map(|path| &**path).collect();
         // A name that is both a file's and a folder's, because they traded places, stands for the file.
         let is_excluded_folder = |path: &str| excluded.contains(path) && !self.moves.files.contains_key(path);
-        let is_excluded = |path: &str| excluded.contains(path) || folders_above(path).any(is_excluded_folder);
+        let repositories = self.repositories_to_leave(review);
+        let is_excluded = |path: &str| {
+            excluded.contains(path)
+                || folders_above(path).any(is_excluded_folder)
+                || repository_of(path).is_some_and(|git| repositories.contains(git))
+        };
         let is_guess = |path: &Text| self.moves.guessed.contains(path);
         let is_chosen = |path: &Text| !is_excluded(path) && (!is_guess(path) || included.contains(path));
 
@@ -157,6 +167,8 @@ impl Prospect {
         }
         let at_stake = self.changes.iter().map(|it| &it.path).chain(self.conflicts.iter().map(|it| &it.path));
         let uncertain: BTreeSet<&Text> = at_stake.filter(|path| is_guess(path)).collect();
+        let not_kept = self.not_kept.iter().map(|path| Gap { kind: GapKind::NotKept, subject: path.clone() });
+        let left_to_git = repositories.iter().map(|git| Gap { kind: GapKind::Repository, subject: (*git).into() });
         UndoPlan {
             plan_id: self.id(),
             folders: self.folder_changes(&changes, is_chosen),
@@ -164,8 +176,18 @@ impl Prospect {
             conflicts,
             uncertain: uncertain.into_iter().cloned().collect(),
             optional: self.changes.iter().filter(|change| is_guess(&change.path)).cloned().collect(),
-            gaps: self.not_kept.iter().map(|path| Gap { kind: GapKind::NotKept, subject: path.clone() }).collect(),
+            gaps: not_kept.chain(left_to_git).collect(),
         }
+    }
+
+    /// Changing part of a `.git` would damage it. One that is to go, and has been used since, holds work of its own.
+    fn repositories_to_leave<'a>(&'a self, review: &'a Review) -> BTreeSet<&'a str> {
+        let is_restored = |steps: &[(Version, Version)]| steps.last().is_some_and(|(_, to)| to.is_some());
+        let restored_files = self.moves.files.iter().filter(|(_, steps)| is_restored(steps));
+        let restored: HashSet<&str> = restored_files.filter_map(|(path, _)| repository_of(path)).collect();
+        let used_since = self.conflicts.iter().filter_map(|conflict| repository_of(&conflict.path));
+        let excluded = review.exclude.iter().filter_map(|path| repository_of(path));
+        used_since.filter(|git| !restored.contains(git)).chain(excluded).collect()
     }
 
     fn id(&self) -> Option<braid_shared::Hash> {

@@ -322,3 +322,14 @@ async fn a_read_only_folder_does_not_block_an_undo() {
     assert_eq!(f.listing(), before);
     f.user("chmod 755 d");
 }
+
+#[tokio::test]
+async fn a_moved_repository_that_has_been_used_since_stays_whole() {
+    let f = Fixture::new(&[("p/a", "1")]);
+    f.user("cd p; git init -q; git config user.name A; git config user.email a@example.com; git add a; git commit -qm First");
+    f.run(1, command("mv p q", None)).await;
+    f.user("git -C q commit -qm Second --allow-empty");
+    let plan = f.undo(1).await;
+    assert_eq!((plan.conflicts, &*plan.gaps[0].subject), (vec![], "q/.git"));
+    assert_eq!(f.user("for r in p q; do git -C $r fsck; git -C $r log --format=%s; done"), "First\nSecond\nFirst\n");
+}
