@@ -350,11 +350,18 @@ impl State {
     pub fn status(&self) -> SessionStatus {
         match (&self.suspended, self.main.status) {
             (Some(_), AgentStatus::Ended(Outcome::Paused)) => SessionStatus::Paused,
+            (Some(_), _) if self.is_suspended_by_a_pause() => SessionStatus::Paused,
             (Some(_), _) => SessionStatus::Interrupted,
             _ if self.has_unfinished_work() => SessionStatus::Running,
             (_, AgentStatus::Ended(Outcome::Failed)) => SessionStatus::Failed,
             _ => SessionStatus::Idle,
         }
+    }
+
+    /// A sub-agent in the background can pause after the main agent's run has ended.
+    fn is_suspended_by_a_pause(&self) -> bool {
+        let mut pauses = self.live_agents().filter_map(|agent| agent.pause.as_ref());
+        pauses.any(|pause| Some(&pause.reason) == self.suspended.as_ref())
     }
 
     /// A sub-agent, followed by the attempts that it is a retry of.

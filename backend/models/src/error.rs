@@ -17,9 +17,9 @@ pub enum ModelError {
     /// The provider will not answer this request, however often it is sent.
     #[error("{0}")]
     Rejected(String),
-    /// The provider refuses the key, or the account has no credit.
+    /// The provider takes no request for this model, because of the key, the credit, the name or the address.
     #[error("{0}")]
-    Account(String),
+    NoAccess(String),
     /// Every attempt failed, though a later one may succeed.
     #[error("{0}")]
     Unavailable(String),

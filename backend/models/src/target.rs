@@ -141,7 +141,7 @@ impl Target {
             ),
         };
         match failure.kind {
-            Kind::Key | Kind::Credit => ModelError::Account(message),
+            Kind::Key | Kind::Credit | Kind::NotFound | Kind::NotAnApi => ModelError::NoAccess(message),
             _ if failure.may_pass() => ModelError::Unavailable(message),
             _ => ModelError::Rejected(message),
         }

@@ -87,7 +87,7 @@ impl Worker<'_> {
         let has_worked = has_replied || self.model.name() == self.config.model.name();
         match error {
             ModelError::Unavailable(_) if any_has_replied => Exit::Paused(Reason::Provider { detail }),
-            ModelError::Account(_) if has_worked => Exit::until_mended(self.handle.id, Reason::Provider { detail }),
+            ModelError::NoAccess(_) if has_worked => Exit::until_mended(self.handle.id, Reason::Provider { detail }),
             _ => Exit::Failed(Reason::Other { detail }),
         }
     }

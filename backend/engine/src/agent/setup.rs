@@ -30,7 +30,12 @@ impl Run {
 
 /// Runs an agent's loop until it has answered, or gives why it cannot go on.
 pub async fn work(handle: &Handle, run: &Run, config: &AgentConfig, first_entry: usize) -> Result<(), Exit> {
-    let refused = |why: String| Exit::Failed(Reason::other(handle.redact(&why)));
+    // A type or model that an agent has been working with may only be missing for now, as on another branch.
+    let has_started = handle.read(|_, agent| agent.started_at.is_some());
+    let refused = |why: String| {
+        let reason = Reason::other(handle.redact(&why));
+        if has_started { Exit::until_mended(handle.id, reason) } else { Exit::Failed(reason) }
+    };
     let assignment = handle.read(|state, agent| task::assignment(state, config, agent)).map_err(refused)?;
     let model = assignment.model(config).map_err(refused)?;
     let workspace = handle.workspace(assignment.isolated).await?;
@@ -42,13 +47,10 @@ pub async fn work(handle: &Handle, run: &Run, config: &AgentConfig, first_entry:
         instructions: Some(profile.hash.clone()),
         isolated: assignment.isolated,
     };
-    let (is_first, is_news) = handle.read(|_, agent| {
-        (agent.started_at.is_none(), agent.model != started.model || agent.instructions != started.instructions)
-    });
-    if is_news {
+    if handle.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {
         handle.record(Event::AgentStarted(started));
     }
-    if is_first && let Some(files) = handle.outdated_files() {
+    if !has_started && let Some(files) = handle.outdated_files() {
         handle.tell(News::FilesOutdated { files });
     }
     Worker { handle, config, model, profile, workspace, images: context::Images::default(), first_entry }.run().await

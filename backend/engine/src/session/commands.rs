@@ -23,12 +23,12 @@ impl Session {
 
     /// Starts a run, or leaves the message for a working agent to read at its next step.
     ///
-    /// A message to the main agent also resumes an interrupted or paused run, with its unfinished sub-agents.
+    /// A message to the main agent, or to one that has paused, also resumes the run with all its unfinished agents.
     pub async fn send_message(&self, message: SendMessage) -> Result<()> {
         self.command(move |session| async move {
             let to = AgentId::from(message.sub_agent_task_id);
             let message = session.checked_message(&message.text, message.attachments).await?;
-            session.supervisor().commit((to == MAIN).then_some(Cause::Message), |commit| {
+            session.supervisor().commit(Some(Cause::Message(to)), |commit| {
                 if to != MAIN && !find_agent(commit, to)?.is_live() {
                     return Err(Error::Conflict("That sub-agent has ended. Retry it with your instruction.".into()));
                 }

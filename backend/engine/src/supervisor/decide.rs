@@ -52,8 +52,8 @@ pub enum Decision {
 /// Something that may start a run.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Cause {
-    /// The user wrote to the main agent.
-    Message,
+    /// The user wrote to this agent.
+    Message(AgentId),
     Resume,
     Approval,
     Retry,
@@ -80,7 +80,8 @@ pub fn starts_run(state: &State, cause: Cause) -> bool {
     let (main, is_suspended) = (&state.main, state.suspended.is_some());
     let stands_still = || is_suspended || state.live_agents().any(|agent| agent.pause.is_some());
     match cause {
-        Cause::Message => !main.is_live() || stands_still(),
+        Cause::Message(AgentId::Main) => !main.is_live() || stands_still(),
+        Cause::Message(sub_agent) => state.agent(sub_agent).is_some_and(|agent| agent.pause.is_some()),
         Cause::Resume => {
             let owes_an_answer = !main.inbox.is_empty() || main.last_said().is_some() && main.answer().is_none();
             !main.is_live() && owes_an_answer || stands_still()

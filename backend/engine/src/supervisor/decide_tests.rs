@@ -103,7 +103,7 @@ fn an_outage_holds_the_queue_and_suspends_the_run_unless_a_reply_gets_through() 
     story.pause(task(2), &outage);
     assert_eq!(story.next(&[]), [Suspend(outage.clone())]);
     story.add(MAIN, Event::RunFinished(RunFinished::new(Outcome::Paused, Some(outage))));
-    assert_eq!((story.next(&[]), starts_run(&story.state, Cause::Message)), (vec![], true));
+    assert_eq!((story.next(&[]), starts_run(&story.state, Cause::Message(AgentId::Main))), (vec![], true));
     story.add(MAIN, Event::RunStarted);
     assert_eq!(story.next(&[]), [Start(task(1)), Start(task(2))]);
 }

@@ -42,7 +42,8 @@ struct Table {
     started: HashMap<AgentId, Started>,
     /// The run of agents that start without a parent at work.
     run: Arc<Run>,
-    max_parallel: usize,
+    /// Unknown until a loop has read the config. Until then, sub-agents start one at a time.
+    max_parallel: Option<usize>,
     is_stopping: bool,
 }
 
@@ -63,7 +64,7 @@ impl Supervisor {
             endings: BTreeMap::new(),
             started: HashMap::new(),
             run: Arc::default(),
-            max_parallel: 1,
+            max_parallel: None,
             is_stopping: false,
         };
         Arc::new(Self { services, table: table.into(), jobs: watch::Sender::new(0), is_woken: AtomicBool::new(false) })
@@ -134,7 +135,7 @@ impl Supervisor {
                 (false, true) => Phase::Stopping,
                 (false, false) => Phase::Working,
             };
-            let (busy, endings, max_parallel) = (&table.busy, &table.endings, table.max_parallel);
+            let (busy, endings, max_parallel) = (&table.busy, &table.endings, table.max_parallel.unwrap_or(1));
             let decisions = log.read(|state| decide(&Situation { state, phase, busy, endings, max_parallel }));
             if decisions.is_empty() {
                 return;
@@ -226,11 +227,12 @@ impl Supervisor {
         });
     }
 
-    /// The limit is known only once a loop has read the latest run's config.
+    /// Takes the limit from a config that a loop has read, unless a later run's is in force.
     fn take_limit(self: &Arc<Self>, run: &Arc<Run>, max_parallel: usize) {
-        let (mut table, max_parallel) = (self.table.lock(), max_parallel.max(1));
-        if Arc::ptr_eq(run, &table.run) && table.max_parallel != max_parallel {
-            table.max_parallel = max_parallel;
+        let (mut table, limit) = (self.table.lock(), Some(max_parallel.max(1)));
+        let is_current = table.max_parallel.is_none() || Arc::ptr_eq(run, &table.run);
+        if is_current && table.max_parallel != limit {
+            table.max_parallel = limit;
             self.act(&mut table);
         }
     }
@@ -283,7 +285,7 @@ impl Table {
         if starts || cause == Cause::Retry {
             self.run = Arc::default();
             if self.busy.is_empty() {
-                self.max_parallel = 1;
+                self.max_parallel = None;
             }
         }
     }

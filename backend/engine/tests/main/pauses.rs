@@ -3,10 +3,11 @@
 use crate::fixture::*;
 use async_trait::async_trait;
 use braid_engine::models::{Model, ModelConfig, ModelError, OnProgress, Prices, Reply, Request};
+use braid_engine::shared::api::{Retry, SendMessage};
 use braid_engine::shared::event::{Decision, Verdict};
 use braid_engine::shared::state::{AgentStatus, SessionStatus};
 use braid_engine::shared::{Budget, Mode, Outcome, Reason, Settings, State, Usage};
-use braid_engine::{AgentConfig, Configure, Error, Guard, InMemoryJournal, Session, local_runtime};
+use braid_engine::{AgentConfig, Configure, Error, Guard, InMemoryJournal, Session, SubAgent, local_runtime};
 use braid_testkit::{Script, Step, bash, call, json, say, write};
 use parking_lot::Mutex;
 use std::sync::Arc;
@@ -41,8 +42,8 @@ async fn a_short_outage_is_waited_out() {
 }
 
 #[tokio::test]
-async fn a_long_outage_or_an_empty_account_pauses_the_tree_and_a_later_process_continues_every_agent() {
-    for status in [503, 402] {
+async fn a_provider_that_stops_answering_pauses_the_tree_and_a_later_process_continues_every_agent() {
+    for status in [503, 402, 404] {
         let fixture = Fixture::new(outage(status, u32::MAX));
         let agent = fixture.agent();
         let session = agent.run("Go").await.unwrap();
@@ -218,4 +219,56 @@ async fn two_changes_of_settings_at_once_both_apply() {
     let mode = session.update_settings(|settings| Settings { mode: Mode::Ask, ..settings });
     tokio::try_join!(mode, set_budget(&session, tokens(7))).unwrap();
     assert_eq!(session.read(|state| (state.settings.mode, state.settings.budget)), (Mode::Ask, tokens(7)));
+}
+
+#[tokio::test]
+async fn a_background_agent_pauses_the_session_and_a_message_to_it_resumes_it() {
+    let script = |attempts| {
+        let behind = call("task", json!({ "description": "B", "prompt": "Behind", "run_in_background": true }));
+        let steps = [call("ls", json!({})).gate("answered"), say("Ok.").fail(503, attempts)];
+        Script::new().agent("Go", [behind, say("Started."), say("Done.")]).agent("Behind", steps)
+    };
+    let fixture = Fixture::new(script(u32::MAX));
+    let session = fixture.run("Go").await;
+    until(&session, |state| state.main.status == DONE).await;
+    fixture.model.release("answered");
+    ending(&session).await;
+    assert_eq!(session.read(|state| state.status()), SessionStatus::Paused);
+
+    fixture.model.set_script(script(0));
+    let sub_agent_task_id = Some(sub_agent(&session, 0));
+    session.send_message(SendMessage { text: "Go on".into(), sub_agent_task_id, ..Default::default() }).await.unwrap();
+    assert_eq!(fixture.answer(&session).await, "Done.");
+}
+
+#[tokio::test]
+async fn an_agent_whose_type_is_missing_for_now_keeps_its_work() {
+    let script = |attempts| {
+        let typed = call("task", json!({ "description": "A", "prompt": "Part", "subagent_type": "reader" }));
+        Script::new().agent("Go", [typed, say("Done.")]).agent("Part", [read("a"), say("Ok.").fail(503, attempts)])
+    };
+    let fixture = Fixture::new(script(u32::MAX));
+    let with_type = fixture.config.clone().sub_agent(SubAgent::new("reader", "Reads", "Read."));
+    let config = Edited(Arc::new(with_type.clone().into()));
+    let session = local_runtime(InMemoryJournal::new().unwrap()).agent(config.clone()).run("Go").await.unwrap();
+    ending(&session).await;
+    fixture.model.set_script(script(0));
+    for (edited, outcome) in [(fixture.config.clone(), Outcome::Paused), (with_type, Outcome::Completed)] {
+        *config.0.lock() = edited;
+        session.resume().await.unwrap();
+        assert_eq!(ending(&session).await.0, outcome);
+    }
+    assert_eq!(session.read(statuses), [DONE]);
+}
+
+#[tokio::test]
+async fn retries_that_are_asked_for_together_run_together() {
+    let script = |part| Script::new().agent("Go", [fan_out(4), say("Done.")]).agent("Part", [part]);
+    let fixture = Fixture::new(script(say("Ok.")));
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    fixture.model.set_script(script(say("Ok.").gate("never")));
+    let retries = (0..4).map(|index| session.retry(Retry::new(sub_agent(&session, index))));
+    futures_util::future::try_join_all(retries).await.unwrap();
+    until(&session, |state| statuses(state)[4..] == [AgentStatus::Running; 4]).await;
 }
