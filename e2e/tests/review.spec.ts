@@ -128,7 +128,7 @@ test("what cannot be restored is named, on its step and in the preview", async (
   await openUndo(ui);
   await expect(ui.dialog).toContainText(/This does not restore:.*node_modules.*not covered: mcp__all__get-sum/);
   await button(ui.dialog, "Close").click();
-  await expect(ui.panel).toContainText(/An undo would not restore:.*make again: node_modules/);
+  await expect(ui.panel).toContainText(/An undo would not restore:.*keeps no history of: node_modules/);
 });
 
 test("a sub-agent whose worktree conflicts says where its work is kept", async ({ model, braid, ui }) => {

@@ -1,14 +1,14 @@
 //! Questions about the history of files.
 
 use braid_shared::state::Agent;
-use braid_shared::{FileChange, FileVersion, Hash, State, Text};
+use braid_shared::{FileChange, FileVersion, Hash, MAIN, State, Text};
 use std::collections::{HashMap, HashSet};
 
 /// Every file that the session ever changed, as `agent` would have found it after the record `seq`.
 pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
     let (mut files, mut places) = (Vec::<FileChange>::new(), HashMap::<&str, usize>::new());
     for (at, set) in state.history.iter().enumerate() {
-        if set.files.isolated && (agent.id.is_none() || agent.changes.binary_search(&at).is_err()) {
+        if set.files.isolated && (agent.id == MAIN || agent.changes.binary_search(&at).is_err()) {
             continue;
         }
         for change in &set.files.changes {

@@ -1,6 +1,6 @@
-//! Numbers as people read them. All arithmetic is in integers, which keeps float formatting out of the download.
+//! Numbers as people read them.
 
-use braid_shared::Usage;
+use braid_shared::{Usage, money};
 
 /// `tenths` with one decimal, unless that is zero or the number is large.
 fn decimal(tenths: u64) -> String {
@@ -36,29 +36,6 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
-/// Such as "$0.09", with four decimals below a cent.
-pub fn dollars(micro_usd: u64) -> String {
-    match micro_usd {
-        1..10_000 => format!("$0.{:04}", micro_usd.div_ceil(100)),
-        _ => {
-            let cents = micro_usd.saturating_add(5000) / 10_000;
-            format!("${}.{:02}", cents / 100, cents % 100)
-        }
-    }
-}
-
-/// Millionths of a dollar as the exact number of dollars, which [`parse_dollars`] reads back.
-pub fn exact_dollars(micro_usd: u64) -> String {
-    let number = format!("{}.{:06}", micro_usd / 1_000_000, micro_usd % 1_000_000);
-    number.trim_end_matches('0').trim_end_matches('.').into()
-}
-
-/// Reads an amount such as "2.50" as millionths of a dollar.
-pub fn parse_dollars(amount: &str) -> Option<u64> {
-    let (whole, fraction) = amount.split_once('.').unwrap_or((amount, ""));
-    format!("{whole}{fraction:0<6}").parse().ok().filter(|_| fraction.len() <= 6)
-}
-
 /// Such as "1 step" or "2 steps".
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -74,5 +51,10 @@ pub fn usage(usage: &Usage) -> String {
     let used = (usage.tokens() > 0).then(|| tokens(usage.tokens()));
     let share = usage.cached.saturating_mul(100).checked_div(usage.input).filter(|_| usage.cached > 0);
     let cached = share.map(|share| format!("{share}% cached"));
-    join(&[used, cached, usage.micro_usd.map(dollars)].map(Option::unwrap_or_default))
+    join(&[used, cached, usage.micro_usd.map(money::display)].map(Option::unwrap_or_default))
+}
+
+/// Marks figures that are partly Braid's estimate, because a provider reported no usage.
+pub fn mark_estimate(figures: String, is_estimated: bool) -> String {
+    if is_estimated && !figures.is_empty() { format!("{figures} (estimated)") } else { figures }
 }

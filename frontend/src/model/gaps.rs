@@ -26,8 +26,8 @@ pub fn grouped<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<GapGroup<'a>>
 fn reason(kind: GapKind) -> &'static str {
     match kind {
         GapKind::NotKept => "Files whose content was too large to keep, or unreadable",
-        GapKind::Rebuildable => "Folders that your tools can make again",
-        GapKind::Repository => "Commits, branches and the index, which git restores",
+        GapKind::Rebuildable => "Folders that Braid takes for caches or virtual environments, and keeps no history of",
+        GapKind::Repository => "Changes inside these .git folders stay as they are",
         GapKind::Outside => "Paths outside the workspace",
         GapKind::Unwatched => "Programs or folders that could not be watched",
         GapKind::Tool => "Tools, such as an MCP server's, whose changes are not covered",

@@ -17,12 +17,13 @@ pub mod table;
 pub mod terminal;
 pub mod timeline;
 pub mod trajectory;
+pub mod words;
 
 #[cfg(test)]
 mod tests;
 
-pub use session::{Session, Topic};
-pub use status::Status;
+pub use session::{DraftId, Session, Topic};
+pub use status::{Status, holds_up};
 
 /// Appends text to HTML so that it stays text, in an element or in a quoted attribute.
 pub fn escape(html: &mut String, text: &str) {

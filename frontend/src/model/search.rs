@@ -1,7 +1,7 @@
 //! Finds steps, in any agent, by their tool, arguments, result or the words that led to them.
 
 use super::Session;
-use braid_shared::{CallId, MAIN};
+use braid_shared::{AgentId, CallId, MAIN};
 use serde_json::Value;
 
 fn mentions(value: &Value, has: &dyn Fn(&str) -> bool) -> bool {
@@ -17,7 +17,7 @@ fn mentions(value: &Value, has: &dyn Fn(&str) -> bool) -> bool {
 pub fn steps(session: &Session, query: &str, limit: usize) -> Vec<CallId> {
     let (state, query) = (&session.state, query.trim().to_lowercase());
     let has = |text: &str| text.to_lowercase().contains(&query);
-    let agents = std::iter::once(MAIN).chain(state.sub_agents.iter().copied().map(Some));
+    let agents = std::iter::once(MAIN).chain(state.sub_agents.iter().copied().map(AgentId::Task));
     let calls = agents.filter_map(|id| state.agent(id)).flat_map(|agent| &agent.steps).filter_map(|id| state.call(*id));
     let found = calls.filter(|call| {
         has(&call.request.tool_name)

@@ -1,8 +1,9 @@
 //! The open session: it applies each frame of the stream, then says what changed.
 
-use super::{chat::Chat, timeline::Timeline, trajectory::TrajectoryStore};
+use super::{chat::Chat, format, timeline::Timeline, trajectory::TrajectoryStore};
 use braid_shared::state::{Call, Entry, Reply};
-use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State};
+use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, money};
+use std::collections::HashSet;
 
 /// Something that a view can follow. Each is small, so that an event redraws the same amount in any session.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,6 +55,11 @@ pub enum Topic {
 }
 
 impl Topic {
+    /// Every topic that concerns an agent.
+    fn all_of(agent: AgentId) -> [Self; 4] {
+        [Self::Roster, Self::Status(agent), Self::Agent(agent), Self::Draft(agent)]
+    }
+
     /// Whether it names a part of one session, and so means nothing in the next.
     pub fn is_part(self) -> bool {
         use Topic::*;
@@ -75,6 +81,8 @@ pub struct Session {
     pub chat: Chat,
     /// What each agent did when.
     pub timeline: Timeline,
+    /// The agents for which a provider has left out usage.
+    estimated: HashSet<AgentId>,
     interruptions: u32,
 }
 
@@ -95,67 +103,80 @@ impl Session {
         let before = self.trajectories.selection();
         change(self, changed);
         let after = self.trajectories.selection();
-        changed.extend((before != after).then_some(Topic::Selection));
+        if before != after {
+            changed.push(Topic::Selection);
+        }
         if before.tab != after.tab {
             changed.extend([Topic::Status(before.tab), Topic::Status(after.tab)]);
         }
     }
 
     fn record(&mut self, record: &Record, changed: &mut Vec<Topic>) {
-        let (status, waiting) = (self.state.status(), self.state.pending_approvals.len());
-        let suspended = self.state.suspended.is_some();
+        let status_before = self.state.status();
+        let waiting_before = self.state.pending_approvals.len();
+        let was_suspended = self.state.suspended.is_some();
+
+        self.fold(record, changed);
+
+        self.changed_by_event(record, changed);
+        if status_before != self.state.status() {
+            changed.push(Topic::Session);
+        }
+        if waiting_before != self.state.pending_approvals.len() {
+            changed.extend([Topic::Approvals, Topic::Roster, Topic::Status(record.agent)]);
+        }
+        // A run that starts ends every agent's pause.
+        if was_suspended != self.state.suspended.is_some() || matches!(record.event, Event::RunStarted) {
+            changed.extend(self.trajectories.live_agents().flat_map(Topic::all_of));
+        }
+    }
+
+    fn fold(&mut self, record: &Record, changed: &mut Vec<Topic>) {
         // An interruption is recorded when the session is next opened, which may be days after the work stopped.
         if matches!(record.event, Event::Interrupted(_)) {
             self.interruptions += 1;
         } else {
             self.timeline.advance(record.at, &self.state);
         }
+        if matches!(&record.event, Event::AssistantMessage(message) if message.usage_estimated) {
+            self.estimated.insert(record.agent);
+        }
         self.state.apply(record);
         self.trajectories.route(record, &self.state);
         self.chat.group_messages_into_tasks(record, &self.state, changed);
         self.timeline.apply(record, &self.state);
+    }
 
+    fn changed_by_event(&self, record: &Record, changed: &mut Vec<Topic>) {
         let agent = record.agent;
         changed.extend([Topic::Agent(agent), Topic::Draft(agent)]);
-        changed.extend((status != self.state.status()).then_some(Topic::Session));
-        if waiting != self.state.pending_approvals.len() {
-            changed.extend([Topic::Approvals, Topic::Roster, Topic::Status(agent)]);
-        }
-        if suspended != self.state.suspended.is_some() {
-            changed.push(Topic::Roster);
-            changed.extend(
-                self.trajectories.live_agents().flat_map(|id| [Topic::Status(id), Topic::Agent(id), Topic::Draft(id)]),
-            );
-        }
-        let mut touch = |id: CallId| {
-            changed.push(Topic::Call(id));
-            if self.state.agent(Some(id)).is_some() {
-                changed.extend([
-                    Topic::Roster,
-                    Topic::Status(Some(id)),
-                    Topic::Agent(Some(id)),
-                    Topic::Draft(Some(id)),
-                ]);
-            }
-        };
         match &record.event {
             Event::ToolCall(call) => {
-                touch(call.tool_call_id);
-                changed.extend((call.tool_name == braid_shared::WRITE_TODOS).then_some(Topic::Session));
+                self.call_changed(call.tool_call_id, changed);
+                if call.tool_name == braid_shared::WRITE_TODOS {
+                    changed.push(Topic::Session);
+                }
             }
-            Event::ToolStarted(started) => touch(started.tool_call_id),
-            Event::ToolCallResult(result) => touch(result.tool_call_id),
-            Event::ApprovalRequested(request) => touch(request.tool_call_id),
+            Event::ToolStarted(started) => self.call_changed(started.tool_call_id, changed),
+            Event::ToolCallResult(result) => self.call_changed(result.tool_call_id, changed),
+            Event::ApprovalRequested(request) => self.call_changed(request.tool_call_id, changed),
             Event::ApprovalResolved(resolved) => {
-                self.state.approval(resolved.approval_id).into_iter().for_each(|it| touch(it.request.tool_call_id));
+                if let Some(approval) = self.state.approval(resolved.approval_id) {
+                    self.call_changed(approval.request.tool_call_id, changed);
+                }
             }
             Event::FilesChanged(files) => {
-                files.tool_call_id.into_iter().for_each(touch);
+                if let Some(call) = files.tool_call_id {
+                    self.call_changed(call, changed);
+                }
                 changed.push(Topic::Files);
             }
             Event::Undone(_) | Event::Redone(_) => changed.extend([Topic::Files, Topic::Status(agent)]),
             Event::AssistantMessage(_) | Event::Compacted(_) => changed.push(Topic::Usage),
             Event::AgentStarted(_) => changed.extend([Topic::Roster, Topic::Status(agent)]),
+            Event::AgentPaused(_) | Event::AgentResumed => {
+                changed.extend([Topic::Session, Topic::Roster, Topic::Status(agent)]);
+            }
             Event::RunStarted | Event::RunFinished(_) => changed.extend([Topic::Session, Topic::Status(agent)]),
             Event::SessionStarted(_)
             | Event::SettingsChanged(_)
@@ -168,14 +189,46 @@ impl Session {
         }
     }
 
-    /// An agent's place among all, where the main agent is 0. Ids are minted in order, so it can be searched for.
-    pub fn place_of(&self, id: AgentId) -> usize {
-        id.and_then(|id| self.state.sub_agents.binary_search(&id).ok()).map_or(0, |at| at + 1)
+    /// A change to a `task` call is also one to its sub-agent.
+    fn call_changed(&self, id: CallId, changed: &mut Vec<Topic>) {
+        changed.push(Topic::Call(id));
+        if self.state.agent(id).is_some() {
+            changed.extend(Topic::all_of(AgentId::Task(id)));
+        }
     }
 
-    /// The agent in that place, or the last one.
-    pub fn agent_at(&self, place: usize) -> AgentId {
-        place.min(self.state.sub_agents.len()).checked_sub(1).map(|at| self.state.sub_agents[at])
+    /// Whether some of an agent's usage is Braid's estimate.
+    pub fn is_usage_estimated(&self, id: AgentId) -> bool {
+        self.estimated.contains(&id)
+    }
+
+    /// What all agents have used, beside the budget where the two can be compared.
+    pub fn total_usage(&self) -> String {
+        let state = &self.state;
+        let mut figures = format::usage(&state.usage);
+        // The budget limits one run, so it only stands beside a total that is all of this run's.
+        if let Some(limit) = state.settings.budget.without_zeros().micro_usd
+            && state.usage.micro_usd.is_some()
+            && state.usage == state.run_usage
+        {
+            figures += &format!(" of {}", money::display(limit));
+        }
+        format::mark_estimate(figures, !self.estimated.is_empty())
+    }
+
+    /// An agent's position among all, where the main agent is 0.
+    pub fn position_of(&self, id: AgentId) -> usize {
+        // Ids are minted in order, so the list is sorted.
+        let index = id.task().and_then(|task| self.state.sub_agents.binary_search(&task).ok());
+        index.map_or(0, |index| index + 1)
+    }
+
+    /// The agent at that position, or the last one.
+    pub fn agent_at(&self, position: usize) -> AgentId {
+        match position.min(self.state.sub_agents.len()) {
+            0 => AgentId::Main,
+            position => AgentId::Task(self.state.sub_agents[position - 1]),
+        }
     }
 
     /// The call on show in the trajectory pane.
@@ -192,9 +245,23 @@ impl Session {
         }
     }
 
-    /// Identifies the reply that an agent is streaming, so that the next is never taken for more of it.
-    pub fn draft_id(&self, id: AgentId) -> Option<(usize, Option<u32>, u32)> {
+    /// Identifies the reply that an agent is streaming.
+    pub fn draft_id(&self, id: AgentId) -> Option<DraftId> {
         let agent = self.state.agent(id)?;
-        Some((agent.entries.len(), agent.retrying.as_ref().map(|retry| retry.attempt), self.interruptions))
+        Some(DraftId {
+            entries: agent.entries.len(),
+            attempt: agent.retrying.as_ref().map(|retry| retry.attempt),
+            is_paused: agent.pause.is_some(),
+            interruptions: self.interruptions,
+        })
     }
+}
+
+/// Differs from one streamed reply to the next, so that a new reply is never taken for more of the last.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub struct DraftId {
+    entries: usize,
+    attempt: Option<u32>,
+    is_paused: bool,
+    interruptions: u32,
 }

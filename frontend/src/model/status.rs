@@ -1,8 +1,8 @@
 //! Where an agent or a call stands, and what it is doing, in the words that the page shows.
 
-use super::{Session, format, trajectory::has_failed};
+use super::{Session, format, words};
 use braid_shared::event::Merge;
-use braid_shared::state::{Agent, AgentStatus, Approval, Call};
+use braid_shared::state::{Agent, AgentStatus, Approval, Call, CallStatus};
 use braid_shared::{AgentId, Outcome, text};
 
 const ACTIVITY_BYTES: usize = 300;
@@ -18,7 +18,7 @@ pub enum Status {
     Unmerged,
     /// It is at work.
     Running,
-    /// It is unfinished, and stands still until the session is resumed.
+    /// It is unfinished, and cannot go on for now.
     Paused,
     /// It has not begun.
     Queued,
@@ -43,7 +43,16 @@ impl Status {
 
     /// One word for it, which is also its class in the style sheets.
     pub fn name(self) -> &'static str {
-        ["waiting", "failed", "unmerged", "running", "paused", "queued", "cancelled", "done"][self as usize]
+        match self {
+            Self::Waiting => "waiting",
+            Self::Failed => "failed",
+            Self::Unmerged => "unmerged",
+            Self::Running => "running",
+            Self::Paused => "paused",
+            Self::Queued => "queued",
+            Self::Cancelled => "cancelled",
+            Self::Done => "done",
+        }
     }
 
     /// Its name for people.
@@ -56,6 +65,11 @@ impl Status {
     }
 }
 
+/// Whether a request keeps an agent waiting: the agent made it, or it is about the call that starts the agent.
+pub fn holds_up(approval: &Approval, agent: AgentId) -> bool {
+    approval.agent == agent || agent.task() == Some(approval.request.tool_call_id)
+}
+
 impl Session {
     /// The approvals that wait for an answer, oldest first.
     pub fn pending(&self) -> impl Iterator<Item = &Approval> {
@@ -64,14 +78,12 @@ impl Session {
 
     /// Where an agent stands.
     pub fn status(&self, id: AgentId) -> Status {
-        match self.state.agent(id).map_or(AgentStatus::Idle, |agent| agent.status) {
-            AgentStatus::Ended(Outcome::Completed) if self.unmerged(id).is_some() => Status::Unmerged,
-            AgentStatus::Ended(Outcome::Completed) => Status::Done,
-            AgentStatus::Ended(Outcome::Failed) => Status::Failed,
-            AgentStatus::Ended(Outcome::Cancelled) => Status::Cancelled,
-            _ if self.pending().any(|it| it.agent == id || Some(it.request.tool_call_id) == id) => Status::Waiting,
-            _ if self.state.suspended.is_some() => Status::Paused,
-            AgentStatus::Ended(Outcome::Paused) => Status::Paused,
+        let Some(agent) = self.state.agent(id) else { return Status::Queued };
+        match agent.status {
+            AgentStatus::Ended(outcome) if outcome != Outcome::Paused => self.ended_status(id, outcome),
+            _ if self.pending().any(|approval| holds_up(approval, id)) => Status::Waiting,
+            _ if agent.pause.is_some() || self.state.suspended.is_some() => Status::Paused,
+            AgentStatus::Ended(_) => Status::Paused,
             AgentStatus::Idle | AgentStatus::Queued => Status::Queued,
             AgentStatus::Running => Status::Running,
         }
@@ -79,33 +91,41 @@ impl Session {
 
     /// What became of a sub-agent's worktree, if its merge failed or left conflicts.
     pub fn unmerged(&self, id: AgentId) -> Option<&Merge> {
-        let merge = self.state.call(id?)?.result.as_ref()?.merge.as_deref();
+        let merge = self.state.call(id.task()?)?.result.as_ref()?.merge.as_deref();
         merge.filter(|merge| merge.error.is_some() || !merge.conflicts.is_empty())
     }
 
     /// Where a call stands.
     pub fn call_status(&self, call: &Call) -> Status {
-        match &call.result {
-            Some(result) if has_failed(result) => Status::Failed,
-            Some(result) if result.outcome == Some(Outcome::Cancelled) => Status::Cancelled,
-            Some(_) if self.unmerged(Some(call.id())).is_some() => Status::Unmerged,
-            Some(_) => Status::Done,
-            None if self.pending().any(|approval| approval.request.tool_call_id == call.id()) => Status::Waiting,
-            None if self.state.suspended.is_some() => Status::Paused,
-            None => Status::Running,
+        match self.state.call_status(call) {
+            CallStatus::Waiting => Status::Waiting,
+            CallStatus::Running => Status::Running,
+            CallStatus::Paused => Status::Paused,
+            CallStatus::Ended(outcome) => self.ended_status(AgentId::Task(call.id()), outcome),
+        }
+    }
+
+    fn ended_status(&self, id: AgentId, outcome: Outcome) -> Status {
+        match outcome {
+            Outcome::Completed if self.unmerged(id).is_some() => Status::Unmerged,
+            Outcome::Completed => Status::Done,
+            Outcome::Failed => Status::Failed,
+            Outcome::Cancelled => Status::Cancelled,
+            Outcome::Paused => Status::Paused,
         }
     }
 
     /// One line on what a sub-agent is doing, or on how it ended.
     pub fn activity(&self, agent: &Agent) -> Option<String> {
-        let line = |words: &str| {
-            text::headline(words.trim_start_matches(['#', ' ', '\n']), ACTIVITY_BYTES)
-                .replace("**", "")
-                .replace('`', "")
+        let line = |said: &str| {
+            text::headline(said.trim_start_matches(['#', ' ', '\n']), ACTIVITY_BYTES).replace("**", "").replace('`', "")
         };
-        if let Some(result) = &self.state.call(agent.id?)?.result {
+        if let Some(result) = &self.state.call(agent.id.task()?)?.result {
             let answer = agent.answer().filter(|_| !result.is_error);
             return Some(line(answer.unwrap_or(&result.result)));
+        }
+        if let Some(pause) = &agent.pause {
+            return Some(line(&words::paused(&pause.reason)));
         }
         if let Some(retry) = self.retry_note(agent.id) {
             return Some(retry);
@@ -114,9 +134,9 @@ impl Session {
             if let Some(name) = draft.calls.last().and_then(|call| call.tool_name.as_ref()) {
                 return Some(format!("Preparing {name}…"));
             }
-            let words = if draft.text.is_empty() { &draft.reasoning } else { &draft.text };
-            if !words.trim_start().is_empty() {
-                return Some(line(words));
+            let said = if draft.text.is_empty() { &draft.reasoning } else { &draft.text };
+            if !said.trim_start().is_empty() {
+                return Some(line(said));
             }
         }
         match agent.steps.last().and_then(|id| self.state.call(*id)) {

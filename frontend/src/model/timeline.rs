@@ -1,7 +1,7 @@
 //! What each agent was doing when, on a clock that only runs while the session does.
 
 use braid_shared::state::{AgentStatus, SessionStatus};
-use braid_shared::{AgentId, Event, Millis, Record, State};
+use braid_shared::{AgentId, Event, MAIN, Millis, Record, State};
 use std::collections::HashMap;
 
 /// A lane is drawn in this many parts.
@@ -19,7 +19,7 @@ pub enum Activity {
     Tool,
     /// It waits for the user's approval.
     Waiting,
-    /// It waits for a free place.
+    /// It waits for its turn under `max_parallel`.
     Queued,
 }
 
@@ -49,7 +49,8 @@ pub struct Lane {
     spans: Vec<Span>,
     running_steps: Vec<usize>,
     awaited_tasks: usize,
-    ended_a_wait: bool,
+    /// Whether it was the last that its parent waited for.
+    held_up_parent: bool,
 }
 
 /// Every agent's time.
@@ -88,21 +89,29 @@ impl Timeline {
                 (true, true) => {
                     lane.awaited_tasks = lane.awaited_tasks.saturating_sub(1);
                     let last = lane.awaited_tasks == 0 && lane.running_steps.is_empty();
-                    self.lanes.entry(Some(call.id())).or_default().ended_a_wait = last;
+                    self.lanes.entry(AgentId::Task(call.id())).or_default().held_up_parent = last;
                 }
             }
             if call.is_task() {
-                self.update(Some(call.id()), state);
+                self.update(AgentId::Task(call.id()), state);
             }
         }
         self.update(record.agent, state);
+        // A run that starts ends every agent's pause.
+        if matches!(record.event, Event::RunStarted) {
+            for task in &state.live_sub_agents {
+                self.update(AgentId::Task(*task), state);
+            }
+        }
     }
 
-    fn update(&mut self, id: AgentId, state: &State) -> Option<()> {
-        let (agent, lane) = (state.agent(id)?, self.lanes.entry(id).or_default());
+    fn update(&mut self, id: AgentId, state: &State) {
+        let Some(agent) = state.agent(id) else { return };
+        let lane = self.lanes.entry(id).or_default();
         let mut pending = state.pending_approvals.iter().filter_map(|id| state.approval(*id));
         let asking = pending.find(|it| it.agent == id).and_then(|it| state.call(it.request.tool_call_id)?.step);
         let now = match (agent.status, asking, lane.running_steps.first()) {
+            _ if agent.pause.is_some() => None,
             (AgentStatus::Queued, ..) => Some((Activity::Queued, 0)),
             (AgentStatus::Idle | AgentStatus::Ended(_), ..) => None,
             (_, Some(step), _) => Some((Activity::Waiting, step)),
@@ -111,10 +120,11 @@ impl Timeline {
         };
         let open = lane.spans.last_mut().filter(|span| span.end == u64::MAX);
         if open.as_ref().map(|span| (span.activity, span.step)) != now {
-            open.into_iter().for_each(|span| span.end = self.clock);
+            if let Some(span) = open {
+                span.end = self.clock;
+            }
             lane.spans.extend(now.map(|(activity, step)| Span { activity, step, start: self.clock, end: u64::MAX }));
         }
-        Some(())
     }
 
     /// An agent's lane.
@@ -124,8 +134,8 @@ impl Timeline {
 
     /// Whether an agent is on the critical path: it, and each ancestor, was the last that its parent waited for.
     pub fn is_critical(&self, id: AgentId, state: &State) -> bool {
-        let held_up = |id| self.lane(id).is_some_and(|lane| lane.ended_a_wait);
-        !state.sub_agents.is_empty() && state.lineage(id).all(|agent| agent.id.is_none() || held_up(agent.id))
+        let held_up = |id| self.lane(id).is_some_and(|lane| lane.held_up_parent);
+        !state.sub_agents.is_empty() && state.lineage(id).all(|agent| agent.id == MAIN || held_up(agent.id))
     }
 }
 
@@ -142,10 +152,14 @@ impl Lane {
         while let Some(first) = rest.first() {
             let start = place(first.start);
             // Spans that begin within one bar's width are drawn as two at most: a tool, and the last of them.
-            let (crowd, later) = rest.split_at(rest.partition_point(|span| place(span.start) < start + MIN_BAR));
+            let (cluster, later) = rest.split_at(rest.partition_point(|span| place(span.start) < start + MIN_BAR));
             let bar = |span: &Span| Span { start, end: place(span.end).max(start + MIN_BAR), ..*span };
-            let (last, earlier) = crowd.split_last().unwrap_or((first, &[]));
-            (if last.activity == Activity::Tool { &mut tools } else { &mut bars }).push(bar(last));
+            let (last, earlier) = cluster.split_last().unwrap_or((first, &[]));
+            if last.activity == Activity::Tool {
+                tools.push(bar(last));
+            } else {
+                bars.push(bar(last));
+            }
             tools.extend(earlier.iter().take(4).find(|span| span.activity == Activity::Tool).map(bar));
             rest = later;
         }

@@ -12,6 +12,12 @@ pub struct StackFrame {
     pub started: bool,
 }
 
+impl StackFrame {
+    fn agent(&self) -> AgentId {
+        AgentId::Task(self.id)
+    }
+}
+
 /// One agent's steps.
 #[derive(Default, PartialEq, Debug)]
 pub struct Trajectory {
@@ -56,10 +62,10 @@ impl Default for TrajectoryStore {
 
 impl TrajectoryStore {
     /// Turns a record, which `state` already includes, into the store's actions.
-    pub fn route(&mut self, record: &Record, state: &State) -> Option<()> {
+    pub fn route(&mut self, record: &Record, state: &State) {
         match &record.event {
             Event::ToolCall(request) => {
-                let call = state.call(request.tool_call_id)?;
+                let Some(call) = state.call(request.tool_call_id) else { return };
                 self.add_tool_execution_to_agent(record.agent, call.id());
                 if call.is_task() {
                     self.create_agent_trajectory(call.id());
@@ -67,27 +73,31 @@ impl TrajectoryStore {
                 }
             }
             Event::AgentStarted(_) => {
-                self.sub_agent_stack.iter_mut().find(|frame| Some(frame.id) == record.agent)?.started = true;
-                self.follow();
+                let own_frame = self.sub_agent_stack.iter_mut().find(|frame| frame.agent() == record.agent);
+                if let Some(frame) = own_frame {
+                    frame.started = true;
+                    self.follow();
+                }
             }
             Event::ToolCallResult(result) => {
-                let call = state.call(result.tool_call_id)?;
+                let Some(call) = state.call(result.tool_call_id) else { return };
                 if call.is_task() {
                     self.exit_sub_agent(call.id());
                     self.complete_agent_trajectory(call.id());
                 }
-                if has_failed(result) {
-                    self.trajectories.get_mut(&call.agent)?.failed.push(call.step?);
+                if result.ending() == Outcome::Failed
+                    && let Some(trajectory) = self.trajectories.get_mut(&call.agent)
+                {
+                    trajectory.failed.extend(call.step);
                 }
             }
             _ => {}
         }
-        Some(())
     }
 
     /// Gives a sub-agent a trajectory, and so a tab.
     pub fn create_agent_trajectory(&mut self, id: CallId) {
-        self.trajectories.entry(Some(id)).or_default();
+        self.trajectories.entry(AgentId::Task(id)).or_default();
     }
 
     /// Puts a sub-agent on top of the stack.
@@ -98,7 +108,7 @@ impl TrajectoryStore {
 
     /// Adds a step to the agent of that id. Its frame may be at any depth, since parallel sub-agents interleave.
     pub fn add_tool_execution_to_agent(&mut self, id: AgentId, execution: CallId) {
-        let routed = id == MAIN || self.sub_agent_stack.iter().any(|frame| Some(frame.id) == id);
+        let routed = id == MAIN || self.sub_agent_stack.iter().any(|frame| frame.agent() == id);
         if let Some(trajectory) = self.trajectories.get_mut(&id).filter(|_| routed) {
             trajectory.executions.push(execution);
         }
@@ -112,7 +122,7 @@ impl TrajectoryStore {
 
     /// Marks a sub-agent's trajectory as ended.
     pub fn complete_agent_trajectory(&mut self, id: CallId) {
-        if let Some(trajectory) = self.trajectories.get_mut(&Some(id)) {
+        if let Some(trajectory) = self.trajectories.get_mut(&AgentId::Task(id)) {
             trajectory.completed = true;
         }
     }
@@ -120,7 +130,7 @@ impl TrajectoryStore {
     /// Follows the top of the stack, passing over queued sub-agents, which have nothing to show yet.
     fn follow(&mut self) {
         let top = self.sub_agent_stack.iter().rfind(|frame| frame.started).or(self.sub_agent_stack.last());
-        self.followed = top.map(|frame| frame.id);
+        self.followed = top.map_or(MAIN, StackFrame::agent);
     }
 
     /// An agent's trajectory.
@@ -130,7 +140,7 @@ impl TrajectoryStore {
 
     /// The main agent and every sub-agent that has not ended.
     pub fn live_agents(&self) -> impl Iterator<Item = AgentId> {
-        std::iter::once(MAIN).chain(self.sub_agent_stack.iter().map(|frame| Some(frame.id)))
+        std::iter::once(MAIN).chain(self.sub_agent_stack.iter().map(StackFrame::agent))
     }
 
     /// The tab and step on show.
@@ -154,9 +164,4 @@ impl TrajectoryStore {
         self.picked_tab = None;
         self.trajectories.values_mut().for_each(|trajectory| trajectory.picked_step = None);
     }
-}
-
-/// Whether a call went wrong. One that the user stopped did not.
-pub fn has_failed(result: &braid_shared::event::ToolCallResult) -> bool {
-    result.outcome != Some(Outcome::Cancelled) && (result.is_error || result.exit_code.is_some_and(|code| code != 0))
 }

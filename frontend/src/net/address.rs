@@ -41,7 +41,8 @@ impl Route {
         let value = |name| parameter(fragment, name);
         Self {
             session: value("session").and_then(|id| id.parse().ok()),
-            tab: value("tab").and_then(|tab| if tab == "main" { Some(MAIN) } else { tab.parse().ok().map(Some) }),
+            tab: value("tab")
+                .and_then(|tab| if tab == "main" { Some(MAIN) } else { tab.parse().ok().map(AgentId::Task) }),
             step: value("step").and_then(|step| step.parse::<usize>().ok()?.checked_sub(1)),
         }
     }
@@ -51,7 +52,7 @@ impl Route {
         let parts = [
             (!api.is_empty()).then(|| format!("api={}", encode(api))),
             self.session.as_ref().map(|id| format!("session={id}")),
-            self.tab.map(|tab| tab.map_or("tab=main".into(), |id| format!("tab={id}"))),
+            self.tab.map(|tab| format!("tab={tab}")),
             self.step.map(|step| format!("step={}", step + 1)),
         ];
         ["#", &parts.into_iter().flatten().collect::<Vec<_>>().join("&")].concat()

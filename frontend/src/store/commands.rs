@@ -5,7 +5,7 @@ use crate::net::api::{self, Failure, json, parse};
 use crate::net::{browser, slots};
 use braid_shared::api::{Created, Fork, ProviderChoice, SendMessage, SessionOptions, Setup, Stop, Trust};
 use braid_shared::event::Decision;
-use braid_shared::{AgentId, ApprovalId, CallId, Text};
+use braid_shared::{ApprovalId, CallId, Text};
 use gloo_net::http::Method;
 use wasm_bindgen::JsValue;
 
@@ -50,9 +50,14 @@ fn post(rest: &str, body: JsValue) {
     request(Method::POST, path(rest), body, Box::new(close_dialog));
 }
 
-/// Stops one sub-agent, or every agent.
-pub fn stop(sub_agent_task_id: AgentId) {
-    post("/stop", json(&Stop { sub_agent_task_id }));
+/// Stops one sub-agent.
+pub fn stop_sub_agent(task: CallId) {
+    post("/stop", json(&Stop { sub_agent_task_id: Some(task) }));
+}
+
+/// Stops every agent.
+pub fn stop_all() {
+    post("/stop", json(&Stop::default()));
 }
 
 /// Stops every agent, and leaves the dialog open.

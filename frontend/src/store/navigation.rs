@@ -101,7 +101,7 @@ fn last_step(tab: AgentId) -> usize {
 pub fn move_tab(by: isize) {
     let tab = {
         let session = session(&[]);
-        session.agent_at(session.place_of(session.trajectories.selection().tab).saturating_add_signed(by))
+        session.agent_at(session.position_of(session.trajectories.selection().tab).saturating_add_signed(by))
     };
     pick(tab, None);
 }

@@ -127,7 +127,7 @@ pub fn icon(status: Status) -> AnyView {
 
 /// The class that gives an agent its colour.
 pub fn hue(id: AgentId) -> String {
-    let place = store::session(&[]).place_of(id).checked_sub(1);
+    let place = store::session(&[]).position_of(id).checked_sub(1);
     place.map_or("hue-main".into(), |place| format!("hue-{}", place % 8))
 }
 

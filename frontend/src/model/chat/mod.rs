@@ -7,7 +7,7 @@ pub use rewind::{describe_rewind, still_stands};
 use super::Topic;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::{Call, Entry};
-use braid_shared::{CallId, Event, Outcome, Record, State};
+use braid_shared::{CallId, Event, MAIN, Outcome, Record, State};
 use std::collections::HashMap;
 
 /// A todo that was in progress, and how much was done under it.
@@ -66,7 +66,7 @@ impl Chat {
     /// Drops a message that has a `sub_agent_task_id`, and puts any other under the todo that is in progress.
     /// `state` already includes the message.
     pub fn group_messages_into_tasks(&mut self, message: &Record, state: &State, changed: &mut Vec<Topic>) {
-        if message.agent.is_some() {
+        if message.agent != MAIN {
             return;
         }
         changed.push(Topic::Chat);

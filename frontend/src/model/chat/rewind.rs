@@ -14,7 +14,7 @@ impl Chat {
 
     /// Whether a rewind has taken back the call that led to a sub-agent.
     pub fn is_rewound(&self, id: AgentId, state: &State) -> bool {
-        let first_call = state.lineage(id).filter_map(|agent| state.call(agent.id?)).last();
+        let first_call = state.lineage(id).filter_map(|agent| state.call(agent.id.task()?)).last();
         first_call.is_some_and(|call| !self.is_in_force(call.entry))
     }
 

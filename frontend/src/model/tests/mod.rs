@@ -7,6 +7,7 @@ mod rewind;
 mod session;
 
 use super::Session;
+use braid_shared::AgentId::Task;
 use braid_shared::event::{AgentStarted, AssistantMessage, RunFinished, ToolCall, UserMessage};
 use braid_shared::{AgentId, CallId, Delta, DeltaKind, Event, Frame, MAIN, Outcome, Record};
 use proptest::test_runner::{Config, RngSeed};
@@ -64,7 +65,7 @@ impl Script {
 
     fn start(&mut self, id: CallId) {
         let started: AgentStarted = serde_json::from_value(json!({"model": "test/model"})).unwrap();
-        self.record(Some(id), Event::AgentStarted(started));
+        self.record(Task(id), Event::AgentStarted(started));
     }
 
     fn end(&mut self, id: CallId, is_error: bool) {
@@ -80,6 +81,6 @@ impl Script {
     }
 
     fn finish(&mut self) {
-        self.record(MAIN, Event::RunFinished(RunFinished { outcome: Outcome::Completed, message: "".into() }));
+        self.record(MAIN, Event::RunFinished(RunFinished::new(Outcome::Completed, None)));
     }
 }

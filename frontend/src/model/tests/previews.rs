@@ -75,10 +75,13 @@ fn a_table_reads_quotes_and_windows_line_ends() {
 fn numbers_read_well_and_no_cost_is_invented() {
     let usage = Usage { input: 40_000, output: 8250, cached: 28_400, ..Usage::default() };
     assert_eq!(format::usage(&usage), "48.2k tokens · 71% cached");
-    assert_eq!([90_000, 1_999_000, 1201].map(format::dollars), ["$0.09", "$2.00", "$0.0013"]);
+    assert_eq!([90_000, 1_999_000, 1201].map(braid_shared::money::display), ["$0.09", "$2.00", "$0.0013"]);
     assert_eq!([3, 1450, 125_000].map(format::duration), ["3 ms", "1.4 s", "2 min 5 s"]);
-    assert_eq!(["2.5", "10", "1,5", "-1"].map(format::parse_dollars), [Some(2_500_000), Some(10_000_000), None, None]);
-    assert_eq!([2_500_000, 10_000_000, 0].map(format::exact_dollars), ["2.5", "10", "0"]);
+    assert_eq!(
+        ["2.5", "10", "1,5", "-1"].map(braid_shared::money::parse),
+        [Some(2_500_000), Some(10_000_000), None, None]
+    );
+    assert_eq!([2_500_000, 10_000_000, 0].map(braid_shared::money::exact), ["2.5", "10", "0"]);
 }
 
 proptest! {

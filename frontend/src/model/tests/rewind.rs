@@ -3,6 +3,7 @@
 use super::Script;
 use crate::model::chat::{Content, describe_rewind, still_stands};
 use crate::model::{Status, blame, code};
+use braid_shared::AgentId::Task;
 use braid_shared::api::Authorship;
 use braid_shared::event::{Merge, Rewound, TodoStatus, UserMessage};
 use braid_shared::state::{Entry, RewindEntry};
@@ -62,14 +63,14 @@ fn a_rewind_folds_rows_away_and_taking_it_back_swaps_them_with_the_later_ones() 
     let (chat, state) = (&script.session.chat, &script.session.state);
     assert_eq!(script.texts(&chat.shown), ["Go", "You rewound the conversation", "Instead"]);
     assert_eq!(script.texts(&chat.folded_under(marker)), ["Second", "Answer", "…"]);
-    assert!(chat.is_rewound(Some(task), state) && still_stands(&rewind, state));
+    assert!(chat.is_rewound(Task(task), state) && still_stands(&rewind, state));
 
     script.rewind(rewind.seq, true);
     let (chat, state) = (&script.session.chat, &script.session.state);
     assert_eq!(script.texts(&chat.shown), ["Go", "Second", "Answer", "…", "You took back a rewind"]);
     assert_eq!(script.texts(&chat.folded_under(chat.rows.len() - 1)), ["You rewound the conversation", "Instead"]);
     assert!(chat.folded_under(marker).is_empty());
-    assert!(!chat.is_rewound(Some(task), state) && !still_stands(&rewind, state));
+    assert!(!chat.is_rewound(Task(task), state) && !still_stands(&rewind, state));
     for (index, entry) in state.main.entries.iter().enumerate() {
         if let Entry::Input(input) = entry {
             assert_eq!(chat.is_in_force(index), state.can_rewind_to(input.seq), "{}", input.text);
@@ -113,7 +114,7 @@ fn a_sub_agent_whose_merge_conflicts_is_not_done() {
         let mut result = script.session.state.call(task).unwrap().request.result("Done", false);
         result.merge = Some(Merge { conflicts, ..Merge::default() }.into());
         script.record(MAIN, Event::ToolCallResult(result));
-        script.session.status(Some(task))
+        script.session.status(Task(task))
     });
     assert_eq!(statuses, [Status::Done, Status::Unmerged]);
 }
@@ -123,7 +124,7 @@ fn lines_stand_beside_their_authors_as_far_as_the_page_goes() {
     let mut script = Script::started();
     script.say(MAIN, "");
     let task = script.delegate("<b>");
-    let step = script.step(Some(task), "a");
+    let step = script.step(Task(task), "a");
     let by_step = Authorship { lines: 2, tool_call_id: Some(step), sub_agent_task_id: Some(task), guessed: true };
     let runs = [Authorship { lines: 1, ..Authorship::default() }, by_step, by_step];
     let lines: Vec<_> = code::numbered("old\nnew", 1).collect();

@@ -3,9 +3,10 @@
 use super::{Script, seeded};
 use crate::model::chat::Content;
 use crate::model::timeline::Activity;
-use crate::model::{Session, Topic, files, search};
-use braid_shared::event::FilesChanged;
-use braid_shared::{CallId, Drafts, Event, FileChange, FileVersion, Frame, MAIN};
+use crate::model::{Session, Status, Topic, files, search};
+use braid_shared::AgentId::Task;
+use braid_shared::event::{AgentPaused, AssistantMessage, FilesChanged};
+use braid_shared::{CallId, Drafts, Event, FileChange, FileVersion, Frame, MAIN, Reason, Usage};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -22,15 +23,15 @@ fn interleave(plans: &[Vec<bool>], turns: &[usize]) -> Script {
         match (*moves, plans[*agent].get(step)) {
             (0, _) => script.start(id),
             (_, None) => {
-                script.say(Some(id), "Done");
+                script.say(Task(id), "Done");
                 script.end(id, false);
                 live.remove(at);
                 continue;
             }
-            (moves, _) if moves % 3 == 1 => script.stream(Some(id), "Look"),
+            (moves, _) if moves % 3 == 1 => script.stream(Task(id), "Look"),
             (moves, _) if moves % 3 == 2 => {
-                script.say(Some(id), "Looking");
-                *open = Some(script.call(Some(id), "read_file", json!({"file_path": format!("{agent}/{step}")})));
+                script.say(Task(id), "Looking");
+                *open = Some(script.call(Task(id), "read_file", json!({"file_path": format!("{agent}/{step}")})));
             }
             (_, Some(fails)) => script.end(open.take().unwrap(), *fails),
         }
@@ -56,7 +57,7 @@ proptest! {
     fn any_interleaving_gives_the_same_trajectories(plans in plans(), turns in prop::collection::vec(0..60usize, 60)) {
         let session = interleave(&plans, &turns).session;
         for (agent, (id, plan)) in session.state.sub_agents.iter().zip(&plans).enumerate() {
-            let trajectory = session.trajectories.of(Some(*id)).unwrap();
+            let trajectory = session.trajectories.of(Task(*id)).unwrap();
             let calls = trajectory.executions.iter().map(|id| session.state.call(*id).unwrap());
             let paths: Vec<_> = calls.map(|call| call.subject()).collect();
             prop_assert_eq!(paths, (0..plan.len()).map(|step| format!("{agent}/{step}")).collect::<Vec<_>>());
@@ -115,7 +116,7 @@ fn the_view_follows_the_top_of_the_stack_and_returns_to_main() {
         script.end(id, false);
         tabs.push(script.session.trajectories.selection().tab);
     }
-    assert_eq!(tabs, [Some(b), Some(b), Some(queued), MAIN]);
+    assert_eq!(tabs, [Task(b), Task(b), Task(queued), MAIN]);
 }
 
 #[test]
@@ -123,32 +124,32 @@ fn a_picked_step_stays_put_in_its_own_tab_until_the_jump_to_live() {
     let (mut script, a, b) = two_running();
     let shown =
         |script: &Script| (script.session.trajectories.selection().tab, script.session.trajectories.selection().step);
-    script.step(Some(a), "1");
-    script.session.trajectories.pick(Some(a), Some(0));
+    script.step(Task(a), "1");
+    script.session.trajectories.pick(Task(a), Some(0));
     for agent in [a, b, b] {
-        script.step(Some(agent), "more");
+        script.step(Task(agent), "more");
     }
     script.end(a, false);
-    assert_eq!(shown(&script), (Some(a), Some(0)));
-    script.session.trajectories.pick(Some(b), None);
-    assert_eq!(shown(&script), (Some(b), Some(1)));
-    script.session.trajectories.pick(Some(a), None);
-    script.session.trajectories.pick(Some(CallId(99)), Some(3));
-    assert_eq!(shown(&script), (Some(a), Some(0)));
+    assert_eq!(shown(&script), (Task(a), Some(0)));
+    script.session.trajectories.pick(Task(b), None);
+    assert_eq!(shown(&script), (Task(b), Some(1)));
+    script.session.trajectories.pick(Task(a), None);
+    script.session.trajectories.pick(Task(CallId(99)), Some(3));
+    assert_eq!(shown(&script), (Task(a), Some(0)));
     script.session.trajectories.jump_to_live();
-    assert_eq!(shown(&script), (Some(b), Some(1)));
+    assert_eq!(shown(&script), (Task(b), Some(1)));
 }
 
 #[test]
 fn a_reply_after_an_interruption_is_not_taken_for_more_of_the_lost_one() {
     let (mut script, a, _) = two_running();
-    script.stream(Some(a), "Half a rep");
-    let lost = script.session.draft_id(Some(a));
+    script.stream(Task(a), "Half a rep");
+    let lost = script.session.draft_id(Task(a));
     script.now = 1_000_000;
-    script.record(MAIN, Event::Interrupted(braid_shared::event::Interrupted { message: "Killed".into() }));
-    assert_eq!(script.session.status(Some(a)), crate::model::Status::Paused);
+    script.record(MAIN, Event::Interrupted(Reason::Crash.into()));
+    assert_eq!(script.session.status(Task(a)), Status::Paused);
     script.record(MAIN, Event::RunStarted);
-    assert_ne!(script.session.draft_id(Some(a)), lost);
+    assert_ne!(script.session.draft_id(Task(a)), lost);
     assert_eq!(script.session.timeline.length(script.now, &script.session.state), 0);
 }
 
@@ -166,7 +167,7 @@ fn messages_are_grouped_under_the_todo_in_progress() {
     script.step(MAIN, "b");
     plan(&mut script, "", "completed", "in_progress");
     let task = script.delegate("A");
-    script.say(Some(task), "Not for the chat");
+    script.say(Task(task), "Not for the chat");
     script.end(task, false);
     plan(&mut script, "", "completed", "completed");
     script.say(MAIN, "Answer");
@@ -196,12 +197,12 @@ fn messages_are_grouped_under_the_todo_in_progress() {
 fn an_event_announces_as_much_in_a_long_session_as_in_a_short_one() {
     let announced = |steps: usize| {
         let (mut script, a, _) = two_running();
-        (0..=steps).for_each(|_| _ = script.step(Some(a), "file"));
+        (0..=steps).for_each(|_| _ = script.step(Task(a), "file"));
         let (history, last) = script.frames.split_at(script.frames.len() - 3);
         let (mut session, mut changed) = (Session::default(), Vec::new());
         follow(&mut session, history);
         last.iter().for_each(|frame| session.apply(frame, &mut changed));
-        assert!(changed.contains(&Topic::Agent(Some(a))) && !changed.contains(&Topic::Chat));
+        assert!(changed.contains(&Topic::Agent(Task(a))) && !changed.contains(&Topic::Chat));
         changed.len()
     };
     assert_eq!(announced(3), announced(3000));
@@ -211,8 +212,8 @@ fn an_event_announces_as_much_in_a_long_session_as_in_a_short_one() {
 fn the_timeline_marks_whom_the_parent_waited_for_and_leaves_out_idle_time() {
     let (mut script, a, b) = two_running();
     script.now = 400;
-    script.say(Some(a), "");
-    let call = script.call(Some(a), "bash", json!({}));
+    script.say(Task(a), "");
+    let call = script.call(Task(a), "bash", json!({}));
     script.end(b, false);
     script.now = 994;
     script.end(call, false);
@@ -222,10 +223,10 @@ fn the_timeline_marks_whom_the_parent_waited_for_and_leaves_out_idle_time() {
     script.record(MAIN, Event::RunStarted);
 
     let Session { timeline, state, .. } = &script.session;
-    assert_eq!((timeline.is_critical(Some(a), state), timeline.is_critical(Some(b), state)), (true, false));
+    assert_eq!((timeline.is_critical(Task(a), state), timeline.is_critical(Task(b), state)), (true, false));
     assert_eq!(timeline.length(script.now, state), 994);
     let bars: Vec<_> =
-        timeline.lane(Some(a)).unwrap().bars(994).iter().map(|it| (it.activity, it.start, it.end)).collect();
+        timeline.lane(Task(a)).unwrap().bars(994).iter().map(|it| (it.activity, it.start, it.end)).collect();
     assert_eq!(bars, [(Activity::Model, 0, 400), (Activity::Model, 994, 1000), (Activity::Tool, 400, 994)]);
 }
 
@@ -234,16 +235,16 @@ fn a_lane_has_a_bounded_number_of_bars() {
     let (mut script, a, _) = two_running();
     for _ in 0..5000 {
         script.now += 10;
-        script.step(Some(a), "file");
+        script.step(Task(a), "file");
     }
-    assert!((100..400).contains(&script.session.timeline.lane(Some(a)).unwrap().bars(script.now).len()));
+    assert!((100..400).contains(&script.session.timeline.lane(Task(a)).unwrap().bars(script.now).len()));
 }
 
 #[test]
 fn search_finds_a_step_in_any_agent_and_letter_case() {
     let (mut script, a, b) = two_running();
-    script.step(Some(a), "other.txt");
-    let wanted = script.step(Some(b), "Отчёт.md");
+    script.step(Task(a), "other.txt");
+    let wanted = script.step(Task(b), "Отчёт.md");
     assert_eq!(search::steps(&script.session, " отчёт", 10), [wanted]);
     assert_eq!(search::steps(&script.session, " ", 10), []);
 }
@@ -253,10 +254,10 @@ fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
     let (mut script, a, b) = two_running();
     let version = |size: u64| Some(FileVersion { hash: Some(u128::from(size).into()), size, mode: 0o644, link: false });
     let mut write = |agent, path: &str, before, after, guessed| {
-        let tool_call_id = Some(script.step(Some(agent), path));
+        let tool_call_id = Some(script.step(Task(agent), path));
         let changes = vec![FileChange { path: path.into(), before, after }];
         script.record(
-            Some(agent),
+            Task(agent),
             Event::FilesChanged(FilesChanged { tool_call_id, guessed, changes, ..Default::default() }),
         );
         script.session.state.seq
@@ -276,4 +277,27 @@ fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
     assert_eq!(files::linked(state, "docs/a.md", "./../out/new.svg").map(|(_, version)| version), version(1));
     assert_eq!(files::last_written(state, first + 1).map(|change| &*change.path), Some("out/new.svg"));
     assert_eq!(files::linked(state, "a.md", "../out/new.svg"), None);
+}
+
+#[test]
+fn one_agent_pauses_with_its_reason_while_its_sibling_goes_on() {
+    let (mut script, a, b) = two_running();
+    let statuses = |script: &Script| [a, b].map(|id| script.session.status(Task(id)));
+    script.record(Task(a), Event::AgentPaused(AgentPaused { reason: Reason::TokenBudget { tokens: 500 } }));
+    assert_eq!(statuses(&script), [Status::Paused, Status::Running]);
+    let activity = script.session.activity(script.session.state.agent(a).unwrap());
+    assert_eq!(activity.as_deref(), Some("Paused. This run has used its budget of 500 tokens."));
+
+    script.record(Task(a), Event::AgentResumed);
+    assert_eq!(statuses(&script), [Status::Running, Status::Running]);
+}
+
+#[test]
+fn estimated_usage_is_marked_for_its_agent_and_in_the_total() {
+    let (mut script, a, b) = two_running();
+    let usage = Usage { input: 1200, ..Usage::default() };
+    let reply = AssistantMessage { usage, usage_estimated: true, ..Default::default() };
+    script.record(Task(a), Event::AssistantMessage(reply));
+    assert_eq!([a, b].map(|id| script.session.is_usage_estimated(Task(id))), [true, false]);
+    assert_eq!(script.session.total_usage(), "1.2k tokens (estimated)");
 }

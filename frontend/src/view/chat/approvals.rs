@@ -17,7 +17,7 @@ const SETTLE_MILLIS: u64 = 700;
 
 fn pending(of: Option<CallId>) -> Vec<u64> {
     let session = store::session(&[Topic::Approvals]);
-    let own = session.pending().filter(|it| of.is_none_or(|id| it.agent == of || it.request.tool_call_id == id));
+    let own = session.pending().filter(|it| of.is_none_or(|id| crate::model::holds_up(it, id.into())));
     own.take(SHOWN).map(|it| it.request.approval_id.0.into()).collect()
 }
 
@@ -43,7 +43,7 @@ fn in_full(id: ApprovalId) -> Option<AnyView> {
     let who = vec![
         swatch(approval.agent),
         span("name", &agent_name(approval.agent)),
-        span("", &request.reason),
+        span("", &crate::model::words::ask(request)),
         span("mono", path),
     ];
     let detail = request.detail.clone();
@@ -52,7 +52,7 @@ fn in_full(id: ApprovalId) -> Option<AnyView> {
     let for_session = Decision { for_session: true, ..Verdict::Approve.into() };
     let grant = button("", "Allow for this session", move || commands::decide(id, for_session.clone()));
     let further = vec![
-        view! { <div title=["Allows ", &request.grant].concat()>{grant}</div> }.into_any(),
+        view! { <div title=crate::model::words::grant(&request.grant)>{grant}</div> }.into_any(),
         opener("", "Respond", Dialog::Respond(id)),
     ];
     let place = move || fingerprint(&pending(None).iter().position(|other| *other == u64::from(id.0)));
@@ -72,7 +72,10 @@ pub fn on_card(task: CallId) -> AnyView {
                 subject = text::head(&request.detail, 240).into();
                 subject += if subject.len() < request.detail.len() { " … (in full under Approvals)" } else { "" };
             }
-            let asks = group("asks", vec![span("", &[&request.reason, ": "].concat()), span("mono plain", &subject)]);
+            let asks = group(
+                "asks",
+                vec![span("", &[&crate::model::words::ask(request), ": "].concat()), span("mono plain", &subject)],
+            );
             // Any request that comes or goes can move a card.
             let place = || fingerprint(&store::session(&[Topic::Approvals]).state.pending_approvals);
             Some(group("request", vec![asks, answers(request.approval_id, Vec::new(), place)]))

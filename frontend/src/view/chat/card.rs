@@ -21,7 +21,7 @@ pub fn TaskToolCallCard(
     #[prop(optional)]
     held: Option<Local>,
 ) -> impl IntoView {
-    let (agent, expanded) = (Some(id), Local::new(0));
+    let (agent, expanded) = (AgentId::Task(id), Local::new(0));
     let status = move || store::session(&[Topic::Status(agent)]).status(agent);
     let title = live(move || {
         let tag = tag(agent).map(|tag| span("tag", tag));
@@ -61,23 +61,23 @@ fn tag(id: AgentId) -> Option<&'static str> {
     let tags = [
         (agent.undone.is_some(), "undone"),
         (session.chat.is_rewound(id, state), "rewound"),
-        (state.call(id?)?.result.as_ref().is_some_and(|result| result.withdrawn), "withdrawn"),
+        (state.call(id.task()?)?.result.as_ref().is_some_and(|result| result.withdrawn), "withdrawn"),
         (agent.origin.is_some_and(|origin| origin.retry), "retry"),
         (agent.origin.is_some(), "continued"),
         (agent.isolated, "worktree"),
-        (state.call(id?)?.request.background, "background"),
+        (state.call(id.task()?)?.request.background, "background"),
     ];
     tags.into_iter().find_map(|(applies, tag)| applies.then_some(tag))
 }
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.
 pub fn ending_note(id: CallId) -> Option<AnyView> {
-    let session = store::session(&[Topic::Status(Some(id))]);
+    let session = store::session(&[Topic::Status(braid_shared::AgentId::Task(id))]);
     let mut lines = Vec::new();
     if session.state.call(id)?.result.as_ref()?.withdrawn {
         lines.push("This attempt gave nothing better, so the earlier result stands.".to_owned());
     }
-    let merge = session.unmerged(Some(id));
+    let merge = session.unmerged(braid_shared::AgentId::Task(id));
     if let Some(merge) = merge {
         lines.extend(merge.error.iter().map(|error| format!("Its worktree was not merged: {error}")));
         if !merge.conflicts.is_empty() {
@@ -119,10 +119,13 @@ fn progress(id: AgentId) -> Option<String> {
 
 /// What the user can do with a sub-agent now.
 pub fn controls(id: CallId) -> Vec<AnyView> {
-    let session = store::session(&[Topic::Status(Some(id)), Topic::Rewinds]);
+    let session = store::session(&[Topic::Status(braid_shared::AgentId::Task(id)), Topic::Rewinds]);
     let Some(agent) = session.state.agent(Some(id)).filter(|_| !store::read_only()) else { return Vec::new() };
     if agent.is_live() {
-        return vec![opener("", "Message", Dialog::Message(id)), button("", "Stop", move || commands::stop(Some(id)))];
+        return vec![
+            opener("", "Message", Dialog::Message(id)),
+            button("", "Stop", move || commands::stop_sub_agent(id)),
+        ];
     }
     // A tool that Braid cannot see into records no change, and the preview is where the user learns of that.
     let may_have_written = !agent.changes.is_empty()
@@ -132,8 +135,8 @@ pub fn controls(id: CallId) -> Vec<AnyView> {
         None => may_have_written.then(|| opener("", "Undo changes", Dialog::Undo(id))),
     };
     // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
-    let retry =
-        (!session.chat.is_rewound(Some(id), &session.state)).then(|| opener("", "Retry", Dialog::Retry(id, None)));
+    let retry = (!session.chat.is_rewound(braid_shared::AgentId::Task(id), &session.state))
+        .then(|| opener("", "Retry", Dialog::Retry(id, None)));
     // In their own group, these are new elements: a click meant for Stop never lands on one of them.
     vec![group("contents", vec![maybe(retry), maybe(undo)])]
 }

@@ -84,7 +84,7 @@ pub fn composer() -> AnyView {
         view! { <select aria-label="Mode" title=meaning on:change=set_mode>{modes}</select> }.into_any(),
         model,
         span("spacer", ""),
-        when(running, || button("primary", "Stop all", || commands::stop(None))),
+        when(running, || button("primary", "Stop all", commands::stop_all)),
         button("primary send", "Send", composer::send),
     ];
     view! {

@@ -29,7 +29,9 @@ const PROGRESS: [Status; Status::ALL.len()] = [
 /// A row's sub-agents by status, in the order of [`Status::ALL`].
 fn by_status(row: usize) -> [Vec<u64>; Status::ALL.len()] {
     let (session, mut groups) = (store::session(&[Topic::Roster]), Status::ALL.map(|_| Vec::new()));
-    calls_of(row, &mut |ids| ids.iter().for_each(|id| groups[session.status(Some(*id)) as usize].push(id.0.into())));
+    calls_of(row, &mut |ids| {
+        ids.iter().for_each(|id| groups[session.status(braid_shared::AgentId::Task(*id)) as usize].push(id.0.into()))
+    });
     groups
 }
 

@@ -11,7 +11,6 @@ mod transcript;
 
 use super::reactive::{live, switch, text, when};
 use super::widgets::{banner, button, empty, group, heading, live_span, menu, opener, paragraph};
-use crate::model::format;
 use crate::store::{self, Dialog, Link, Topic, commands};
 use braid_shared::{Mode, api::DEMO_MODEL, text::headline};
 use leptos::prelude::*;
@@ -60,12 +59,7 @@ fn title() -> String {
 }
 
 fn usage() -> String {
-    let state = &store::session(&[Topic::Usage, Topic::Session]).state;
-    let limit = state.settings.budget.micro_usd.filter(|_| state.usage.micro_usd.is_some());
-    // The budget limits one run, so it only stands beside a total that is all of this run's.
-    let limit =
-        limit.filter(|_| state.usage == state.run_usage).map(|limit| [" of ", &format::dollars(limit)].concat());
-    format::usage(&state.usage) + &limit.unwrap_or_default()
+    store::session(&[Topic::Usage, Topic::Session]).total_usage()
 }
 
 fn header() -> AnyView {

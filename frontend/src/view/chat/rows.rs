@@ -91,9 +91,10 @@ fn entry(at: usize, index: usize, toggled: Toggled) -> Option<AnyView> {
     Some(match session.state.main.entries.get(index)? {
         Entry::Input(input) => match input.source {
             Source::User => user_message(input, Some(index)),
-            Source::Report(id) => {
-                paragraph("marker", &format!("Received the report of {}", widgets::agent_name(Some(id))))
-            }
+            Source::Report(id) => paragraph(
+                "marker",
+                &format!("Received the report of {}", widgets::agent_name(braid_shared::AgentId::Task(id))),
+            ),
             Source::Notice | Source::Brief => aside("Note to the agent", &input.text),
         },
         Entry::Reply(reply) => {
@@ -109,8 +110,12 @@ fn entry(at: usize, index: usize, toggled: Toggled) -> Option<AnyView> {
             "marker",
             vec![aside("Context compacted: the model sees a summary of what is above", &compacted.summary)],
         ),
-        Entry::Halted(Outcome::Failed, reason) => banner("banner error", reason, Vec::new()),
-        Entry::Halted(Outcome::Paused, reason) => banner("banner warning", &["Paused. ", reason].concat(), Vec::new()),
+        Entry::Halted(Outcome::Failed, reason) => {
+            banner("banner error", &reason.as_ref().map(crate::model::words::reason).unwrap_or_default(), Vec::new())
+        }
+        Entry::Halted(Outcome::Paused, reason) => {
+            banner("banner warning", &crate::model::words::paused(reason.as_ref()?), Vec::new())
+        }
         Entry::Halted(..) => paragraph("marker", "Stopped"),
         Entry::Rewound(rewind) => rewind::marker(at, rewind, toggled),
         Entry::Retry(_) => return None,

@@ -122,12 +122,12 @@ fn standing() -> Option<AnyView> {
     let session = store::session(&[Topic::Session, Topic::Chat, Topic::Approvals]);
     let (state, main) = (&session.state, &session.state.main);
     let way_on = |label| button("primary", label, commands::resume);
-    let stop = || button("", "End the run", || commands::stop(MAIN));
+    let stop = || button("", "End the run", commands::stop_all);
     Some(match state.status() {
         _ if store::read_only() => return None,
         SessionStatus::Interrupted => banner(
             "banner warning",
-            &["Interrupted. ", state.suspended.as_ref()?].concat(),
+            &["Interrupted. ", &crate::model::words::reason(state.suspended.as_ref()?)].concat(),
             vec![way_on("Resume"), stop()],
         ),
         SessionStatus::Paused => {

@@ -47,7 +47,7 @@ pub fn agents() -> Vec<AnyView> {
     finder("Filter by name or status", |query| {
         let (session, query) = (store::session(&[Topic::Roster]), query.trim().to_lowercase());
         let rows = session.state.sub_agents.iter().filter_map(|id| {
-            let (id, agent) = (Some(*id), session.state.agent(Some(*id))?);
+            let (id, agent) = (braid_shared::AgentId::Task(*id), session.state.agent(Some(*id))?);
             let status = session.status(id);
             [agent.name(), status.label()].join(" ").to_lowercase().contains(&query).then(|| {
                 let parts = vec![icon(status), span("clip", agent.name()), swatch(id), span("meta", status.label())];

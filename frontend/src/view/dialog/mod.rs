@@ -63,7 +63,7 @@ fn is_wide(dialog: &Dialog) -> bool {
 }
 
 fn content(dialog: &Dialog) -> Option<(String, Vec<AnyView>)> {
-    let about = |action: &str, id| [action, &agent_name(Some(id))].concat();
+    let about = |action: &str, id| [action, &agent_name(braid_shared::AgentId::Task(id))].concat();
     Some(match *dialog {
         Dialog::Settings => ("Settings".into(), settings::overview()),
         Dialog::Provider => ("Connect a provider".into(), settings::provider()?),

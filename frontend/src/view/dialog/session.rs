@@ -1,7 +1,6 @@
 //! A session's own settings, its title, and deleting it.
 
 use super::form::{field, form, given, refuse};
-use crate::model::format;
 use crate::store::{self, Dialog, commands};
 use crate::view::chat::composer::MODES;
 use crate::view::widgets::{button, opener, paragraph};
@@ -33,7 +32,7 @@ pub fn options() -> Vec<AnyView> {
             "Dollars a run may cost",
             "dollars",
             "text",
-            &micro_usd.map(format::exact_dollars).unwrap_or_default(),
+            &micro_usd.map(braid_shared::money::exact).unwrap_or_default(),
             "No limit",
         ),
         paragraph("muted", "At either limit the run pauses and asks. Cost counts only where a price is known."),
@@ -41,7 +40,7 @@ pub fn options() -> Vec<AnyView> {
     ];
     let save = move || {
         let tokens = given("tokens").map(|tokens| tokens.parse().ok());
-        let micro_usd = given("dollars").map(|dollars| format::parse_dollars(&dollars));
+        let micro_usd = given("dollars").map(|dollars| braid_shared::money::parse(&dollars));
         if tokens == Some(None) || micro_usd == Some(None) {
             return refuse("Write tokens as digits, such as 500000, and dollars such as 2.50.");
         }

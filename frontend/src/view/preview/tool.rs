@@ -76,7 +76,11 @@ fn plan(call: &Call, state: &State) -> AnyView {
 }
 
 fn delegation(call: &Call, prompt: Text) -> AnyView {
-    let open = link("view", navigation::link(Some(call.id()), None), vec![span("", "Open its trajectory →")]);
+    let open = link(
+        "view",
+        navigation::link(braid_shared::AgentId::Task(call.id()), None),
+        vec![span("", "Open its trajectory →")],
+    );
     let mut parts = vec![open, heading("Brief"), prose::markdown(prompt, Text::default())];
     if let Some(result) = call.result.as_ref().filter(|result| !result.is_error) {
         parts.extend([heading("Report"), prose::markdown(result.result.clone(), Text::default())]);

@@ -47,7 +47,7 @@ pub fn body(tab: AgentId) -> AnyView {
                     vec![maybe(reasoning.map(|it| aside("Reasoning", it))), tool::preview(call, &session.state)],
                 )
             }
-            (Aspect::Preview, ..) if tab.is_some() => {
+            (Aspect::Preview, ..) if tab.task().is_some() => {
                 group("document", brief(agent).into_iter().chain(report(agent)).collect())
             }
             _ => empty("No steps yet. Each tool call will show here."),
@@ -75,7 +75,7 @@ fn brief(agent: &Agent) -> Vec<AnyView> {
 
 fn report(agent: &Agent) -> Vec<AnyView> {
     let session = store::session(&[]);
-    match agent.id.and_then(|id| session.state.call(id)?.result.as_ref()) {
+    match agent.id.task().and_then(|id| session.state.call(id)?.result.as_ref()) {
         Some(result) if result.is_error => vec![heading("Report"), banner("banner error", &result.result, Vec::new())],
         Some(result) => vec![heading("Report"), prose::markdown(result.result.clone(), Text::default())],
         None => vec![prose::streaming(agent.id)],
@@ -88,7 +88,7 @@ fn context(reply: &Reply) -> AnyView {
         ("Model", reply.model.to_string()),
         ("Sent", format::usage(&braid_shared::Usage { output: 0, micro_usd: None, ..message.usage })),
         ("Received", if message.usage.output > 0 { format::tokens(message.usage.output) } else { String::new() }),
-        ("Cost", message.usage.micro_usd.map(format::dollars).unwrap_or_default()),
+        ("Cost", message.usage.micro_usd.map(braid_shared::money::display).unwrap_or_default()),
         ("First token", format::duration(message.ttft_ms.into())),
         ("Duration", format::duration(message.duration_ms.into())),
     ];

@@ -23,7 +23,7 @@ fn listed(tab: AgentId, total: bool) -> Vec<FileChange> {
 fn shown_seq(tab: AgentId) -> u64 {
     let session = store::session(&[]);
     // The main agent's latest step stands for the present, which an undo may have changed since.
-    let present = tab.is_none() && !session.trajectories.selection().step_picked;
+    let present = tab.task().is_none() && !session.trajectories.selection().step_picked;
     session.shown_call().and_then(|call| call.ended_seq).filter(|_| !present).unwrap_or(u64::MAX)
 }
 

@@ -55,8 +55,8 @@ fn panel(tab: AgentId) -> AnyView {
     let aspects = group("segments", aspects.iter().map(|(label, aspect)| aspect_choice(label, *aspect)).collect());
     let title = group("step-title", vec![live(move || step_title(tab)), aspects]);
     let parts = vec![
-        tab.map_or_else(nothing, agent_bar),
-        live(move || card::ending_note(tab?)),
+        tab.task().map_or_else(nothing, agent_bar),
+        live(move || card::ending_note(tab.task()?)),
         group("step-head", vec![title, live(move || words(tab))]),
         aspects::body(tab),
         now(tab),
@@ -67,7 +67,7 @@ fn panel(tab: AgentId) -> AnyView {
 }
 
 fn agent_bar(id: CallId) -> AnyView {
-    let tab = Some(id);
+    let tab = AgentId::Task(id);
     let status = live(move || Some(icon(store::session(&[Topic::Status(tab)]).status(tab))));
     let facts = live_span("meta clip", move || {
         let session = store::session(&[Topic::Agent(tab), Topic::Status(tab)]);
@@ -125,7 +125,7 @@ fn words(tab: AgentId) -> Option<AnyView> {
 /// What a live sub-agent is doing after its latest step.
 fn now(tab: AgentId) -> AnyView {
     let live = move || {
-        store::session(&[Topic::Status(tab)]).state.agent(tab).is_some_and(|it| it.id.is_some() && it.is_live())
+        store::session(&[Topic::Status(tab)]).state.agent(tab).is_some_and(|it| it.id.task().is_some() && it.is_live())
     };
     let activity = move || {
         let session = store::session(&[Topic::Agent(tab), Topic::Draft(tab)]);

@@ -44,7 +44,8 @@ pub fn slider(tab: AgentId) -> AnyView {
     let retry = live(move || {
         let session = store::session(&[Topic::Selection, Topic::Status(tab), Topic::Rewinds]);
         let has_ended = session.trajectories.of(tab).is_some_and(|it| it.completed);
-        let id = tab.filter(|_| has_ended && !store::read_only() && !session.chat.is_rewound(tab, &session.state))?;
+        let id =
+            tab.task().filter(|_| has_ended && !store::read_only() && !session.chat.is_rewound(tab, &session.state))?;
         Some(opener("", "Retry from here", Dialog::Retry(id, Some(session.trajectories.selection().step?))))
     });
     let live_state = || {

@@ -24,7 +24,7 @@ pub fn selected_place() -> Local {
     let place = Local::new(0);
     effect(move || {
         let session = store::session(&[Topic::Selection]);
-        place.set(session.place_of(session.trajectories.selection().tab));
+        place.set(session.position_of(session.trajectories.selection().tab));
     });
     place
 }
@@ -72,7 +72,7 @@ pub fn bar() -> AnyView {
     view! {
         <div class="pane-head tab-bar">
             <div role="tablist" aria-label="Agents" on:keydown=key on:wheel=wheel>
-                {tab(MAIN)} {each(keys, |id| Some(tab(Some(CallId(id as u32)))))}
+                {tab(MAIN)} {each(keys, |id| Some(tab(braid_shared::AgentId::Task(CallId(id as u32)))))}
             </div>
             {group("actions", vec![search(), all])}
         </div>
