@@ -1,7 +1,7 @@
 // Approvals, steering and Stop.
 
 import type { Locator } from "@playwright/test";
-import { bash, task, write } from "../support/model.ts";
+import { bash, read, task, write } from "../support/model.ts";
 import { begin, finishSurvey, REGIONS, scriptSurvey } from "../support/stories.ts";
 import { expect, FAILED_CONNECTION, test } from "../support/test.ts";
 import { button } from "../support/workbench.ts";
@@ -162,4 +162,35 @@ test("a failed run says why, and Retry goes on", async ({ model, braid, ui }) =>
   await expect(ui.chat.getByRole("alert")).toContainText(/key/i);
   await button(ui.chat, "Retry").click();
   await ui.expectAnswer("Hello again.");
+});
+
+test("an agent paused beside a waiting sibling goes on when the budget is raised", async ({ model, braid, ui }) => {
+  await model.script({
+    Spend: [{ calls: [task("Asker"), task("Reader")] }, { text: "Both are back." }],
+    Asker: [{ calls: [bash("echo ran >> log")] }, { text: "It ran." }],
+    Reader: [{ gate: "read", calls: [read("notes.txt")] }, { text: "It is read." }],
+  });
+  const limitTokens = async (opener: Locator, tokens: string) => {
+    await opener.click();
+    await ui.dialog.getByLabel("Tokens a run may use").fill(tokens);
+    await button(ui.dialog, "Save").click();
+    await expect(ui.dialog).toBeHidden();
+  };
+  braid.put("notes.txt", "Notes\n");
+  await begin(braid, ui, "Spend", "--mode", "ask");
+  await ui.expectStatus("Asker", "waiting for you");
+  await model.reached("read");
+  await limitTokens(button(ui.chat, "Model: scripted"), "10");
+  await model.release("read");
+
+  await ui.expectStatus("Reader", "paused");
+  await expect(ui.card("Reader")).toContainText("Paused. This run has used its budget of 10 tokens.");
+  await ui.expectStatus("Asker", "waiting for you");
+
+  await limitTokens(button(ui.transcript, "Change budget"), "1000000");
+  await ui.expectStatus("Reader", "done");
+  await expect(ui.transcript).not.toContainText("paused");
+  await button(ui.approvals, "Allow once").click();
+  await ui.expectAnswer("Both are back.");
+  expect(braid.file("log")).toBe("ran\n");
 });

@@ -1,8 +1,11 @@
 //! Questions about the history of files.
 
 use braid_shared::state::Agent;
-use braid_shared::{FileChange, FileVersion, Hash, MAIN, State, Text};
+use braid_shared::{Attachment, FileChange, FileVersion, Hash, MAIN, State, Text};
 use std::collections::{HashMap, HashSet};
+
+/// Stands for the latest record, where a `seq` is asked for.
+pub const NOW: u64 = u64::MAX;
 
 /// Every file that the session ever changed, as `agent` would have found it after the record `seq`.
 pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
@@ -47,7 +50,7 @@ pub fn is_guessed(state: &State, path: &str, seq: u64) -> bool {
 
 /// The hash by which to ask who wrote a version of a file, unless it is a picture, a link or not in the history.
 pub fn traceable(state: &State, path: &str, version: &FileVersion) -> Option<Hash> {
-    let is_picture = image_type(path).is_some_and(|media_type| !media_type.contains("svg"));
+    let is_picture = bitmap_type(path).is_some();
     let is_recorded = state.changes_to(path).any(|(_, change)| change.after.as_ref() == Some(version));
     version.hash.clone().filter(|_| is_recorded && !is_picture && !version.link)
 }
@@ -99,4 +102,19 @@ pub fn image_type(path: &str) -> Option<&'static str> {
         "svg" => "image/svg+xml",
         _ => return None,
     })
+}
+
+/// The same, for an image that is not also text, as an SVG is.
+pub fn bitmap_type(path: &str) -> Option<&'static str> {
+    image_type(path).filter(|media_type| !media_type.contains("svg"))
+}
+
+/// An attachment as a version of a file.
+pub fn version_of(attachment: &Attachment) -> FileVersion {
+    FileVersion { hash: Some(attachment.hash.clone()), size: attachment.size, mode: 0, link: false }
+}
+
+/// A file's text without the byte order mark that some editors put first.
+pub fn without_bom(source: Text) -> Text {
+    source.strip_prefix('\u{feff}').map(Text::from).unwrap_or(source)
 }

@@ -1,8 +1,11 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
 pub mod blame;
+pub mod card;
+pub mod charts;
 pub mod chat;
 pub mod code;
+pub mod fan_out;
 pub mod files;
 pub mod format;
 pub mod gaps;
@@ -10,6 +13,7 @@ mod inline;
 pub mod markdown;
 pub mod partial;
 pub mod review;
+pub mod run;
 pub mod search;
 mod session;
 mod status;

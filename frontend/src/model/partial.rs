@@ -1,5 +1,7 @@
 //! Reads a string argument from a call whose JSON is still arriving, so that a file shows while it is written.
 
+use braid_shared::{Draft, DraftCall};
+
 /// One string argument, as far as it has arrived.
 #[derive(Default)]
 pub struct PartialString {
@@ -43,4 +45,25 @@ fn start_of(json: &str, name: &str) -> Option<usize> {
         let value = json[at + key.len()..].trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?;
         Some(json.len() - value.len())
     })
+}
+
+/// A call that writes a file, while its arguments are still streaming.
+pub struct FileInWriting<'a> {
+    /// The call so far.
+    pub call: &'a DraftCall,
+    /// The argument that holds the file's text.
+    pub content_argument: &'static str,
+}
+
+impl<'a> FileInWriting<'a> {
+    /// The last call of a draft, if it writes a file.
+    pub fn of(draft: &'a Draft) -> Option<Self> {
+        let call = draft.calls.last()?;
+        let content_argument = match call.tool_name.as_deref()? {
+            "write_file" => "content",
+            "edit_file" => "new_string",
+            _ => return None,
+        };
+        Some(Self { call, content_argument })
+    }
 }

@@ -2,12 +2,12 @@
 
 use super::format::plural;
 use braid_shared::api::{Conflict, Review, UndoPlan};
-use braid_shared::{FileChange, FolderChange, Text};
+use braid_shared::{CallId, FileChange, FolderChange, Text};
 use std::collections::{HashMap, HashSet};
 
 /// What ticking a file leads to.
 #[derive(Clone, PartialEq, Debug)]
-pub enum Effect {
+pub enum FileEffect {
     /// Nothing can be applied until the file is left out.
     Conflict(Conflict),
     /// This change, which may take back someone else's work.
@@ -24,7 +24,7 @@ pub struct PlannedFile {
     /// Relative to the workspace.
     pub path: Text,
     /// What ticking it leads to.
-    pub effect: Effect,
+    pub effect: FileEffect,
 }
 
 /// The user's ticks, where they differ from the defaults. They outlast a preview that has to be made again.
@@ -38,9 +38,9 @@ impl Ticks {
     /// Whether a file is ticked. A guess is not until the user says so.
     pub fn has(&self, file: &PlannedFile) -> bool {
         match file.effect {
-            Effect::Conflict(_) | Effect::Change(_) => !self.excluded.contains(&file.path),
-            Effect::Guess(_) => self.included.contains(&file.path),
-            Effect::ConflictingGuess => false,
+            FileEffect::Conflict(_) | FileEffect::Change(_) => !self.excluded.contains(&file.path),
+            FileEffect::Guess(_) => self.included.contains(&file.path),
+            FileEffect::ConflictingGuess => false,
         }
     }
 
@@ -52,7 +52,7 @@ impl Ticks {
             return;
         }
         self.excluded.remove(&file.path);
-        if matches!(file.effect, Effect::Guess(_)) {
+        if matches!(file.effect, FileEffect::Guess(_)) {
             self.included.insert(file.path.clone());
         }
     }
@@ -96,14 +96,15 @@ impl Preview {
         let optional: HashMap<&Text, &FileChange> = plan.optional.iter().map(|change| (&change.path, change)).collect();
         let mut files = Vec::new();
         for conflict in &plan.conflicts {
-            files.push(file(&conflict.path, Effect::Conflict(conflict.clone())));
+            files.push(file(&conflict.path, FileEffect::Conflict(conflict.clone())));
         }
         for path in &plan.uncertain {
-            let effect = optional.get(path).map_or(Effect::ConflictingGuess, |&change| Effect::Guess(change.clone()));
+            let effect =
+                optional.get(path).map_or(FileEffect::ConflictingGuess, |&change| FileEffect::Guess(change.clone()));
             files.push(file(path, effect));
         }
         for change in &plan.changes {
-            files.push(file(&change.path, Effect::Change(change.clone())));
+            files.push(file(&change.path, FileEffect::Change(change.clone())));
         }
         Self { plan, files }
     }
@@ -114,7 +115,7 @@ impl Preview {
         for file in &self.files {
             match file.effect {
                 _ if !ticks.has(file) => tally.left_out += 1,
-                Effect::Conflict(_) => tally.blocking += 1,
+                FileEffect::Conflict(_) => tally.blocking += 1,
                 _ => tally.changing += 1,
             }
         }
@@ -131,8 +132,8 @@ impl Preview {
         let mut review = Review { plan_id: self.plan.plan_id.clone(), ..Review::default() };
         for file in &self.files {
             match (&file.effect, ticks.has(file)) {
-                (Effect::Guess(_), true) => review.include.push(file.path.clone()),
-                (Effect::Conflict(_) | Effect::Change(_), false) => review.exclude.push(file.path.clone()),
+                (FileEffect::Guess(_), true) => review.include.push(file.path.clone()),
+                (FileEffect::Conflict(_) | FileEffect::Change(_), false) => review.exclude.push(file.path.clone()),
                 _ => {}
             }
         }
@@ -154,4 +155,17 @@ pub fn describe_folder(change: &FolderChange) -> String {
         (_, Some(mode)) => format!("gets the mode {mode:o}"),
     };
     format!("{}/ {outcome}", change.path)
+}
+
+/// What a retry keeps and drops, when it was asked to keep the steps up to `asked`.
+pub fn describe_retry(kept: &[CallId], dropped: &[CallId], asked: Option<CallId>) -> String {
+    let keeps = if kept.is_empty() { "no step".into() } else { plural(kept.len(), "step") };
+    let mut summary = match dropped.len() {
+        0 => format!("The new attempt keeps {keeps}."),
+        drops => format!("The new attempt keeps {keeps} and drops {drops}."),
+    };
+    if asked.is_some_and(|asked| kept.contains(&asked) && kept.last() != Some(&asked)) {
+        summary += " The step that you picked was one of several calls in a reply, and those stay together.";
+    }
+    summary
 }

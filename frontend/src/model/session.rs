@@ -5,19 +5,17 @@ use braid_shared::state::{Call, Entry, Reply};
 use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, money};
 use std::collections::HashSet;
 
-/// Something that a view can follow. Each is small, so that an event redraws the same amount in any session.
+/// A part of the state that the store's accessors subscribe to. Each is small, so that an event redraws the same amount in any session.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Topic {
-    /// The page's own state: access, set-up, the open session and the link to it.
+    /// The page's own state: access, set-up, the open session and the state of its stream.
     Page,
     /// The list of sessions.
     Sessions,
     /// The open dialog.
     Dialog,
-    /// The preview in that dialog.
-    Preview,
-    /// Which files of that preview are ticked.
-    Ticks,
+    /// The preview in that dialog, and which of its files are ticked.
+    Review,
     /// The message about the user's last action.
     Feedback,
     /// The message being written.

@@ -8,7 +8,7 @@ use braid_shared::{AgentId, Outcome, text};
 const ACTIVITY_BYTES: usize = 300;
 
 /// Where an agent or a call stands, most urgent first.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub enum Status {
     /// It waits for the user's approval.
     Waiting,

@@ -140,20 +140,20 @@ impl Timeline {
 }
 
 /// Where a time is drawn, in parts of [`SCALE`], when the whole width stands for `length`.
-pub fn place(time: u64, length: u64) -> u64 {
+pub fn position(time: u64, length: u64) -> u64 {
     time.min(length).saturating_mul(SCALE - MIN_BAR) / length.max(1)
 }
 
 impl Lane {
     /// The bars to draw when the whole width stands for `length`. Tools come last, so that a short one is on top.
     pub fn bars(&self, length: u64) -> Vec<Span> {
-        let place = |time| place(time, length);
+        let position = |time| position(time, length);
         let (mut bars, mut tools, mut rest) = (Vec::new(), Vec::new(), &self.spans[..]);
         while let Some(first) = rest.first() {
-            let start = place(first.start);
+            let start = position(first.start);
             // Spans that begin within one bar's width are drawn as two at most: a tool, and the last of them.
-            let (cluster, later) = rest.split_at(rest.partition_point(|span| place(span.start) < start + MIN_BAR));
-            let bar = |span: &Span| Span { start, end: place(span.end).max(start + MIN_BAR), ..*span };
+            let (cluster, later) = rest.split_at(rest.partition_point(|span| position(span.start) < start + MIN_BAR));
+            let bar = |span: &Span| Span { start, end: position(span.end).max(start + MIN_BAR), ..*span };
             let (last, earlier) = cluster.split_last().unwrap_or((first, &[]));
             if last.activity == Activity::Tool {
                 tools.push(bar(last));

@@ -2,7 +2,7 @@
 
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Input;
-use braid_shared::{Ask, Grant, News, Reason, money};
+use braid_shared::{Ask, Grant, Mode, News, Reason, money};
 
 /// Why work failed or stands still. The page has buttons for the way on, so a budget's words only state the fact.
 pub fn reason(reason: &Reason) -> String {
@@ -60,4 +60,24 @@ pub fn notice(input: &Input) -> String {
         Some(News::Repeating) => "it keeps making the same call",
     };
     format!("Note to the agent: {subject}")
+}
+
+/// A mode's name.
+pub fn mode_name(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Sandbox => "Sandbox",
+        Mode::Ask => "Ask",
+        Mode::ReadOnly => "Read-only",
+        Mode::Full => "Full access",
+    }
+}
+
+/// What a mode allows.
+pub fn mode_meaning(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Sandbox => "Files stay in the workspace. Commands run without asking, in a sandbox that has no network.",
+        Mode::Ask => "Every write and every command asks first.",
+        Mode::ReadOnly => "No agent can change the workspace.",
+        Mode::Full => "No sandbox and no questions. Agents can do whatever you can.",
+    }
 }

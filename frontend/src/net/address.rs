@@ -61,11 +61,13 @@ impl Route {
 
 /// Shows a fragment in the address bar, as a new entry of the history or in place of the current one.
 pub fn show(link: &str, new_entry: bool) {
-    if let (Ok(history), true) =
-        (window().history(), link.trim_start_matches('#') != fragment().trim_start_matches('#'))
-    {
-        let set =
-            if new_entry { web_sys::History::push_state_with_url } else { web_sys::History::replace_state_with_url };
-        let _ = set(&history, &JsValue::NULL, "", Some(link));
+    let Ok(history) = window().history() else { return };
+    if link.trim_start_matches('#') == fragment().trim_start_matches('#') {
+        return;
     }
+    let _ = if new_entry {
+        history.push_state_with_url(&JsValue::NULL, "", Some(link))
+    } else {
+        history.replace_state_with_url(&JsValue::NULL, "", Some(link))
+    };
 }

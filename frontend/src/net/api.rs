@@ -10,7 +10,7 @@ use wasm_bindgen_futures::JsFuture;
 use web_sys::{AbortSignal, RequestMode, Response};
 
 /// Why a request failed.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Failure {
     /// No answer came.
     Unreachable,
@@ -147,7 +147,10 @@ impl Api {
                 request = request
                     .header("Content-Type", if is_file { "application/octet-stream" } else { "application/json" });
             }
-            key.iter().fold(request, |request, key| request.header("Idempotency-Key", key))
+            if let Some(key) = &key {
+                request = request.header("Idempotency-Key", key);
+            }
+            request
         };
         match fetch(request(), content).await {
             Err(Failure::Unreachable) if key.is_some() => {

@@ -24,7 +24,9 @@ pub fn find(selector: &str) -> Option<HtmlElement> {
 
 /// Gives the focus to the first element that matches a selector.
 pub fn focus(selector: &str) {
-    find(selector).map(|element| element.focus());
+    if let Some(element) = find(selector) {
+        let _ = element.focus();
+    }
 }
 
 /// The nearest element around an event's target that matches a selector.
@@ -99,7 +101,7 @@ pub fn indented(value: &JsValue) -> String {
     text.ok().and_then(|text| text.as_string()).unwrap_or_default()
 }
 
-/// Content as an address. Unlike a `blob:` address, it has no share in the page's origin wherever it is opened.
+/// Content as an address. Unlike a `blob:` address, it never gets the page's origin, even in a tab of its own.
 pub fn data_url(media_type: &str, content: &[u8]) -> String {
     let encoded = window().btoa(&content.iter().copied().map(char::from).collect::<String>()).unwrap_or_default();
     ["data:", media_type, ";base64,", &encoded].concat()

@@ -3,6 +3,6 @@
 pub mod address;
 pub mod api;
 pub mod browser;
-pub mod shelf;
-pub mod slots;
+pub mod draft_files;
 pub mod stream;
+pub mod stream_quota;

@@ -12,13 +12,16 @@ use web_sys::{AbortSignal, ReadableStreamDefaultReader};
 /// How long to read without giving the browser a turn.
 const SLICE_MILLIS: u64 = 25;
 
-/// Reads until the stream ends. `receive` gets each frame, and `None` after each batch or heartbeat.
-pub async fn read(
-    api: &Api,
-    path: &str,
-    abort: &AbortSignal,
-    receive: &mut dyn FnMut(Option<Frame>),
-) -> Result<(), Failure> {
+/// What arrives on a stream.
+pub enum Arrival {
+    /// One frame.
+    Frame(Frame),
+    /// The end of the bytes that came together. A heartbeat is a batch without frames.
+    EndOfBatch,
+}
+
+/// Reads until the stream ends.
+pub async fn read(api: &Api, path: &str, abort: &AbortSignal, receive: &mut dyn FnMut(Arrival)) -> Result<(), Failure> {
     let stream = api.send(Method::GET, path, &JsValue::NULL, Some(abort)).await?.body().ok_or(Failure::NotBraid)?;
     let reader: ReadableStreamDefaultReader = stream.get_reader().unchecked_into();
     let (mut decoder, mut busy) = (SseDecoder::with_limit(NonZeroUsize::MAX), 0);
@@ -31,10 +34,11 @@ pub async fn read(
             let began = browser::now();
             while let Some(event) = decoder.next(&mut piece) {
                 if let Ok(SseEvent::Message(message)) = event {
-                    receive(Some(Frame::from_json(&message.data).map_err(|_| Failure::Version("a newer one".into()))?));
+                    let frame = Frame::from_json(&message.data).map_err(|_| Failure::Version("a newer one".into()))?;
+                    receive(Arrival::Frame(frame));
                 }
             }
-            receive(None);
+            receive(Arrival::EndOfBatch);
             busy += browser::now().saturating_sub(began);
             // A hidden tab has no input to answer, and its timers are slowed.
             if busy >= SLICE_MILLIS && !browser::document().hidden() {

@@ -1,10 +1,10 @@
 //! Start-up: finding the API and its token, or the session that an exported page holds.
 
-use super::{Access, Topic, announce, announce_everything, edit, navigation, page, session, sessions, store};
+use super::{Access, Topic, announce, announce_everything, data, edit, navigation, page, session, sessions};
 use crate::net::address::{self, Route};
 use crate::net::api::{self, Api, Failure};
 use crate::net::browser::{self, property};
-use crate::net::slots;
+use crate::net::stream_quota;
 use braid_shared::Frame;
 use braid_shared::state::SessionStatus;
 use gloo_net::http::Method;
@@ -16,7 +16,7 @@ pub fn start() {
     browser::listen(&window, "hashchange", |_| {
         let fragment = address::fragment();
         let api = address::parameter(&fragment, "api").and_then(|api| address::api_base(&api));
-        if address::parameter(&fragment, "token").is_some() || api.is_some_and(|api| api != page(&[]).api.base) {
+        if address::parameter(&fragment, "token").is_some() || api.is_some_and(|api| api != page().api.base) {
             let _ = browser::window().location().reload();
         } else {
             navigation::go(&fragment);
@@ -25,29 +25,45 @@ pub fn start() {
     if let Some(export) = browser::find("#braid-export").and_then(|element| element.text_content()) {
         return open_export(&js_sys::JSON::parse(&export).unwrap_or_default());
     }
-    browser::listen(&window, "focus", |_| slots::claim());
-    browser::listen(&window, "pagehide", |_| slots::release());
+    browser::listen(&window, "focus", |_| stream_quota::claim());
+    browser::listen(&window, "pagehide", |_| stream_quota::release());
     browser::listen(&window, "beforeunload", |_| super::composer::abandon_uploads());
-    browser::listen(&browser::document(), "visibilitychange", |_| slots::claim());
+    browser::listen(&browser::document(), "visibilitychange", |_| stream_quota::claim());
     let fragment = address::fragment();
     connect(address::parameter(&fragment, "api"), address::parameter(&fragment, "token"));
-    browser::spawn(async {
-        for second in 1u32.. {
-            browser::sleep(1000).await;
-            if !browser::document().hidden() && page(&[]).access == Access::Granted {
-                if session(&[]).state.status() == SessionStatus::Running {
-                    announce(&[Topic::Clock]);
-                }
-                if second % 3 == 0 {
-                    sessions::refresh();
-                }
-            }
+    browser::spawn(keep_time());
+}
+
+/// While the page is in view, moves the clocks on every second and refreshes the list of sessions every third.
+async fn keep_time() {
+    for second in 1u32.. {
+        browser::sleep(1000).await;
+        if browser::document().hidden() || page().access != Access::Granted {
+            continue;
         }
-    });
+        if session().state.status() == SessionStatus::Running {
+            announce(&[Topic::Clock]);
+        }
+        if second % 3 == 0 {
+            sessions::refresh();
+        }
+    }
+}
+
+fn token_key(api_base: &str) -> String {
+    format!("token {api_base}")
+}
+
+/// Connects with what the user entered. Either field may hold the whole link that the server prints.
+pub fn connect_as_entered(api: &str, token: &str) {
+    let token_in = |link: &str| address::parameter(link.split_once('#')?.1, "token");
+    let unless_empty = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+    let token = token_in(token).or_else(|| unless_empty(token)).or_else(|| token_in(api));
+    connect(api.split('#').next().and_then(unless_empty), token);
 }
 
 /// Connects to the API at an address, or else to the page's own. Without a token it uses the one kept for that API.
-pub fn connect(named: Option<String>, token: Option<String>) {
+fn connect(named: Option<String>, token: Option<String>) {
     // The token leaves the address bar before anything can fail.
     address::show(&Route::parse(&address::fragment()).link(named.as_deref().unwrap_or_default()), false);
     browser::spawn(async move {
@@ -56,25 +72,29 @@ pub fn connect(named: Option<String>, token: Option<String>) {
             None => api::configured().await.unwrap_or_else(|| ".".into()),
         };
         let base = address::api_base(&address);
-        let key = ["token ", base.as_deref().unwrap_or_default()].concat();
+        let key = token_key(base.as_deref().unwrap_or_default());
         let token = token.unwrap_or_else(|| browser::stored(&key));
         let api = Api { base: base.clone().unwrap_or(address), token, exported: None };
-        let setup = if base.is_some() { enter(&api).await } else { Err(Failure::NotBraid) };
+        let setup = if base.is_some() { authenticate(&api).await } else { Err(Failure::NotBraid) };
         let mut page = edit(&[Topic::Page]);
         page.named_api = named.map(|_| api.base.clone()).unwrap_or_default();
-        page.access = setup.as_ref().err().map_or(Access::Granted, |failure| Access::Denied(failure.clone()));
-        (page.api, page.setup) = (api, setup.ok());
+        page.access = match &setup {
+            Ok(_) => Access::Granted,
+            Err(failure) => Access::Denied(failure.clone()),
+        };
+        page.api = api;
+        page.setup = setup.ok();
         if page.access == Access::Granted {
             browser::store(&key, &page.api.token);
             browser::store("api", &page.api.base);
             drop(page);
-            navigation::restart();
+            navigation::open_addressed_session();
             sessions::refresh();
         }
     });
 }
 
-async fn enter(api: &Api) -> Result<braid_shared::api::Setup, Failure> {
+async fn authenticate(api: &Api) -> Result<braid_shared::api::Setup, Failure> {
     api.check().await?;
     if api.token.is_empty() {
         return Err(Failure::NoToken);
@@ -85,18 +105,19 @@ async fn enter(api: &Api) -> Result<braid_shared::api::Setup, Failure> {
 /// Goes back to the connect screen.
 pub(super) fn deny(failure: Failure) {
     let mut page = edit(&[Topic::Page, Topic::Dialog]);
-    (page.access, page.dialog) = (Access::Denied(failure), None);
-    page.visit += 1;
+    page.access = Access::Denied(failure);
+    page.dialog = None;
+    page.session_generation += 1;
 }
 
 /// Forgets this API's token.
 pub fn disconnect() {
-    browser::store(&["token ", &page(&[]).api.base].concat(), "");
+    browser::store(&token_key(&page().api.base), "");
     deny(Failure::NoToken);
 }
 
 fn open_export(export: &JsValue) {
-    let mut session = store().session.borrow_mut();
+    let mut session = data().session.borrow_mut();
     for record in js_sys::Array::from(&property(export, "records")).iter() {
         if let Some(Ok(frame)) = record.as_string().map(|json| Frame::from_json(&json)) {
             session.apply(&frame, &mut Vec::new());
@@ -104,7 +125,8 @@ fn open_export(export: &JsValue) {
     }
     drop(session);
     let mut page = edit(&[]);
-    (page.access, page.open) = (Access::Granted, "export".parse().ok());
+    page.access = Access::Granted;
+    page.open = "export".parse().ok();
     page.api.exported = Some(property(export, "resources"));
     drop(page);
     announce_everything();

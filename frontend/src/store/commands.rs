@@ -1,53 +1,62 @@
 //! What the user asks of the server. A command's effect comes back on the stream, so few of them read their answer.
 
-use super::{Topic, composer, edit, navigation, page, report, session, sessions, settings, show_dialog};
+use super::{
+    Topic, close_dialog, composer, edit, navigation, page, report_error, report_success, session, sessions, settings,
+};
+use crate::model::format::plural;
 use crate::net::api::{self, Failure, json, parse};
-use crate::net::{browser, slots};
+use crate::net::{browser, stream_quota};
 use braid_shared::api::{Created, Fork, ProviderChoice, SendMessage, SessionOptions, Setup, Stop, Trust};
 use braid_shared::event::Decision;
 use braid_shared::{ApprovalId, CallId, Text};
 use gloo_net::http::Method;
 use wasm_bindgen::JsValue;
 
-type Then = Box<dyn FnOnce(&str) -> Result<(), Failure>>;
-type Finish = Box<dyn FnOnce(Result<String, Failure>) -> Result<(), Failure>>;
+type OnSuccess = Box<dyn FnOnce(&str) -> Result<(), Failure>>;
+type OnAnswer = Box<dyn FnOnce(Result<String, Failure>) -> Result<(), Failure>>;
 
 /// A path below the open session.
 pub(super) fn path(rest: &str) -> String {
-    ["sessions/", page(&[]).open.as_ref().map_or("", |id| id.as_str()), rest].concat()
+    format!("sessions/{}{rest}", page().open.as_ref().map_or("", |id| id.as_str()))
 }
 
-/// Sends a request and shows its failure. `then` reads the answer, unless the user has moved on meanwhile.
-fn request(method: Method, path: String, body: JsValue, then: Then) {
-    send(method, path, body, Box::new(|answer| then(&answer?)));
+/// Sends a request and shows its failure. `on_success` reads the answer, unless the user has moved on meanwhile.
+fn request(method: Method, path: String, body: JsValue, on_success: OnSuccess) {
+    send(method, path, body, Box::new(|answer| on_success(&answer?)));
 }
 
-/// Like [`request`], with a `finish` that also hears of a failure.
-pub(super) fn send(method: Method, path: String, body: JsValue, finish: Finish) {
-    let place = || (page(&[]).visit, page(&[]).dialogs);
-    let (api, asked_at) = (page(&[]).api.clone(), place());
+/// Like [`request`], but `on_answer` is also called with a failure.
+pub(super) fn send(method: Method, path: String, body: JsValue, on_answer: OnAnswer) {
+    let generations = || (page().session_generation, page().dialog_generation);
+    let asked_in = generations();
+    let api = page().api.clone();
     let mut page = edit(&[Topic::Feedback]);
-    (page.busy, page.feedback) = (page.dialog.is_some(), None);
+    page.busy = page.dialog.is_some();
+    page.feedback = None;
     drop(page);
-    slots::claim();
+    stream_quota::claim();
     browser::spawn(async move {
         let answer = api.call(method, &path, &body).await;
-        let still_there = place() == asked_at;
-        edit(&[Topic::Feedback]).busy &= !still_there;
-        if let Err(failure) = if still_there { finish(answer) } else { answer.map(drop) } {
-            report(Some(Err(failure.to_string())));
+        let outcome = if generations() == asked_in {
+            edit(&[Topic::Feedback]).busy = false;
+            on_answer(answer)
+        } else {
+            answer.map(drop)
+        };
+        if let Err(failure) = outcome {
+            report_error(failure);
         }
         sessions::refresh();
     });
 }
 
-fn close_dialog(_answer: &str) -> Result<(), Failure> {
-    show_dialog(None);
+fn close_on_success(_answer: &str) -> Result<(), Failure> {
+    close_dialog();
     Ok(())
 }
 
 fn post(rest: &str, body: JsValue) {
-    request(Method::POST, path(rest), body, Box::new(close_dialog));
+    request(Method::POST, path(rest), body, Box::new(close_on_success));
 }
 
 /// Stops one sub-agent.
@@ -61,7 +70,7 @@ pub fn stop_all() {
 }
 
 /// Stops every agent, and leaves the dialog open.
-pub fn stop_and_stay() {
+pub fn stop_all_from_dialog() {
     request(Method::POST, path("/stop"), json(&Stop::default()), Box::new(|_| Ok(())));
 }
 
@@ -92,8 +101,8 @@ pub fn fork(before_seq: u64, text: Text) {
 
 /// Changes the open session's title or settings, or what a new session will start with.
 pub fn configure(options: SessionOptions) {
-    if page(&[]).open.is_some() {
-        return request(Method::PATCH, path(""), json(&options), Box::new(close_dialog));
+    if page().open.is_some() {
+        return request(Method::PATCH, path(""), json(&options), Box::new(close_on_success));
     }
     let mut page = edit(&[Topic::Page]);
     let earlier = std::mem::take(&mut page.options);
@@ -105,13 +114,13 @@ pub fn configure(options: SessionOptions) {
         workspace: options.workspace.or(earlier.workspace),
     };
     drop(page);
-    show_dialog(None);
-    load_setup(false);
+    close_dialog();
+    ensure_setup();
 }
 
 /// Deletes the open session with its files.
 pub fn delete() {
-    let (api, id, path) = (page(&[]).api.clone(), page(&[]).open.clone(), path(""));
+    let (api, id, path) = (page().api.clone(), page().open.clone(), path(""));
     // Leaving first closes the stream, which would otherwise end and look like a lost connection.
     navigation::go(&navigation::session_link(None));
     browser::spawn(async move {
@@ -119,7 +128,7 @@ pub fn delete() {
             Ok(_) => super::composer::discard(id.as_ref()),
             Err(failure) => {
                 navigation::go(&navigation::session_link(id));
-                report(Some(Err(failure.to_string())));
+                report_error(failure);
             }
         }
         sessions::refresh();
@@ -128,32 +137,41 @@ pub fn delete() {
 
 /// Saves what a path below the session answers with as a file.
 pub fn download(rest: &str, name: String) {
-    let (api, path) = (page(&[]).api.clone(), path(&["/", rest].concat()));
+    let (api, path) = (page().api.clone(), path(&["/", rest].concat()));
     browser::spawn(async move {
         let content = async { api::body(api.send(Method::GET, &path, &JsValue::NULL, None).await?.blob()).await };
         match content.await {
             Ok(content) => _ = browser::save(&name, content.into()).await,
-            Err(failure) => report(Some(Err(failure.to_string()))),
+            Err(failure) => report_error(failure),
         }
     });
 }
 
-/// Fetches what the server offers in the current workspace, if that is another one or `changed` says so.
-pub fn load_setup(changed: bool) {
-    let wanted = || {
-        let chosen = page(&[]).options.workspace.clone().unwrap_or_default();
-        if page(&[]).open.is_some() { settings().workspace } else { chosen }
-    };
-    let (api, workspace) = (page(&[]).api.clone(), wanted());
-    let known = page(&[]).setup.as_ref().is_some_and(|setup| setup.defaults.workspace == workspace);
-    if super::read_only() || (known && !changed) {
+/// The open session's workspace, or the one chosen for a new session. Empty stands for the server's default.
+fn current_workspace() -> Text {
+    if page().open.is_some() { settings().workspace } else { page().options.workspace.clone().unwrap_or_default() }
+}
+
+/// Fetches what the server offers in the current workspace, unless the page has that already.
+pub(super) fn ensure_setup() {
+    let is_known = page().setup.as_ref().is_some_and(|setup| setup.defaults.workspace == current_workspace());
+    if !is_known {
+        reload_setup();
+    }
+}
+
+/// Fetches what the server offers in the current workspace.
+pub fn reload_setup() {
+    if super::is_read_only() {
         return;
     }
+    let api = page().api.clone();
+    let workspace = current_workspace();
     browser::spawn(async move {
         match api.call(Method::GET, &setup_path(&workspace), &JsValue::NULL).await.and_then(|it| parse(&it)) {
-            _ if workspace != wanted() => {}
+            _ if workspace != current_workspace() => {}
             Ok(setup) => edit(&[Topic::Page]).setup = Some(setup),
-            Err(failure) => report(Some(Err(failure.to_string()))),
+            Err(failure) => report_error(failure),
         }
     });
 }
@@ -164,10 +182,10 @@ fn setup_path(workspace: &str) -> String {
 
 /// Lets the current workspace's own config take effect, if it still asks for just what this page shows.
 pub fn trust() {
-    let Some(shown) = page(&[]).setup.clone() else { return };
+    let Some(shown) = page().setup.clone() else { return };
     let path = setup_path(&shown.defaults.workspace);
     let reload = |_: &str| {
-        load_setup(true);
+        reload_setup();
         Ok(())
     };
     // The server trusts only the config that it last described, which it may have done for another tab.
@@ -178,7 +196,7 @@ pub fn trust() {
             request(Method::POST, "trust".into(), body, Box::new(reload));
         } else {
             edit(&[Topic::Page]).setup = Some(current);
-            report(Some(Err("The workspace's config has changed. Read what it asks for now.".into())));
+            report_error("The workspace's config has changed. Read what it asks for now.");
         }
         Ok(())
     };
@@ -189,8 +207,8 @@ pub fn trust() {
 pub fn list_models(choice: &ProviderChoice) {
     let list = |answer: &str| {
         let models: Vec<String> = parse(answer)?;
-        report(Some(Ok(["Found ", &crate::model::format::plural(models.len(), "model"), "."].concat())));
-        edit(&[Topic::Dialog]).models = models;
+        report_success(format!("Found {}.", plural(models.len(), "model")));
+        edit(&[Topic::Dialog]).provider_models = models;
         Ok(())
     };
     request(Method::POST, "provider/models".into(), json(choice), Box::new(list));
@@ -198,13 +216,13 @@ pub fn list_models(choice: &ProviderChoice) {
 
 /// Empties that list, when another provider is chosen.
 pub fn forget_models() {
-    edit(&[Topic::Dialog]).models.clear();
+    edit(&[Topic::Dialog]).provider_models.clear();
 }
 
 /// Makes one small call to a model.
 pub fn test_provider(choice: &ProviderChoice) {
     let tell = |_: &str| {
-        report(Some(Ok("The model answered.".into())));
+        report_success("The model answered.");
         Ok(())
     };
     request(Method::POST, "provider/test".into(), json(choice), Box::new(tell));
@@ -213,12 +231,12 @@ pub fn test_provider(choice: &ProviderChoice) {
 /// Saves a provider and a model as the default, and uses them in an open session that has no working model.
 pub fn save_provider(choice: &ProviderChoice) {
     let model = format!("{}/{}", choice.provider, choice.model);
-    let adopt = move |answer: &str| {
+    let adopt = move |_: &str| {
         edit(&[]).options.model = None;
-        close_dialog(answer)?;
-        load_setup(true);
-        let failed = session(&[]).state.status() == braid_shared::state::SessionStatus::Failed;
-        if page(&[]).open.is_some() && (failed || settings().model.is_empty()) {
+        close_dialog();
+        reload_setup();
+        let failed = session().state.status() == braid_shared::state::SessionStatus::Failed;
+        if page().open.is_some() && (failed || settings().model.is_empty()) {
             configure(SessionOptions { model: Some(model.into()), ..SessionOptions::default() });
         }
         Ok(())

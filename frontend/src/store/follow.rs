@@ -1,16 +1,21 @@
 //! Keeps the open session up to date: reads its stream, and resumes it from the last record whenever it breaks.
 
 use super::{
-    Link, Topic, access, announce_everything, commands, edit, navigation, page, redraw_soon, resources, store,
+    StreamState, Topic, access, announce_everything, commands, data, edit, navigation, page, resources, session, topics,
 };
-use crate::net::{api::Failure, browser, slots, stream};
+use crate::net::stream::{self, Arrival};
+use crate::net::{api::Failure, browser, stream_quota};
 use braid_shared::Frame;
 use std::{cell::Cell, rc::Rc};
 use web_sys::AbortController;
 
 /// The server sends heartbeats, so a connection that is silent for this long is dead.
 const SILENCE_MILLIS: u64 = 50_000;
-const WATCH_MILLIS: u64 = 250;
+const CHECK_MILLIS: u64 = 250;
+
+/// How often a tab that may not keep a stream open catches up.
+const POLL_MILLIS: u64 = 750;
+const HIDDEN_POLL_MILLIS: u64 = 4000;
 
 struct Connection {
     abort: AbortController,
@@ -24,78 +29,95 @@ thread_local! {
 
 /// Closes the stream of the session that was open.
 pub fn stop() {
-    CURRENT.take().inspect(AbortController::abort);
+    if let Some(abort) = CURRENT.take() {
+        abort.abort();
+    }
 }
 
 /// Follows the open session until another is opened.
-pub async fn follow(visit: u32) -> Option<()> {
+pub async fn follow(generation: u32) {
     let mut delay = 0;
-    slots::claim();
-    while page(&[]).visit == visit {
-        let (abort, heard_at) = (AbortController::new().ok()?, Cell::new(browser::now()));
+    stream_quota::claim();
+    while page().session_generation == generation {
+        let Ok(abort) = AbortController::new() else { return };
         CURRENT.set(Some(abort.clone()));
-        let connection = Rc::new(Connection { abort, heard_at, caught_up: Cell::new(false) });
-        browser::spawn(watch(connection.clone(), visit));
-        let api = page(&[]).api.clone();
-        let path = commands::path(&format!("/events?after={}", super::session(&[]).state.seq));
-        let ended =
-            stream::read(&api, &path, &connection.abort.signal(), &mut |frame| receive(frame, &connection)).await;
-        let given_up = connection.abort.signal().aborted() && connection.caught_up.get();
+        let connection =
+            Rc::new(Connection { abort, heard_at: Cell::new(browser::now()), caught_up: Cell::new(false) });
+        browser::spawn(close_when_due(connection.clone(), generation));
+
+        let api = page().api.clone();
+        let path = commands::path(&format!("/events?after={}", session().state.seq));
+        let signal = connection.abort.signal();
+        let ended = stream::read(&api, &path, &signal, &mut |arrival| receive(arrival, &connection)).await;
+        // A healthy stream is only closed from this side to leave its connection to another tab.
+        let is_polling = signal.aborted() && connection.caught_up.get();
         connection.abort.abort();
-        (page(&[]).visit == visit).then_some(())?;
+        if page().session_generation != generation {
+            return;
+        }
+
         match ended {
             Err(failure @ (Failure::WrongToken | Failure::Version(_))) => access::deny(failure),
             Err(Failure::Refused(status, reason)) if !matches!(status, 429 | 502..=504) => {
-                edit(&[Topic::Page]).link = Link::Failed(reason);
-                return None;
+                edit(&[Topic::Page]).stream = StreamState::Failed(reason);
+                return;
             }
-            _ if given_up => delay = if browser::document().hidden() { 4000 } else { 750 },
+            _ if is_polling => delay = if browser::document().hidden() { HIDDEN_POLL_MILLIS } else { POLL_MILLIS },
             _ => {
-                delay = if connection.caught_up.get() { WATCH_MILLIS } else { (delay * 2).clamp(500, 3000) };
-                if page(&[]).link == Link::Live {
-                    edit(&[Topic::Page]).link = Link::Lost;
+                delay = if connection.caught_up.get() { CHECK_MILLIS } else { (delay * 2).clamp(500, 3000) };
+                if page().stream == StreamState::Live {
+                    edit(&[Topic::Page]).stream = StreamState::Lost;
                 }
             }
         }
         let until = browser::now() + delay;
-        while browser::now() < until && !(given_up && slots::held()) {
-            browser::sleep(WATCH_MILLIS).await;
+        while browser::now() < until && !(is_polling && stream_quota::may_stream()) {
+            browser::sleep(CHECK_MILLIS).await;
         }
     }
-    None
 }
 
 /// Ends a connection that is dead, is no longer wanted, or has caught up in a tab that may not keep it.
-async fn watch(connection: Rc<Connection>, visit: u32) {
+async fn close_when_due(connection: Rc<Connection>, generation: u32) {
     while !connection.abort.signal().aborted() {
+        // Read before the wait, so that the drafts that follow `CaughtUp` have time to arrive.
         let caught_up = connection.caught_up.get();
-        browser::sleep(WATCH_MILLIS).await;
-        let silent = browser::now() > connection.heard_at.get() + SILENCE_MILLIS;
-        if silent {
+        browser::sleep(CHECK_MILLIS).await;
+        let is_dead = browser::now() > connection.heard_at.get() + SILENCE_MILLIS;
+        if is_dead {
             connection.caught_up.set(false);
         }
-        if silent || page(&[]).visit != visit || (caught_up && !slots::held()) {
+        if is_dead || page().session_generation != generation || (caught_up && !stream_quota::may_stream()) {
             connection.abort.abort();
         }
     }
 }
 
-fn receive(frame: Option<Frame>, connection: &Connection) {
-    let loading = page(&[]).link == Link::Loading;
-    let Some(frame) = frame else {
-        connection.heard_at.set(browser::now());
-        return if loading { store().unannounced.borrow_mut().clear() } else { redraw_soon() };
-    };
-    store().session.borrow_mut().apply(&frame, &mut store().unannounced.borrow_mut());
-    if matches!(frame, Frame::CaughtUp) {
-        connection.caught_up.set(true);
-        if page(&[]).link != Link::Live {
-            edit(&[Topic::Page]).link = Link::Live;
-            resources::forget_failures();
+fn receive(arrival: Arrival, connection: &Connection) {
+    let is_loading = page().stream == StreamState::Loading;
+    match arrival {
+        Arrival::Frame(frame) => {
+            data().session.borrow_mut().apply(&frame, &mut topics::pending());
+            if matches!(frame, Frame::CaughtUp) {
+                connection.caught_up.set(true);
+                go_live(is_loading);
+            }
         }
-        if loading {
-            announce_everything();
-            navigation::arrive();
+        Arrival::EndOfBatch => {
+            connection.heard_at.set(browser::now());
+            // The history is drawn once, when all of it has arrived.
+            if is_loading { topics::pending().clear() } else { topics::redraw_soon() }
         }
+    }
+}
+
+fn go_live(was_loading: bool) {
+    if page().stream != StreamState::Live {
+        edit(&[Topic::Page]).stream = StreamState::Live;
+        resources::forget_failures();
+    }
+    if was_loading {
+        announce_everything();
+        navigation::show_addressed_step();
     }
 }

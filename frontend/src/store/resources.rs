@@ -1,21 +1,22 @@
-//! What views fetch on demand: files, diffs, contexts and highlighting.
+//! What views fetch on demand: files, diffs, contexts and highlighting. Reading one subscribes to its arrival.
 //!
 //! Two requests run at once, newest first, so that dragging a slider neither delays the step that it stops on nor
 //! takes the connection that Stop needs.
 
-use super::{Topic, announce, commands, fingerprint, page, session, store, watch};
+use super::{Topic, announce, commands, data, page, session, watch};
 use crate::net::api::{self, Failure};
 use crate::net::browser;
 use braid_shared::api::{Blame, Diff, Highlight, Highlighted, blob_path, diff_path};
 use braid_shared::{FileChange, Hash, Text};
 use gloo_net::http::Method;
 use std::collections::{HashMap, VecDeque};
+use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
 use wasm_bindgen::JsValue;
 
-const AT_ONCE: usize = 2;
-const KEPT_BYTES: usize = 32 * 1024 * 1024;
-const KEPT_AT_LEAST: usize = 32;
+const MAX_REQUESTS: usize = 2;
+const MAX_CACHED_BYTES: usize = 32 * 1024 * 1024;
+const MIN_CACHED_ENTRIES: usize = 32;
 const HIGHLIGHT_BYTES: usize = 128 * 1024;
 
 /// Something that has not arrived yet, has, or cannot.
@@ -40,8 +41,8 @@ impl Cache {
         self.entries.insert(key, Some(answer));
         self.sizes.push_back((key, size));
         self.bytes += size;
-        while self.bytes > KEPT_BYTES
-            && self.sizes.len() > KEPT_AT_LEAST
+        while self.bytes > MAX_CACHED_BYTES
+            && self.sizes.len() > MIN_CACHED_ENTRIES
             && let Some((oldest, size)) = self.sizes.pop_front()
         {
             self.entries.remove(&oldest);
@@ -50,16 +51,23 @@ impl Cache {
     }
 }
 
+/// A request's key in the cache. It is a number so that a topic can hold it.
+fn cache_key(request: &impl std::hash::Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    request.hash(&mut hasher);
+    hasher.finish()
+}
+
 fn load(key: u64, request: &dyn Fn() -> (String, JsValue)) -> Loaded<Rc<[u8]>> {
     watch(&[Topic::Resource(key)]);
-    let mut cache = store().resources.borrow_mut();
+    let mut cache = data().resources.borrow_mut();
     if let Some(loaded) = cache.entries.get(&key) {
         return loaded.clone();
     }
     let (path, body) = request();
     cache.entries.insert(key, None);
     cache.queue.push((key, path, body));
-    if cache.workers < AT_ONCE {
+    if cache.workers < MAX_REQUESTS {
         cache.workers += 1;
         browser::spawn(work());
     }
@@ -67,31 +75,33 @@ fn load(key: u64, request: &dyn Fn() -> (String, JsValue)) -> Loaded<Rc<[u8]>> {
 }
 
 async fn work() {
-    let next = || store().resources.borrow_mut().queue.pop();
+    let next = || data().resources.borrow_mut().queue.pop();
     while let Some((key, path, body)) = next() {
-        let (api, method) = (page(&[]).api.clone(), if body.is_null() { Method::GET } else { Method::POST });
+        let (api, method) = (page().api.clone(), if body.is_null() { Method::GET } else { Method::POST });
         let answer = match api.send(method, &path, &body, None).await {
             Ok(response) => api::body(response.array_buffer()).await,
             Err(failure) => Err(failure),
         };
-        store().resources.borrow_mut().keep(key, answer.map(|buffer| js_sys::Uint8Array::new(&buffer).to_vec().into()));
+        data().resources.borrow_mut().keep(key, answer.map(|buffer| js_sys::Uint8Array::new(&buffer).to_vec().into()));
         announce(&[Topic::Resource(key)]);
     }
-    store().resources.borrow_mut().workers -= 1;
+    data().resources.borrow_mut().workers -= 1;
 }
 
 /// Has the views ask again for what could not be fetched.
 pub(super) fn forget_failures() {
-    store().resources.borrow_mut().entries.retain(|key, loaded| {
+    data().resources.borrow_mut().entries.retain(|key, loaded| {
         let failed = matches!(loaded, Some(Err(_)));
-        announce(failed.then_some(Topic::Resource(*key)).as_slice());
+        if failed {
+            announce(&[Topic::Resource(*key)]);
+        }
         !failed
     });
 }
 
 fn of_session(path: &str) -> Loaded<Rc<[u8]>> {
     let path = commands::path(&["/", path].concat());
-    load(fingerprint(&path), &|| (path.clone(), JsValue::NULL))
+    load(cache_key(&path), &|| (path.clone(), JsValue::NULL))
 }
 
 /// Some stored content.
@@ -111,8 +121,8 @@ pub fn diff(change: &FileChange) -> Loaded<Diff> {
 pub fn blame(path: &str, hash: &Hash) -> Loaded<Blame> {
     let request = commands::path(&format!("/blame?path={}&hash={hash}", browser::encode(path)));
     // A later step can write the same content again, and is then its author.
-    let revision = session(&[]).state.changes_to(path).next_back().map(|(entry, _)| entry.seq);
-    let answer = load(fingerprint(&(&request, revision)), &|| (request.clone(), JsValue::NULL))?;
+    let revision = session().state.changes_to(path).next_back().map(|(entry, _)| entry.seq);
+    let answer = load(cache_key(&(&request, revision)), &|| (request.clone(), JsValue::NULL))?;
     Some(answer.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
 }
 
@@ -131,11 +141,11 @@ pub fn context(seq: u64) -> Loaded<(Text, Text)> {
 /// The tokens of some code. There are none until they arrive, nor for plain text.
 pub fn tokens(language: &str, code: &str) -> Vec<Vec<u32>> {
     let plain = matches!(language, "" | "txt" | "text" | "csv" | "tsv" | "log") || code.is_empty();
-    if plain || code.len() > HIGHLIGHT_BYTES || page(&[]).api.exported.is_some() {
+    if plain || code.len() > HIGHLIGHT_BYTES || page().api.exported.is_some() {
         return Vec::new();
     }
     let request = || ("highlight".into(), api::json(&Highlight { language: language.into(), code: code.into() }));
-    let answer = load(fingerprint(&(language, code)), &request).and_then(Result::ok);
+    let answer = load(cache_key(&(language, code)), &request).and_then(Result::ok);
     let highlighted = answer.and_then(|answer| api::parse::<Highlighted>(&String::from_utf8_lossy(&answer)).ok());
     highlighted.map(|highlighted| highlighted.lines).unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! Taking work back: the preview that the open dialog shows, the user's ticks, and applying them.
 
-use super::{Topic, commands, composer, edit, navigation, page, show_dialog};
-use crate::model::review::{PlannedFile, Preview, Ticks};
+use super::{Topic, close_dialog, commands, composer, edit, navigation, page};
+use crate::model::review::{FileEffect, PlannedFile, Preview, Tally, Ticks};
 use crate::net::api::{Failure, json, parse};
 use crate::net::browser;
 use braid_shared::api::{Retry, RetryPreview, Review, Rewind, Undo};
@@ -24,7 +24,7 @@ pub enum Proposal {
 
 /// The preview in the open dialog.
 #[derive(Default)]
-pub struct Reviewing {
+pub struct ReviewState {
     /// What is proposed.
     pub proposal: Option<Proposal>,
     /// What that does to files, or why it cannot be done. Absent until the server has said.
@@ -39,10 +39,25 @@ pub struct Reviewing {
     pub round: u32,
 }
 
-impl Reviewing {
+impl ReviewState {
     /// The preview, if it has arrived.
     pub fn ready(&self) -> Option<&Rc<Preview>> {
         self.preview.as_ref()?.as_ref().ok()
+    }
+
+    /// What the ticks come to, once the preview has arrived.
+    pub fn tally(&self) -> Option<Tally> {
+        self.ready().map(|preview| preview.tally(&self.ticks))
+    }
+
+    /// Whether the preview has arrived and no conflict in it stands in the way.
+    pub fn is_clear(&self) -> bool {
+        self.tally().is_some_and(|tally| tally.blocking == 0)
+    }
+
+    /// Whether the preview is clear, and applying it would change something.
+    pub fn has_effect(&self) -> bool {
+        self.is_clear() && self.ready().is_some_and(|preview| preview.has_effect(&self.ticks))
     }
 }
 
@@ -67,36 +82,39 @@ impl Proposal {
 
 /// Asks what a proposal would do, in place of any earlier preview.
 pub fn preview(proposal: Proposal) {
-    let ((route, body), is_retry) = (proposal.request(None), matches!(proposal, Proposal::Retry(_)));
-    let (api, path) = (page(&[]).api.clone(), commands::path(route));
+    let (route, body) = proposal.request(None);
+    let is_retry = matches!(proposal, Proposal::Retry(_));
+    let (api, path) = (page().api.clone(), commands::path(route));
     {
-        let reviewing = &mut edit(&[Topic::Preview, Topic::Ticks]).reviewing;
-        (reviewing.proposal, reviewing.preview) = (Some(proposal), None);
-        reviewing.round += 1;
+        let review = &mut edit(&[Topic::Review]).review;
+        review.proposal = Some(proposal);
+        review.preview = None;
+        review.round += 1;
     }
-    let current = || (page(&[]).dialogs, page(&[]).reviewing.round);
+    let current = || (page().dialog_generation, page().review.round);
     let asked = current();
     browser::spawn(async move {
         let answer = api.call(Method::POST, &path, &body).await;
         if current() != asked {
             return;
         }
-        let reviewing = &mut edit(&[Topic::Preview, Topic::Ticks]).reviewing;
+        let review = &mut edit(&[Topic::Review]).review;
         let plan = answer.and_then(|answer| {
             if !is_retry {
                 return parse(&answer);
             }
             let retry: RetryPreview = parse(&answer)?;
-            (reviewing.kept_steps, reviewing.dropped_steps) = (retry.kept_steps, retry.dropped_steps);
+            review.kept_steps = retry.kept_steps;
+            review.dropped_steps = retry.dropped_steps;
             Ok(retry.plan)
         });
-        reviewing.preview = Some(plan.map(|plan| Preview::new(plan).into()));
+        review.preview = Some(plan.map(|plan| Preview::new(plan).into()));
     });
 }
 
 /// Asks again, after a failure or once the preview is no longer true.
 pub fn preview_again() {
-    let proposal = page(&[]).reviewing.proposal.clone();
+    let proposal = page().review.proposal.clone();
     if let Some(proposal) = proposal {
         preview(proposal);
     }
@@ -104,18 +122,24 @@ pub fn preview_again() {
 
 /// Ticks files, or leaves them out.
 pub fn tick<'a>(files: impl IntoIterator<Item = &'a PlannedFile>, ticked: bool) {
-    let ticks = &mut edit(&[Topic::Ticks]).reviewing.ticks;
+    let ticks = &mut edit(&[Topic::Review]).review.ticks;
     for file in files {
         ticks.set(file, ticked);
     }
 }
 
+/// Leaves out every file that conflicts.
+pub fn leave_out_conflicts() {
+    let Some(preview) = page().review.ready().cloned() else { return };
+    tick(preview.files.iter().filter(|file| matches!(file.effect, FileEffect::Conflict(_))), false);
+}
+
 /// Does what was previewed, with the files that are ticked. A retry may have gained an instruction since.
 pub fn apply(proposal: Proposal) {
     let review = {
-        let reviewing = &page(&[]).reviewing;
-        let Some(preview) = reviewing.ready() else { return };
-        preview.review(&reviewing.ticks)
+        let review = &page().review;
+        let Some(preview) = review.ready() else { return };
+        preview.review(&review.ticks)
     };
     let (route, body) = proposal.request(Some(review));
     let finish = move |answer: Result<String, Failure>| {
@@ -128,7 +152,7 @@ pub fn apply(proposal: Proposal) {
             Proposal::Rewind(rewind, text) if rewind.conversation && !text.is_empty() => composer::prepend(text),
             _ => {}
         }
-        show_dialog(None);
+        close_dialog();
         Ok(())
     };
     commands::send(Method::POST, commands::path(route), body, Box::new(finish));

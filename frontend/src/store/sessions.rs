@@ -15,8 +15,8 @@ thread_local! {
 }
 
 /// How many sessions the list has room for.
-pub fn limit() -> usize {
-    PAGE * (1 + page(&[]).further_pages)
+pub(super) fn limit() -> usize {
+    PAGE * (1 + page().further_pages)
 }
 
 /// Lists the sessions that match some text.
@@ -34,15 +34,15 @@ pub fn show_more() {
 /// Fetches the list again, one request at a time.
 pub(super) fn refresh() {
     STALE.set(true);
-    if page(&[]).access != Access::Granted || FETCHING.replace(true) {
+    if page().access != Access::Granted || FETCHING.replace(true) {
         return;
     }
     browser::spawn(async {
         while STALE.replace(false) {
-            let api = page(&[]).api.clone();
-            let path = format!("sessions?limit={}&q={}", limit(), browser::encode(page(&[]).query.trim()));
+            let api = page().api.clone();
+            let path = format!("sessions?limit={}&q={}", limit(), browser::encode(page().query.trim()));
             match api.call(Method::GET, &path, &JsValue::NULL).await.and_then(|list| parse(&list)).map(Some) {
-                Ok(list) if list != page(&[]).sessions => edit(&[Topic::Sessions]).sessions = list,
+                Ok(list) if list != page().sessions => edit(&[Topic::Sessions]).sessions = list,
                 Err(Failure::WrongToken) => access::deny(Failure::WrongToken),
                 Ok(_) | Err(_) => {}
             }

@@ -1,25 +1,30 @@
 //! Input that concerns the whole page: shortcuts, links, copy buttons and dropped files.
 
-use crate::model::files;
 use crate::net::browser::{self, closest};
-use crate::store::{self, Access, Dialog, Pane, composer, navigation};
+use crate::store::{self, Access, Dialog, Pane, composer, navigation, open_dialog, use_store};
 use wasm_bindgen::JsCast;
 use web_sys::{DragEvent, Event, KeyboardEvent, MouseEvent};
 
-/// Each key that works outside text fields, what it does, and how.
-pub const SHORTCUTS: [(&str, &str, fn()); 9] = [
-    ("/", "Write a message", write),
-    ("n", "New session", new_session),
-    ("f", "Find a step", || store::show_dialog(Some(Dialog::Search))),
-    ("[", "Previous tab", || navigation::move_tab(-1)),
-    ("]", "Next tab", || navigation::move_tab(1)),
-    (",", "Previous step", || navigation::move_step(-1)),
-    (".", "Next step", || navigation::move_step(1)),
-    ("l", "Jump to live", navigation::jump_to_live),
-    ("?", "Show these shortcuts", || store::show_dialog(Some(Dialog::Shortcuts))),
+/// A key that works outside text fields.
+pub struct Shortcut {
+    pub key: &'static str,
+    pub meaning: &'static str,
+    action: fn(),
+}
+
+pub const SHORTCUTS: [Shortcut; 9] = [
+    Shortcut { key: "/", meaning: "Write a message", action: focus_composer },
+    Shortcut { key: "n", meaning: "New session", action: new_session },
+    Shortcut { key: "f", meaning: "Find a step", action: || open_dialog(Dialog::Search) },
+    Shortcut { key: "[", meaning: "Previous tab", action: || navigation::move_tab(-1) },
+    Shortcut { key: "]", meaning: "Next tab", action: || navigation::move_tab(1) },
+    Shortcut { key: ",", meaning: "Previous step", action: || navigation::move_step(-1) },
+    Shortcut { key: ".", meaning: "Next step", action: || navigation::move_step(1) },
+    Shortcut { key: "l", meaning: "Jump to live", action: navigation::jump_to_live },
+    Shortcut { key: "?", meaning: "Show these shortcuts", action: || open_dialog(Dialog::Shortcuts) },
 ];
 
-fn write() {
+fn focus_composer() {
     navigation::show_pane(Pane::Chat);
     browser::focus(".composer textarea");
 }
@@ -27,69 +32,82 @@ fn write() {
 /// Opens a new session, ready to type.
 pub fn new_session() {
     navigation::go(&navigation::session_link(None));
-    write();
+    focus_composer();
 }
 
-/// Starts listening.
+/// Starts listening. Clicks are heard on the document, because rendered Markdown has no handlers of its own.
 pub fn listen() {
     let document = browser::document();
-    browser::listen(&document, "keydown", |event| _ = key(&event));
-    browser::listen(&document, "click", |event| _ = click(&event));
-    for name in ["dragover", "drop"] {
-        browser::listen(&document, name, |event| _ = drag(&event));
-    }
+    browser::listen(&document, "keydown", run_shortcut);
+    browser::listen(&document, "click", copy_code_block);
+    browser::listen(&document, "click", open_linked_file);
+    browser::listen(&document, "click", follow_link);
+    browser::listen(&document, "dragover", accept_files);
+    browser::listen(&document, "drop", accept_files);
 }
 
-fn key(event: &Event) -> Option<()> {
-    let pressed: &KeyboardEvent = event.dyn_ref()?;
-    let typing = closest(event, "textarea, select, input:not([type=range]), dialog[open]").is_some();
-    if !(typing || pressed.ctrl_key() || pressed.meta_key()) && store::page(&[]).access == Access::Granted {
-        let (_, _, action) = SHORTCUTS.iter().find(|(key, ..)| *key == pressed.key())?;
+fn run_shortcut(event: Event) {
+    let Some(pressed) = event.dyn_ref::<KeyboardEvent>() else { return };
+    let is_typing = closest(&event, "textarea, select, input:not([type=range]), dialog[open]").is_some();
+    if is_typing || pressed.ctrl_key() || pressed.meta_key() || use_store().access() != Access::Granted {
+        return;
+    }
+    if let Some(shortcut) = SHORTCUTS.iter().find(|shortcut| shortcut.key == pressed.key()) {
         event.prevent_default();
-        action();
+        (shortcut.action)();
     }
-    Some(())
 }
 
-fn click(event: &Event) -> Option<()> {
-    if let Some(button) = closest(event, "[data-copy]") {
-        store::copy(&button.parent_element()?.next_element_sibling()?.text_content()?);
+fn copy_code_block(event: Event) {
+    let header = closest(&event, "[data-copy]").and_then(|button| button.parent_element());
+    if let Some(code) = header.and_then(|header| header.next_element_sibling()?.text_content()) {
+        store::copy(&code);
     }
-    if let Some(button) = closest(event, "[data-file]") {
-        let (path, version) = files::linked(&store::session(&[]).state, "", &button.get_attribute("data-file")?)?;
-        store::show_dialog(Some(Dialog::File(path, version)));
+}
+
+fn open_linked_file(event: Event) {
+    let link = closest(&event, "[data-file]").and_then(|button| button.get_attribute("data-file"));
+    if let Some((path, version)) = link.and_then(|link| use_store().linked_file("", &link)) {
+        open_dialog(Dialog::File(path, version));
     }
-    let (link, mouse) = (closest(event, "a[href^='#']")?, event.unchecked_ref::<MouseEvent>());
-    if !(mouse.ctrl_key() || mouse.meta_key() || mouse.shift_key()) {
+}
+
+fn follow_link(event: Event) {
+    let Some(href) = closest(&event, "a[href^='#']").and_then(|link| link.get_attribute("href")) else { return };
+    let mouse = event.unchecked_ref::<MouseEvent>();
+    let opens_elsewhere = mouse.ctrl_key() || mouse.meta_key() || mouse.shift_key();
+    if !opens_elsewhere {
         event.prevent_default();
-        navigation::go(&link.get_attribute("href")?);
+        navigation::go(&href);
     }
-    Some(())
 }
 
-fn drag(event: &Event) -> Option<()> {
-    let carried = event.unchecked_ref::<DragEvent>().data_transfer()?;
+fn accept_files(event: Event) {
+    let Some(dragged) = event.unchecked_ref::<DragEvent>().data_transfer() else { return };
+    if !dragged.types().includes(&"Files".into(), 0) {
+        return;
+    }
     // Left to itself, the browser would leave the page to show the file.
-    if carried.types().includes(&"Files".into(), 0) {
-        event.prevent_default();
-        if event.type_() == "drop" && !store::read_only() {
-            composer::attach(&carried.files()?);
-        }
+    event.prevent_default();
+    if event.type_() == "drop"
+        && !use_store().is_read_only()
+        && let Some(files) = dragged.files()
+    {
+        composer::attach(&files);
     }
-    Some(())
 }
 
 /// Whether a key press sends a message: Enter, unless it breaks a line or confirms what an input method composed.
-pub fn sends(event: &KeyboardEvent) -> bool {
-    event.key() == "Enter" && !event.shift_key() && !composes(event)
+pub fn is_send_key(event: &KeyboardEvent) -> bool {
+    event.key() == "Enter" && !event.shift_key() && !is_composing(event)
 }
 
 /// Whether a key press leaves the message box, so that the shortcuts work: Escape, unless an input method takes it.
-pub fn leaves(event: &KeyboardEvent) -> bool {
-    event.key() == "Escape" && !composes(event)
+pub fn is_leave_key(event: &KeyboardEvent) -> bool {
+    event.key() == "Escape" && !is_composing(event)
 }
 
-fn composes(event: &KeyboardEvent) -> bool {
+fn is_composing(event: &KeyboardEvent) -> bool {
     // Safari ends a composition before this event, and marks it only by its key code.
     event.is_composing() || event.key_code() == 229
 }

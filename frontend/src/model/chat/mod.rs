@@ -4,7 +4,7 @@ mod rewind;
 
 pub use rewind::{describe_rewind, still_stands};
 
-use super::Topic;
+use super::{Topic, format};
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::{Call, Entry};
 use braid_shared::{CallId, Event, MAIN, Outcome, Record, State};
@@ -19,6 +19,14 @@ pub struct TaskGroup {
     pub steps: usize,
     /// How many sub-agents it holds.
     pub sub_agents: usize,
+}
+
+impl TaskGroup {
+    /// Such as "2 steps · 1 sub-agent".
+    pub fn counts(&self) -> String {
+        let count = |count, noun| if count > 0 { format::plural(count, noun) } else { String::new() };
+        format::join(&[count(self.steps, "step"), count(self.sub_agents, "sub-agent")])
+    }
 }
 
 /// What a row shows.
@@ -84,7 +92,9 @@ impl Chat {
         match &message.event {
             Event::ToolCall(request) if request.todos().is_some() => self.replan(&state.todos, changed),
             Event::ToolCall(request) => {
-                state.call(request.tool_call_id).into_iter().for_each(|call| self.add_call(call, changed));
+                if let Some(call) = state.call(request.tool_call_id) {
+                    self.add_call(call, changed);
+                }
             }
             Event::RunFinished(finished) if matches!(finished.outcome, Outcome::Completed | Outcome::Cancelled) => {
                 changed.extend(self.current.take().map(Topic::Row));
@@ -138,7 +148,11 @@ impl Chat {
         if let Some(row) = self.current
             && let Content::Heading(group) = &mut self.rows[row].content
         {
-            *(if is_task { &mut group.sub_agents } else { &mut group.steps }) += 1;
+            if is_task {
+                group.sub_agents += 1;
+            } else {
+                group.steps += 1;
+            }
             changed.push(Topic::Row(row));
         }
     }

@@ -1,139 +1,160 @@
-//! The message box with its controls, and the plan above it.
+//! The message box with its attachments and controls.
 
-use super::rows::todo_status;
-use crate::model::format;
-use crate::net::browser;
-use crate::store::{self, Dialog, Topic, commands, composer};
-use crate::view::dialog::form::options;
-use crate::view::input::{leaves, sends};
-use crate::view::reactive::{Local, attribute, effect, live, when};
-use crate::view::widgets::{button, expander, group, icon, opener, span, symbol_button, value_of};
+use crate::model::{format, words};
+use crate::store::{Dialog, commands, composer, use_store};
+use crate::view::input::{is_leave_key, is_send_key};
+use crate::view::widgets::{Button, DialogButton, SymbolButton};
 use braid_shared::api::SessionOptions;
-use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::{Mode, state::SessionStatus};
-use leptos::prelude::*;
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{ClipboardEvent, Event, HtmlInputElement, KeyboardEvent};
+use leptos::{html, prelude::*};
+use web_sys::{ClipboardEvent, Event, File, HtmlElement, HtmlInputElement, KeyboardEvent};
 
-/// Each mode's name and what it means, in the order of [`Mode::ALL`].
-pub const MODES: [(&str, &str); 4] = [
-    ("Sandbox", "Files stay in the workspace. Commands run without asking, in a sandbox that has no network."),
-    ("Ask", "Every write and every command asks first."),
-    ("Read-only", "No agent can change the workspace."),
-    ("Full access", "No sandbox and no questions. Agents can do whatever you can."),
-];
-
-fn running() -> bool {
-    store::session(&[Topic::Session]).state.status() == SessionStatus::Running
-}
-
-/// Sets a control's value only if it differs, since setting it disturbs the caret and input methods.
-fn set_value(selector: &str, value: &str) {
-    if let Some(control) = browser::find(selector).filter(|control| browser::property(control, "value") != *value) {
-        let _ = js_sys::Reflect::set(&control, &"value".into(), &JsValue::from_str(value));
-    }
-}
-
-/// The box.
-pub fn composer() -> AnyView {
-    effect(|| set_value(".composer textarea", &store::page(&[Topic::Composer]).composer.text));
-    effect(|| {
-        store::watch(&[Topic::Feedback]);
-        set_value(".composer select", store::settings().mode.name());
-    });
-    effect(|| browser::focus(".composer textarea"));
-    let key = |event: KeyboardEvent| {
-        if sends(&event) {
-            event.prevent_default();
-            composer::send();
-        } else if leaves(&event) {
-            browser::find(".composer textarea").map(|message| message.blur());
-        }
+#[component]
+pub fn Composer() -> impl IntoView {
+    let store = use_store();
+    let model_label = move || match store.settings().model.rsplit('/').next() {
+        None | Some("") => "Model".to_owned(),
+        Some(name) => format!("Model: {name}"),
     };
-    let paste = |event: ClipboardEvent| {
-        // Office programs put a picture of the text beside the text.
-        let pasted = event.clipboard_data().filter(|data| !data.types().includes(&"text/rtf".into(), 0));
-        if let Some(files) = pasted.and_then(|data| data.files()).filter(|files| files.length() > 0) {
-            event.prevent_default();
-            composer::attach(&files);
-        }
-    };
-    let chosen = |event: Event| {
-        if let Some(picker) = event.target().map(|target| target.unchecked_into::<HtmlInputElement>()) {
-            picker.files().inspect(composer::attach);
-            picker.set_value("");
-        }
-    };
-    let set_mode = |event: Event| {
-        let mode = Mode::ALL.into_iter().find(|mode| mode.name() == value_of(&event));
-        commands::configure(SessionOptions { mode, ..SessionOptions::default() });
-    };
-    let hint = attribute(|| {
-        if running() { "Message the main agent. It reads this at its next step." } else { "Message the main agent." }
-            .into()
-    });
-    let modes = options(&mut Mode::ALL.iter().zip(MODES).map(|(mode, (label, _))| (mode.name(), label)));
-    let meaning = attribute(|| MODES[store::settings().mode as usize].1.into());
-    let model = live(|| {
-        let model = store::settings().model;
-        let name = model.rsplit('/').next().filter(|name| !name.is_empty());
-        Some(opener("dropdown model", &name.map_or("Model".into(), |name| ["Model: ", name].concat()), Dialog::Options))
-    });
-    let controls = vec![
-        button("", "Attach", || _ = browser::find(".composer input").map(|picker| picker.click())),
-        view! { <select aria-label="Mode" title=meaning on:change=set_mode>{modes}</select> }.into_any(),
-        model,
-        span("spacer", ""),
-        when(running, || button("primary", "Stop all", commands::stop_all)),
-        button("primary send", "Send", composer::send),
-    ];
     view! {
         <div class="composer">
-            {live(attachments)}
-            <textarea aria-label="Message" dir="auto" rows="1" placeholder=hint
-                on:input=|event: Event| composer::typed(value_of(&event)) on:keydown=key on:paste=paste></textarea>
-            <input type="file" multiple="" hidden="" on:change=chosen />
-            {group("actions", controls)}
+            <Attachments />
+            <MessageBox />
+            <div class="actions">
+                <AttachButton />
+                <ModeSelect />
+                <DialogButton class="dropdown model" dialog=Dialog::Options>{model_label}</DialogButton>
+                <span class="spacer"></span>
+                <Show when=move || store.is_running()>
+                    <Button class="primary" on_click=commands::stop_all>"Stop all"</Button>
+                </Show>
+                <Button class="primary send" on_click=composer::send>"Send"</Button>
+            </div>
         </div>
     }
-    .into_any()
 }
 
-fn attachments() -> Option<AnyView> {
-    let composer = &store::page(&[Topic::Composer]).composer;
-    let chips = composer.files.iter().cloned().map(|file| {
-        let label = span("clip", &format::join(&[file.name(), format::bytes(file.size() as u64)]));
-        group("chip", vec![label, symbol_button("×", "Remove this file", move || composer::detach(&file))])
+#[component]
+fn MessageBox() -> impl IntoView {
+    let store = use_store();
+    let textarea = NodeRef::<html::Textarea>::new();
+    Effect::new(move || {
+        let text = store.composer_text();
+        // Setting the value disturbs the caret and input methods, even if it stays the same.
+        if let Some(textarea) = textarea.get()
+            && textarea.value() != text
+        {
+            textarea.set_value(&text);
+        }
     });
-    let uploading = composer.uploading.iter().map(|name| span("meta", &format!("Uploading {name}…")));
-    Some(group("chips", chips.chain(uploading).collect()))
+    Effect::new(move || {
+        if let Some(textarea) = textarea.get() {
+            let _ = textarea.focus();
+        }
+    });
+    let hint = move || match store.session_status() {
+        SessionStatus::Running => "Message the main agent. It reads this at its next step.",
+        SessionStatus::Paused | SessionStatus::Interrupted => "Message the main agent. Sending resumes the run.",
+        _ => "Message the main agent.",
+    };
+    let on_key = |event: KeyboardEvent| {
+        if is_send_key(&event) {
+            event.prevent_default();
+            composer::send();
+        } else if is_leave_key(&event) {
+            let _ = event_target::<HtmlElement>(&event).blur();
+        }
+    };
+    view! {
+        <textarea
+            aria-label="Message"
+            dir="auto"
+            rows="1"
+            placeholder=hint
+            node_ref=textarea
+            on:input=|event| composer::set_text(event_target_value(&event))
+            on:keydown=on_key
+            on:paste=attach_pasted_files
+        ></textarea>
+    }
 }
 
-/// Todos as a list.
-pub fn todo_list(todos: &[Todo], at_work: bool) -> AnyView {
-    let item = |todo: &Todo| group("label", vec![icon(todo_status(todo.status, at_work)), span("", &todo.content)]);
-    group("todos", todos.iter().map(item).collect())
+fn attach_pasted_files(event: ClipboardEvent) {
+    let Some(pasted) = event.clipboard_data() else { return };
+    // Office programs put a picture of the text beside the text.
+    let is_rich_text = pasted.types().includes(&"text/rtf".into(), 0);
+    if let Some(files) = pasted.files()
+        && files.length() > 0
+        && !is_rich_text
+    {
+        event.prevent_default();
+        composer::attach(&files);
+    }
 }
 
-/// The main agent's plan: where it stands, and all of it on request.
-pub fn plan() -> AnyView {
-    let todos = || store::session(&[Topic::Session]).state.todos.clone();
-    when(
-        move || !todos().is_empty(),
-        move || {
-            let summary = live(move || {
-                let todos = todos();
-                let first =
-                    |status| todos.iter().find(|todo| todo.status == status).map(|todo| todo.content.to_string());
-                let next = first(TodoStatus::Pending).map(|next| ["next: ", &next].concat());
-                let outlook = format::join(&[first(TodoStatus::InProgress), next].map(Option::unwrap_or_default));
-                let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
-                let outlook = if outlook.is_empty() { "All done" } else { &outlook };
-                Some(vec![span("name", &format!("Plan {done}/{}", todos.len())), span("meta clip", outlook)].into_any())
-            });
-            let open = Local::new(0);
-            let head = expander("plan-head", vec![summary], move || open.is_on(), move || open.toggle());
-            group("plan", vec![head, live(move || open.is_on().then(|| todo_list(&todos(), running())))])
-        },
-    )
+#[component]
+fn AttachButton() -> impl IntoView {
+    let picker = NodeRef::<html::Input>::new();
+    let open_picker = move || {
+        if let Some(picker) = picker.get() {
+            picker.click();
+        }
+    };
+    let attach = |event: Event| {
+        let picker = event_target::<HtmlInputElement>(&event);
+        if let Some(files) = picker.files() {
+            composer::attach(&files);
+        }
+        // Otherwise choosing the same file again would be no change.
+        picker.set_value("");
+    };
+    view! {
+        <input type="file" multiple hidden node_ref=picker on:change=attach />
+        <Button on_click=open_picker>"Attach"</Button>
+    }
+}
+
+#[component]
+fn ModeSelect() -> impl IntoView {
+    let store = use_store();
+    let select = NodeRef::<html::Select>::new();
+    Effect::new(move || {
+        // A change that the server refuses only shows as feedback, and must put the list back too.
+        store.feedback();
+        let mode = store.settings().mode;
+        if let Some(select) = select.get() {
+            select.set_value(mode.name());
+        }
+    });
+    let choose = |event: Event| {
+        let mode = Mode::ALL.into_iter().find(|mode| mode.name() == event_target_value(&event));
+        commands::configure(SessionOptions { mode, ..SessionOptions::default() });
+    };
+    let option = |mode: Mode| view! { <option value=mode.name()>{words::mode_name(mode)}</option> };
+    view! {
+        <select aria-label="Mode" title=move || words::mode_meaning(store.settings().mode) node_ref=select on:change=choose>
+            {Mode::ALL.into_iter().map(option).collect_view()}
+        </select>
+    }
+}
+
+#[component]
+fn Attachments() -> impl IntoView {
+    let store = use_store();
+    let chip = |file: File| {
+        let label = format::join(&[file.name(), format::bytes(file.size() as u64)]);
+        view! {
+            <div class="chip">
+                <span class="clip" dir="auto">{label}</span>
+                <SymbolButton symbol="×" name="Remove this file" on_click=move || composer::detach(&file) />
+            </div>
+        }
+    };
+    let uploading = |name| view! { <span class="meta" dir="auto">{format!("Uploading {name}…")}</span> };
+    view! {
+        <div class="chips">
+            {move || store.composer_files().into_iter().map(chip).collect_view()}
+            {move || store.uploading().map(uploading)}
+        </div>
+    }
 }

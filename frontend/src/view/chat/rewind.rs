@@ -1,46 +1,55 @@
 //! A rewind's marker, under which the rows that it took back are folded away.
 
-use super::rows::{self, Toggled};
-use crate::model::chat::{describe_rewind, still_stands};
-use crate::store::{self, Dialog, Topic};
-use crate::view::reactive::{Local, each, live, when};
-use crate::view::widgets::{button, folded, group, maybe, opener, span};
+use super::rows::{ChatRow, ToggledHeadings};
+use crate::store::{Dialog, use_store};
+use crate::view::reactive::local_signal;
+use crate::view::widgets::{Button, DialogButton, Folded};
 use braid_shared::state::RewindEntry;
 use leptos::prelude::*;
 use std::sync::Arc;
 
-const WINDOW: usize = 40;
+const PAGE_ROWS: usize = 40;
 
-/// The marker in the row `at`.
-pub fn marker(at: usize, rewind: &Arc<RewindEntry>, toggled: Toggled) -> AnyView {
-    let rewind = rewind.clone();
-    let label = live(move || {
-        let state = &store::session(&[Topic::Rewinds]).state;
-        let note = if still_stands(&rewind, state) {
-            (!store::read_only()).then(|| opener("quiet", "Take this back", Dialog::TakeBack(rewind.clone())))
-        } else {
-            Some(span("tag", "taken back"))
-        };
-        Some(group("label", vec![span("", &describe_rewind(&rewind, state)), maybe(note)]))
-    });
-    let fold = move || {
-        let toggled = toggled.clone();
-        folded("What was taken back", move || folded_rows(at, toggled.clone()))
-    };
-    group("marker rewind", vec![label, when(move || !taken_back(at).is_empty(), fold)])
+#[component]
+pub fn RewindMarker(row: usize, rewind: Arc<RewindEntry>, toggled: ToggledHeadings) -> impl IntoView {
+    let store = use_store();
+    let rewind = local_signal(rewind);
+    let stands = move || store.rewind_stands(&rewind.read());
+    view! {
+        <div class="marker rewind">
+            <div class="label">
+                <span>{move || store.describe_rewind(&rewind.read())}</span>
+                <Show when=move || stands() && !store.is_read_only()>
+                    <DialogButton class="quiet" dialog=Dialog::TakeBack(rewind.get_untracked())>
+                        "Take this back"
+                    </DialogButton>
+                </Show>
+                <Show when=move || !stands()>
+                    <span class="tag">"taken back"</span>
+                </Show>
+            </div>
+            <Show when=move || !store.rows_taken_back(row).is_empty()>
+                <Folded label="What was taken back">
+                    <RowsTakenBack marker=row toggled />
+                </Folded>
+            </Show>
+        </div>
+    }
 }
 
-fn taken_back(marker: usize) -> Vec<usize> {
-    store::session(&[Topic::Rewinds]).chat.folded_under(marker)
-}
-
-fn folded_rows(marker: usize, toggled: Toggled) -> AnyView {
-    let window = Local::new(WINDOW);
-    let keys = move || taken_back(marker).into_iter().take(window.get()).map(|row| row as u64).collect();
-    let more = move || button("quiet", "Show more", move || window.set(window.peek() + WINDOW));
-    let parts = vec![
-        each(keys, move |row| rows::row(row as usize, &toggled)),
-        when(move || taken_back(marker).len() > window.get(), more),
-    ];
-    group("rows", parts)
+#[component]
+fn RowsTakenBack(marker: usize, toggled: ToggledHeadings) -> impl IntoView {
+    let store = use_store();
+    let limit = local_signal(PAGE_ROWS);
+    let has_more = move || store.rows_taken_back(marker).len() > limit.get();
+    view! {
+        <div class="rows">
+            <For each=move || store.rows_taken_back(marker).into_iter().take(limit.get()) key=|row| *row let:row>
+                <ChatRow row toggled />
+            </For>
+            <Show when=has_more>
+                <Button class="quiet" on_click=move || *limit.write() += PAGE_ROWS>"Show more"</Button>
+            </Show>
+        </div>
+    }
 }

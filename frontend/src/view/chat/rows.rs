@@ -1,152 +1,112 @@
 //! Each kind of row in the transcript.
 
-use super::{fan_out, rewind, steps};
-use crate::model::{Status, chat::Content, format};
-use crate::store::{self, Dialog, Topic, commands};
-use crate::view::preview::prose;
-use crate::view::reactive::{live, when};
-use crate::view::widgets::{
-    self, banner, button, expander, file_chip, folded, group, icon, maybe, opener, paragraph, span,
-};
+use super::fan_out::FanOut;
+use super::messages::{AgentReply, UserMessage};
+use super::rewind::RewindMarker;
+use super::steps::{StepList, Steps};
+use crate::model::{chat::Content, words};
+use crate::store::use_store;
+use crate::view::preview::prose::FoldedMarkdown;
+use crate::view::reactive::local_signal;
+use crate::view::widgets::{Banner, Expander, StatusIcon, Tone};
 use braid_shared::event::TodoStatus;
-use braid_shared::state::{Entry, Input, SessionStatus, Source};
-use braid_shared::{CallId, Outcome, Text};
+use braid_shared::state::{Entry, Source};
+use braid_shared::{Outcome, Reason};
 use leptos::prelude::*;
+use std::collections::HashSet;
 
-/// The headings that the user folded or unfolded against their default.
-pub type Toggled = ArcRwSignal<Vec<usize>>;
+/// The rows of the headings that the user folded or unfolded against their default. It outlasts the rows themselves,
+/// which are unmounted as the transcript grows.
+#[derive(Clone, Copy)]
+pub struct ToggledHeadings(RwSignal<HashSet<usize>>);
 
-/// One row.
-pub fn row(at: usize, toggled: &Toggled) -> Option<AnyView> {
-    let session = store::session(&[]);
-    let (row, toggled) = (session.chat.rows.get(at)?, toggled.clone());
-    let under = row.group;
-    match &row.content {
-        Content::Heading(_) => Some(heading(at, toggled)),
-        Content::Entry(index) => entry(at, *index, toggled),
-        Content::Tasks(_) => Some(fan_out::cards(at)),
-        Content::Calls(_) => Some(when(
-            move || under.is_none_or(|heading| is_open(heading, &toggled)),
-            move || steps::list(move |read| calls_of(at, read)),
-        )),
+impl ToggledHeadings {
+    pub fn new() -> Self {
+        Self(local_signal(HashSet::new()))
     }
-}
 
-/// Hands `read` the calls in a row.
-pub fn calls_of(at: usize, read: &mut dyn FnMut(&[CallId])) {
-    if let Some(Content::Calls(ids) | Content::Tasks(ids)) =
-        store::session(&[Topic::Row(at)]).chat.rows.get(at).map(|row| &row.content)
-    {
-        read(ids);
+    /// By default a finished todo folds its steps away. Words and cards always show.
+    fn is_open(self, heading: usize) -> bool {
+        let is_done = use_store().task_group(heading).is_some_and(|group| group.todo.status == TodoStatus::Completed);
+        if self.0.read().contains(&heading) { is_done } else { !is_done }
     }
-}
 
-/// A finished todo folds its steps away. Words and cards always show.
-fn is_open(heading: usize, toggled: &Toggled) -> bool {
-    let session = store::session(&[Topic::Row(heading)]);
-    session.chat.group(heading).is_some_and(|it| it.todo.status == TodoStatus::Completed)
-        == toggled.read().contains(&heading)
-}
-
-/// The status that stands for a todo's, in a session that may or may not be at work on it.
-pub fn todo_status(todo: TodoStatus, at_work: bool) -> Status {
-    match todo {
-        TodoStatus::Completed => Status::Done,
-        TodoStatus::InProgress if at_work => Status::Running,
-        TodoStatus::InProgress => Status::Paused,
-        TodoStatus::Pending => Status::Queued,
-    }
-}
-
-fn heading(at: usize, toggled: Toggled) -> AnyView {
-    let label = live(move || {
-        let session = store::session(&[Topic::Row(at), Topic::Session]);
-        let it = session.chat.group(at)?;
-        let at_work = session.chat.current == Some(at) && session.state.status() == SessionStatus::Running;
-        let count = |count, noun| if count > 0 { format::plural(count, noun) } else { String::new() };
-        let counts = format::join(&[count(it.steps, "step"), count(it.sub_agents, "sub-agent")]);
-        let status = todo_status(it.todo.status, at_work);
-        Some(vec![icon(status), span("name", &it.todo.content), span("meta", &counts)].into_any())
-    });
-    let changed = toggled.clone();
-    let toggle = move || {
-        let mut rows = changed.write();
-        match rows.iter().position(|row| *row == at) {
-            Some(place) => _ = rows.swap_remove(place),
-            None => rows.push(at),
+    fn toggle(self, heading: usize) {
+        let mut toggled = self.0.write();
+        if !toggled.remove(&heading) {
+            toggled.insert(heading);
         }
-    };
-    expander("todo-head", vec![label], move || is_open(at, &toggled), toggle)
+    }
 }
 
-/// Text behind a label.
-pub fn aside(label: &str, text: &Text) -> AnyView {
-    let text = text.clone();
-    folded(label, move || prose::markdown(text.clone(), Text::default()))
+#[component]
+pub fn ChatRow(row: usize, toggled: ToggledHeadings) -> impl IntoView {
+    let shown = use_store().row(row)?;
+    let heading = shown.group;
+    Some(match shown.content {
+        Content::Heading(_) => view! { <TodoHeading row toggled /> }.into_any(),
+        Content::Entry(index) => view! { <EntryRow row index toggled /> }.into_any(),
+        Content::Tasks(_) => view! { <FanOut row /> }.into_any(),
+        Content::Calls(_) => view! {
+            <Show when=move || heading.is_none_or(|heading| toggled.is_open(heading))>
+                <StepList steps=Steps::InRow(row) />
+            </Show>
+        }
+        .into_any(),
+    })
 }
 
-/// The main agent's entry `index`, in the row `at`.
-fn entry(at: usize, index: usize, toggled: Toggled) -> Option<AnyView> {
-    let session = store::session(&[]);
-    Some(match session.state.main.entries.get(index)? {
+#[component]
+fn TodoHeading(row: usize, toggled: ToggledHeadings) -> impl IntoView {
+    let store = use_store();
+    let todo = store.task_group(row).map(|group| group.todo.content.to_string());
+    view! {
+        <Expander class="todo-head" open=move || toggled.is_open(row) on_toggle=move || toggled.toggle(row)>
+            {move || store.task_group_status(row).map(|status| view! { <StatusIcon status /> })}
+            <span class="name" dir="auto">{todo}</span>
+            <span class="meta">{move || store.task_group(row).map(|group| group.counts())}</span>
+        </Expander>
+    }
+}
+
+/// The main agent's entry at `index`.
+#[component]
+fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView {
+    let store = use_store();
+    Some(match store.entry(index)? {
         Entry::Input(input) => match input.source {
-            Source::User => user_message(input, Some(index)),
-            Source::Report(id) => paragraph(
-                "marker",
-                &format!("Received the report of {}", widgets::agent_name(braid_shared::AgentId::Task(id))),
-            ),
-            Source::Notice | Source::Brief => aside("Note to the agent", &input.text),
+            Source::User => view! { <UserMessage input entry=index /> }.into_any(),
+            Source::Report(task) => {
+                let note = format!("Received the report of {}", store.agent_name(task.into()));
+                view! { <p class="marker" dir="auto">{note}</p> }.into_any()
+            }
+            Source::Notice | Source::Brief => {
+                view! { <FoldedMarkdown label=words::notice(&input) text=input.text /> }.into_any()
+            }
         },
-        Entry::Reply(reply) => {
-            let message = &reply.message;
-            let parts = vec![
-                maybe((!message.reasoning.is_empty()).then(|| aside("Reasoning", &message.reasoning))),
-                prose::markdown(message.text.clone(), Text::default()),
-                maybe(message.incomplete.then(|| span("meta", "Cut short"))),
-            ];
-            group("reply", parts)
+        Entry::Reply(reply) => view! { <AgentReply reply /> }.into_any(),
+        Entry::Compacted(compacted) => view! {
+            <div class="marker">
+                <FoldedMarkdown
+                    label="Context compacted: the model sees a summary of what is above"
+                    text=compacted.summary
+                />
+            </div>
         }
-        Entry::Compacted(compacted) => group(
-            "marker",
-            vec![aside("Context compacted: the model sees a summary of what is above", &compacted.summary)],
-        ),
-        Entry::Halted(Outcome::Failed, reason) => {
-            banner("banner error", &reason.as_ref().map(crate::model::words::reason).unwrap_or_default(), Vec::new())
-        }
-        Entry::Halted(Outcome::Paused, reason) => {
-            banner("banner warning", &crate::model::words::paused(reason.as_ref()?), Vec::new())
-        }
-        Entry::Halted(..) => paragraph("marker", "Stopped"),
-        Entry::Rewound(rewind) => rewind::marker(at, rewind, toggled),
+        .into_any(),
+        Entry::Halted(outcome, reason) => view! { <Halt outcome reason /> }.into_any(),
+        Entry::Rewound(rewind) => view! { <RewindMarker row rewind toggled /> }.into_any(),
         Entry::Retry(_) => return None,
     })
 }
 
-/// Something that the user wrote. It has an `entry` once the agent has read it, and is queued until then.
-pub fn user_message(input: &Input, entry: Option<usize>) -> AnyView {
-    let chips = input.attachments.iter().map(|file| file_chip(&file.name, widgets::version_of(file))).collect();
-    let bubble = group("bubble", vec![paragraph("plain", &input.text), group("chips", chips)]);
-    let (seq, text) = (input.seq, input.text.clone());
-    let actions = live(move || Some(group("actions", message_actions(seq, &text, entry))));
-    group("user", vec![bubble, actions])
-}
-
-fn message_actions(seq: u64, text: &Text, entry: Option<usize>) -> Vec<AnyView> {
-    let mut actions = Vec::new();
-    if entry.is_none() {
-        actions.push(span("meta", "Queued"));
+/// Where a run ended without an answer.
+#[component]
+fn Halt(outcome: Outcome, reason: Option<Reason>) -> impl IntoView {
+    let reason = reason.unwrap_or_else(|| Reason::other("No reason was recorded."));
+    match outcome {
+        Outcome::Failed => view! { <Banner tone=Tone::Error message=words::reason(&reason) /> }.into_any(),
+        Outcome::Paused => view! { <Banner tone=Tone::Warning message=words::paused(&reason) /> }.into_any(),
+        Outcome::Cancelled | Outcome::Completed => view! { <p class="marker">"Stopped"</p> }.into_any(),
     }
-    if store::read_only() {
-        return actions;
-    }
-    if entry.is_some() {
-        let text = text.clone();
-        actions.push(button("quiet", "Fork from here", move || commands::fork(seq, text.clone())));
-    }
-    // This agrees with `State::can_rewind_to`, which would go through the session for every message.
-    if entry.is_none_or(|entry| store::session(&[Topic::Rewinds]).chat.is_in_force(entry)) {
-        actions.extend(entry.map(|_| opener("quiet", "Undo this turn", Dialog::UndoTurn(seq))));
-        actions.push(opener("quiet", "Rewind to here", Dialog::Rewind(seq, text.clone())));
-    }
-    actions
 }

@@ -2,62 +2,97 @@
 
 use super::card::TaskToolCallCard;
 use crate::model::format;
-use crate::store::{self, Topic, navigation, resources};
-use crate::view::reactive::{Local, each, live};
-use crate::view::widgets::{button, group, icon, link, span};
-use braid_shared::CallId;
+use crate::store::{navigation, resources, use_store};
+use crate::view::reactive::{local_memo, local_signal};
+use crate::view::widgets::{Button, StatusIcon};
+use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
-use std::sync::Arc;
 
-const WINDOW: usize = 20;
+/// How many steps show at first, and how many each click on "earlier steps" adds.
+const FIRST_STEPS: usize = 20;
+const MORE_STEPS: usize = 100;
 
-type Source = Arc<dyn Fn(&mut dyn FnMut(&[CallId])) + Send + Sync>;
-
-/// The calls that `source` hands over. One that started a sub-agent shows as its card, so that cards nest.
-pub fn list(source: impl Fn(&mut dyn FnMut(&[CallId])) + Send + Sync + 'static) -> AnyView {
-    erased(Arc::new(source))
+/// Which calls a list shows.
+pub enum Steps {
+    OfAgent(AgentId),
+    InRow(usize),
+    These(Vec<CallId>),
 }
 
-fn erased(source: Source) -> AnyView {
-    let (window, hidden) = (Local::new(WINDOW), Local::new(0));
-    let keys = move || {
-        let mut keys = Vec::new();
-        source(&mut |ids| {
-            let first = ids.len().saturating_sub(window.get());
-            hidden.set(first);
-            keys.extend(ids[first..].iter().map(|id| u64::from(id.0)));
-        });
-        keys
-    };
-    let earlier = live(move || {
-        let label = format::plural(hidden.get(), "earlier step");
-        hidden.is_on().then(|| button("quiet", &label, move || window.set(window.peek() + 5 * WINDOW)))
-    });
-    let rows = each(keys, |key| {
-        let id = CallId(key as u32);
-        let nested = store::session(&[]).state.call(id)?.is_task();
-        Some(if nested { view! { <TaskToolCallCard id=id /> }.into_any() } else { live(move || line(id)) })
-    });
-    group("steps", vec![earlier, rows])
+/// The end of a list of calls.
+#[derive(Clone, Default, PartialEq)]
+struct Tail {
+    shown: Vec<CallId>,
+    earlier: usize,
+}
+
+impl Steps {
+    /// Only the last `limit` are copied, so that a new step costs the same in a list of any length.
+    fn tail(&self, limit: usize) -> Option<Tail> {
+        let tail_of = |calls: &[CallId]| {
+            let earlier = calls.len().saturating_sub(limit);
+            Tail { shown: calls[earlier..].to_vec(), earlier }
+        };
+        Some(match self {
+            Self::OfAgent(agent) => tail_of(&use_store().trajectory(*agent)?.executions),
+            Self::InRow(row) => tail_of(&use_store().row_calls(*row)?),
+            Self::These(calls) => tail_of(calls),
+        })
+    }
+}
+
+#[component]
+pub fn StepList(steps: Steps) -> impl IntoView {
+    let limit = local_signal(FIRST_STEPS);
+    let tail = local_memo(move || steps.tail(limit.get()).unwrap_or_default());
+    view! {
+        <div class="steps">
+            <Show when=move || tail.read().earlier != 0>
+                <Button class="quiet" on_click=move || *limit.write() += MORE_STEPS>
+                    {move || format::plural(tail.read().earlier, "earlier step")}
+                </Button>
+            </Show>
+            <For each=move || tail.get().shown key=|id| *id let:id>
+                <Step id />
+            </For>
+        </div>
+    }
+}
+
+/// A call that started a sub-agent shows as its card, so that cards nest.
+#[component]
+fn Step(id: CallId) -> impl IntoView {
+    if use_store().call(id).is_some_and(|call| call.is_task()) {
+        view! { <TaskToolCallCard id /> }.into_any()
+    } else {
+        view! { <StepLine id /> }.into_any()
+    }
 }
 
 /// One call on one line.
-pub fn line(id: CallId) -> Option<AnyView> {
-    let session = store::session(&[Topic::Call(id)]);
-    let call = session.state.call(id)?;
-    if call.result.is_none() {
-        store::watch(&[Topic::Session]);
-    }
-    let mut parts =
-        vec![icon(session.call_status(call)), span("tool", &call.request.tool_name), span("clip", &call.subject())];
-    if let Some(code) = call.result.as_ref().and_then(|result| result.exit_code).filter(|code| *code != 0) {
-        parts.push(span("", &format!("· exit {code}")));
-    }
-    if call.request.tool_name == "edit_file"
-        && let Some(change) = call.changes.first().and_then(|at| session.state.history.get(*at)?.files.changes.first())
-        && let Some(Ok(diff)) = resources::diff(change)
-    {
-        parts.extend([span("added", &format!("+{}", diff.added)), span("removed", &format!("-{}", diff.removed))]);
-    }
-    Some(link("step", navigation::link(call.agent, call.step), parts))
+#[component]
+pub fn StepLine(id: CallId) -> impl IntoView {
+    let store = use_store();
+    let call = store.call(id)?;
+    let is_edit = call.request.tool_name == "edit_file";
+    let failed_exit = move || {
+        let code = store.call(id)?.result.as_ref()?.exit_code?;
+        (code != 0).then(|| view! { <span>{format!("· exit {code}")}</span> })
+    };
+    let line_counts = move || {
+        let diff = resources::diff(store.changes_of(id).first()?.files.changes.first()?)?.ok()?;
+        Some(view! {
+            <span class="added">{format!("+{}", diff.added)}</span>
+            <span class="removed">{format!("-{}", diff.removed)}</span>
+        })
+    };
+    Some(view! {
+        <a class="step" href=navigation::link(call.agent, call.step)>
+            {move || view! { <StatusIcon status=store.call_status(id) /> }}
+            <span class="tool">{call.request.tool_name.to_string()}</span>
+            <span class="clip" dir="auto">{move || store.call(id).map(|call| call.subject())}</span>
+            {failed_exit}
+            {is_edit.then_some(line_counts)}
+        </a>
+    })
 }

@@ -1,7 +1,7 @@
 //! The one modal dialog, and what it holds for each purpose.
 
 mod find;
-pub mod form;
+mod provider;
 mod retry;
 mod review;
 mod rewind;
@@ -9,86 +9,119 @@ mod session;
 mod settings;
 mod steer;
 
-use super::preview::blame;
-use super::reactive::{effect, switch};
-use super::widgets::{agent_name, button, feedback, group, maybe, symbol_button};
-use crate::model::files;
+use super::preview::blame::FileWithAuthors;
+use super::preview::file::DownloadButton;
+use super::reactive::Keyed;
+use super::widgets::{FeedbackBanner, SymbolButton};
 use crate::net::browser;
-use crate::store::{self, Dialog, Topic, commands};
-use braid_shared::api::blob_path;
-use leptos::prelude::*;
-use wasm_bindgen::JsCast;
-use web_sys::HtmlDialogElement;
+use crate::store::{Dialog, close_dialog, use_store};
+use braid_shared::{CallId, FileVersion, Text};
+use leptos::{html, prelude::*};
+use web_sys::{Event, HtmlDialogElement};
 
-fn element() -> Option<HtmlDialogElement> {
-    browser::find("dialog").map(JsCast::unchecked_into)
-}
-
-/// The dialog element. The browser keeps the focus inside it, and gives that back when it closes.
-pub fn host() -> AnyView {
-    let open = || {
-        let page = store::page(&[Topic::Dialog]);
-        page.dialog.as_ref().map(|_| page.dialogs)
-    };
-    effect(move || match (open(), element()) {
-        (Some(_), Some(dialog)) if !dialog.open() => _ = dialog.show_modal(),
-        (None, Some(dialog)) => dialog.close(),
-        _ => {}
+/// The browser keeps the focus inside a `dialog` element, and gives it back when that closes.
+#[component]
+pub fn ModalDialog() -> impl IntoView {
+    let store = use_store();
+    let element = NodeRef::<html::Dialog>::new();
+    Effect::new(move || {
+        let Some(element) = element.get() else { return };
+        if store.dialog().is_none() {
+            element.close();
+        } else if !element.open() {
+            let _ = element.show_modal();
+        }
     });
-    let content = switch(open, |_| {
-        let dialog = store::page(&[]).dialog.clone()?;
-        let (title, body) = content(&dialog)?;
-        effect(|| {
-            browser::focus("dialog button");
-            browser::focus("dialog :is(input, textarea, select):enabled");
-        });
-        let close = symbol_button("×", "Close", || store::show_dialog(None));
-        let head =
-            view! { <div class="pane-head"><h2 id="dialog-title" class="clip" dir="auto">{title}</h2> {close}</div> };
-        let class = if is_wide(&dialog) { "sheet wide" } else { "sheet" };
-        Some(group(class, vec![head.into_any(), group("sheet-body", body), feedback(true)]))
-    });
-    let closed = |_: web_sys::Event| {
-        if element().is_some_and(|dialog| !dialog.open()) && store::page(&[]).dialog.is_some() {
-            store::show_dialog(None);
+    // Escape closes the element without asking. The event comes late, by when another dialog may have opened.
+    let on_close = move |event: Event| {
+        if !event_target::<HtmlDialogElement>(&event).open() && store.dialog().is_some() {
+            close_dialog();
         }
     };
-    view! { <dialog aria-labelledby="dialog-title" on:close=closed>{content}</dialog> }.into_any()
+    view! {
+        <dialog aria-labelledby="dialog-title" node_ref=element on:close=on_close>
+            <Keyed key=move || store.dialog().map(|_| store.dialog_generation()) let:_generation>
+                {store.dialog().map(|dialog| view! { <Sheet dialog /> })}
+            </Keyed>
+        </dialog>
+    }
 }
 
-/// Whether a dialog shows files or diffs.
-fn is_wide(dialog: &Dialog) -> bool {
+#[component]
+fn Sheet(dialog: Dialog) -> impl IntoView {
+    // The first control takes the focus, or the Close button if there is none.
+    Effect::new(|| {
+        browser::focus("dialog button");
+        browser::focus("dialog :is(input, textarea, select):enabled");
+    });
+    view! {
+        <div class=if shows_files(&dialog) { "sheet wide" } else { "sheet" }>
+            <div class="pane-head">
+                <h2 id="dialog-title" class="clip" dir="auto">{title(&dialog)}</h2>
+                <SymbolButton symbol="×" name="Close" on_click=close_dialog />
+            </div>
+            <div class="sheet-body">{body(dialog.clone())}</div>
+            <FeedbackBanner class="feedback" />
+        </div>
+    }
+}
+
+fn shows_files(dialog: &Dialog) -> bool {
     use Dialog::{File, Redo, Retry, Rewind, TakeBack, Undo, UndoTurn};
     matches!(dialog, File(..) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | UndoTurn(_) | TakeBack(_))
 }
 
-fn content(dialog: &Dialog) -> Option<(String, Vec<AnyView>)> {
-    let about = |action: &str, id| [action, &agent_name(braid_shared::AgentId::Task(id))].concat();
-    Some(match *dialog {
-        Dialog::Settings => ("Settings".into(), settings::overview()),
-        Dialog::Provider => ("Connect a provider".into(), settings::provider()?),
-        Dialog::Shortcuts => ("Keyboard shortcuts".into(), settings::shortcuts()),
-        Dialog::Options => ("Session settings".into(), session::options()),
-        Dialog::Rename => ("Rename the session".into(), session::rename()),
-        Dialog::Delete => ("Delete the session?".into(), session::delete()),
-        Dialog::Search => ("Find a step".into(), find::steps()),
-        Dialog::Agents => ("Sub-agents".into(), find::agents()),
-        Dialog::Message(id) => (about("Write to ", id), steer::message(id)),
-        Dialog::Edit(id) => ("Edit the call".into(), steer::edit(id)?),
-        Dialog::Respond(id) => ("Respond in words".into(), steer::respond(id)),
-        Dialog::Retry(id, step) => (about("Retry ", id), retry::retry(id, step)?),
-        Dialog::Undo(id) => (about("Undo the changes of ", id), rewind::undo(id)),
-        Dialog::Redo(id) => (about("Redo the changes of ", id), rewind::redo(id)),
-        Dialog::Rewind(seq, ref text) => ("Rewind to before this message".into(), rewind::rewind(seq, text.clone())),
-        Dialog::UndoTurn(seq) => ("Undo this turn".into(), rewind::undo_turn(seq)),
-        Dialog::TakeBack(ref earlier) => ("Take back the rewind".into(), rewind::take_back(earlier)),
-        Dialog::File(ref path, ref version) => {
-            let name = files::name(path).to_owned();
-            let download = version.hash.as_ref().map(blob_path);
-            let download =
-                download.map(|blob| button("primary", "Download", move || commands::download(&blob, name.clone())));
-            let preview = view! { <div class="step-body" tabindex="0">{blame::version(path, version)}</div> };
-            (path.to_string(), vec![preview.into_any(), group("actions end", vec![maybe(download)])])
-        }
-    })
+fn title(dialog: &Dialog) -> String {
+    let name = |task: &CallId| use_store().agent_name((*task).into());
+    match dialog {
+        Dialog::Settings => "Settings".into(),
+        Dialog::Provider => "Connect a provider".into(),
+        Dialog::Shortcuts => "Keyboard shortcuts".into(),
+        Dialog::Options => "Session settings".into(),
+        Dialog::Rename => "Rename the session".into(),
+        Dialog::Delete => "Delete the session?".into(),
+        Dialog::Search => "Find a step".into(),
+        Dialog::Agents => "Sub-agents".into(),
+        Dialog::Message(task) => format!("Write to {}", name(task)),
+        Dialog::Edit(_) => "Edit the call".into(),
+        Dialog::Respond(_) => "Respond in words".into(),
+        Dialog::Retry(task, _) => format!("Retry {}", name(task)),
+        Dialog::Undo(task) => format!("Undo the changes of {}", name(task)),
+        Dialog::Redo(task) => format!("Redo the changes of {}", name(task)),
+        Dialog::Rewind(..) => "Rewind to before this message".into(),
+        Dialog::UndoTurn(_) => "Undo this turn".into(),
+        Dialog::TakeBack(_) => "Take back the rewind".into(),
+        Dialog::File(path, _) => path.to_string(),
+    }
+}
+
+fn body(dialog: Dialog) -> AnyView {
+    match dialog {
+        Dialog::Settings => view! { <settings::Overview /> }.into_any(),
+        Dialog::Provider => view! { <provider::ProviderForm /> }.into_any(),
+        Dialog::Shortcuts => view! { <settings::Shortcuts /> }.into_any(),
+        Dialog::Options => view! { <session::OptionsForm /> }.into_any(),
+        Dialog::Rename => view! { <session::RenameForm /> }.into_any(),
+        Dialog::Delete => view! { <session::DeleteForm /> }.into_any(),
+        Dialog::Search => view! { <find::FindStep /> }.into_any(),
+        Dialog::Agents => view! { <find::FindSubAgent /> }.into_any(),
+        Dialog::Message(task) => view! { <steer::MessageForm task /> }.into_any(),
+        Dialog::Edit(id) => view! { <steer::EditForm id /> }.into_any(),
+        Dialog::Respond(id) => view! { <steer::RespondForm id /> }.into_any(),
+        Dialog::Retry(task, step) => view! { <retry::RetryForm task step /> }.into_any(),
+        Dialog::Undo(task) => view! { <rewind::UndoForm task /> }.into_any(),
+        Dialog::Redo(task) => view! { <rewind::RedoForm task /> }.into_any(),
+        Dialog::Rewind(before_seq, text) => view! { <rewind::RewindForm before_seq text /> }.into_any(),
+        Dialog::UndoTurn(before_seq) => view! { <rewind::UndoTurnForm before_seq /> }.into_any(),
+        Dialog::TakeBack(earlier) => view! { <rewind::TakeBackForm earlier /> }.into_any(),
+        Dialog::File(path, version) => view! { <FileViewer path version /> }.into_any(),
+    }
+}
+
+#[component]
+fn FileViewer(path: Text, version: FileVersion) -> impl IntoView {
+    view! {
+        <div class="step-body" tabindex="0"><FileWithAuthors path=path.clone() version=version.clone() /></div>
+        <div class="actions end"><DownloadButton class="primary" path version /></div>
+    }
 }

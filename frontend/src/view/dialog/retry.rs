@@ -1,76 +1,84 @@
 //! Another attempt of a sub-agent, with the steps that it keeps and what undoing the rest would do.
 
-use super::form::{area, checkbox, field, given, guarded_form};
-use super::review::{ChangePreview, is_clear, once_previewed};
-use crate::model::format::plural;
+use super::review::{ChangePreview, OncePreviewed};
+use crate::model::review::describe_retry;
 use crate::store::review::{self, Proposal};
-use crate::store::{self, Topic};
-use crate::view::chat::steps;
-use crate::view::reactive::{Local, effect, when};
-use crate::view::widgets::{folded, group, maybe, paragraph, span};
+use crate::store::use_store;
+use crate::view::chat::steps::{StepList, Steps};
+use crate::view::form::{Checkbox, Form, MessageField, TextField, entered};
+use crate::view::reactive::local_signal;
+use crate::view::widgets::Folded;
 use braid_shared::CallId;
 use braid_shared::api::Retry;
 use leptos::prelude::*;
 
 /// Another attempt, which keeps the steps up to `step`, or else all that finished.
-pub fn retry(id: CallId, step: Option<usize>) -> Option<Vec<AnyView>> {
-    let session = store::session(&[]);
-    let agent = session.state.agent(Some(id))?;
+#[component]
+pub fn RetryForm(task: CallId, step: Option<usize>) -> impl IntoView {
+    let store = use_store();
+    let agent = store.agent(task.into())?;
     let picked = step.and_then(|step| agent.steps.get(step).copied());
-    let (restart, undo) = (Local::new(0), Local::new(0));
-    let last_kept = move || if restart.is_on() { Some(id) } else { picked };
-    effect(move || {
-        review::preview(Proposal::Retry(Retry { from_tool_call_id: last_kept(), undo_files: true, ..Retry::new(id) }));
+    let current_model = agent.model.to_string();
+
+    let instruction = local_signal(String::new());
+    let model = local_signal(String::new());
+    let start_over = local_signal(false);
+    let undo_files = local_signal(false);
+    // To the server, the sub-agent's own id means "keep only the brief".
+    let last_kept = move || if start_over.get() { Some(task) } else { picked };
+    Effect::new(move || {
+        review::preview(Proposal::Retry(Retry {
+            from_tool_call_id: last_kept(),
+            undo_files: true,
+            ..Retry::new(task)
+        }));
     });
-    let option = |label, switch: Local| {
-        checkbox(vec![span("", label)], true, move || switch.is_on(), move |on| switch.set(on.into()))
-    };
-    let outcome = once_previewed(move || {
-        let files = when(move || undo.is_on(), || view! { <ChangePreview /> }.into_any());
-        group("contents", vec![kept_steps(untrack(last_kept)), files])
-    });
-    let controls = vec![
-        paragraph("muted", "Both attempts stay visible, and no sibling runs again."),
-        area("New instruction (optional)", "message", ""),
-        field("Another model (optional)", "model", "text", "", &agent.model),
-        option("Start over from the brief", restart),
-        option("Undo the dropped steps' changes to files first", undo),
-        outcome,
-    ];
-    let can_start =
-        move || if undo.is_on() { is_clear() } else { store::page(&[Topic::Preview]).reviewing.ready().is_some() };
+
+    let ready = move || if undo_files.get() { store.review().is_clear() } else { store.review().ready().is_some() };
     let start = move || {
         review::apply(Proposal::Retry(Retry {
             from_tool_call_id: last_kept(),
-            text: given("message"),
-            model: given("model"),
-            undo_files: undo.is_on(),
-            ..Retry::new(id)
+            text: entered(instruction),
+            model: entered(model),
+            undo_files: undo_files.get(),
+            ..Retry::new(task)
         }));
     };
-    Some(vec![guarded_form(controls, "Start the retry", can_start, start)])
+    Some(view! {
+        <Form submit_label="Start the retry" ready on_submit=start>
+            <p class="muted">"Both attempts stay visible, and no sibling runs again."</p>
+            <MessageField label="New instruction (optional)" value=instruction />
+            <TextField label="Another model (optional)" value=model placeholder=current_model />
+            <Checkbox checked=move || start_over.get() on_change=move |on: bool| start_over.set(on)>
+                <span>"Start over from the brief"</span>
+            </Checkbox>
+            <Checkbox checked=move || undo_files.get() on_change=move |on: bool| undo_files.set(on)>
+                <span>"Undo the dropped steps' changes to files first"</span>
+            </Checkbox>
+            <OncePreviewed>
+                <KeptSteps asked=last_kept() />
+                <Show when=move || undo_files.get()>
+                    <ChangePreview />
+                </Show>
+            </OncePreviewed>
+        </Form>
+    })
 }
 
 /// The steps that the server will keep and drop, when it is asked to keep those up to `asked`.
-fn kept_steps(asked: Option<CallId>) -> AnyView {
-    let reviewing = &store::page(&[]).reviewing;
-    let (kept, dropped) = (&reviewing.kept_steps, &reviewing.dropped_steps);
-    let mut summary = match kept.len() {
-        0 => "The new attempt keeps no step".to_owned(),
-        count => format!("The new attempt keeps {}", plural(count, "step")),
-    };
-    summary += &if dropped.is_empty() { ".".into() } else { format!(" and drops {}.", dropped.len()) };
-    if asked.is_some_and(|asked| kept.contains(&asked) && kept.last() != Some(&asked)) {
-        summary += " The step that you picked was one of several calls in a reply, and those stay together.";
+#[component]
+fn KeptSteps(asked: Option<CallId>) -> impl IntoView {
+    let review = use_store().review();
+    view! {
+        <div class="kept-steps">
+            <p>{describe_retry(&review.kept_steps, &review.dropped_steps, asked)}</p>
+            <FoldedSteps label="Kept steps" calls=review.kept_steps.clone() />
+            <FoldedSteps label="Dropped steps" calls=review.dropped_steps.clone() />
+        </div>
     }
-    let list = |label, ids: &Vec<CallId>| {
-        let ids = ids.clone();
-        maybe((!ids.is_empty()).then(|| {
-            folded(label, move || {
-                let ids = ids.clone();
-                steps::list(move |read| read(&ids))
-            })
-        }))
-    };
-    group("kept-steps", vec![paragraph("", &summary), list("Kept steps", kept), list("Dropped steps", dropped)])
+}
+
+#[component]
+fn FoldedSteps(label: &'static str, calls: Vec<CallId>) -> impl IntoView {
+    (!calls.is_empty()).then(|| view! { <Folded label><StepList steps=Steps::These(calls.clone()) /></Folded> })
 }

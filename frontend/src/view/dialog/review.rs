@@ -1,13 +1,14 @@
 //! The preview that undo, redo, retry and rewind share: every file that would change, each with a tick.
 
-use super::form::{checkbox, search_box};
 use crate::model::files;
 use crate::model::format::plural;
-use crate::model::review::{Effect, PlannedFile, Preview, describe_folder};
-use crate::store::{self, Topic, review};
-use crate::view::preview::{file, gaps, listing};
-use crate::view::reactive::{Local, each, live, switch};
-use crate::view::widgets::{banner, button, empty, folded, group, live_span, maybe, paragraph, span, symbol_button};
+use crate::model::review::{FileEffect, PlannedFile, Preview, describe_folder};
+use crate::store::{review, use_store};
+use crate::view::form::{Checkbox, SearchBox};
+use crate::view::preview::{file::ChangeDiff, gaps::GapList, listing::Code};
+use crate::view::reactive::{Keyed, local_signal};
+use crate::view::widgets::{Banner, Button, Empty, Folded, SymbolButton, Tone};
+use braid_shared::{FolderChange, Text};
 use leptos::prelude::*;
 use std::rc::Rc;
 
@@ -17,151 +18,179 @@ const PAGE_FILES: usize = 100;
 /// With more files than this, there is a box to search them and a way to tick them all.
 const FEW_FILES: usize = 8;
 
-fn current() -> Option<Rc<Preview>> {
-    store::page(&[]).reviewing.ready().cloned()
+const GUESS_WARNING: &str =
+    "Braid can only guess who wrote the files marked “guess”. Ticking one may take back someone else's work.";
+
+fn current_preview() -> Option<Rc<Preview>> {
+    use_store().review().ready().cloned()
 }
 
-/// `content` once the preview has arrived. Until then a placeholder, or why there is none.
-pub fn once_previewed(content: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
-    let stage = || {
-        let reviewing = &store::page(&[Topic::Preview]).reviewing;
-        Some((reviewing.round, reviewing.preview.is_some()))
-    };
-    switch(stage, move |_| {
-        let preview = store::page(&[]).reviewing.preview.clone();
-        Some(match preview {
-            None => group("loading", vec![empty("Working out what would change…")]),
-            Some(Ok(_)) => content(),
-            Some(Err(failure)) => {
-                banner("banner error", &failure.to_string(), vec![button("", "Try again", review::preview_again)])
+/// Its children once the preview has arrived. Until then a placeholder, or why there is none.
+#[component]
+pub fn OncePreviewed(children: ChildrenFn) -> impl IntoView {
+    let store = use_store();
+    let stage = move || (store.review().round, store.review().preview.is_some());
+    let content = move |_| {
+        let preview = store.review().preview.clone();
+        match preview {
+            None => view! { <div class="loading"><Empty message="Working out what would change…" /></div> }.into_any(),
+            Some(Ok(_)) => children(),
+            Some(Err(failure)) => view! {
+                <Banner tone=Tone::Error message=failure.to_string()>
+                    <Button on_click=review::preview_again>"Try again"</Button>
+                </Banner>
             }
-        })
+            .into_any(),
+        }
+    };
+    view! { <Keyed key=stage children=content /> }
+}
+
+/// What would happen to the workspace. It belongs inside [`OncePreviewed`].
+#[component]
+pub fn ChangePreview() -> impl IntoView {
+    let store = use_store();
+    let preview = current_preview()?;
+    let plan = &preview.plan;
+    Some(view! {
+        <div class="review">
+            <div role="status">
+                <span class="name">{move || store.review().tally().map(|tally| tally.describe())}</span>
+            </div>
+            <Conflicts />
+            {(!plan.uncertain.is_empty()).then(|| view! { <Banner tone=Tone::Warning message=GUESS_WARNING /> })}
+            <GapList title="This does not restore:" gaps=plan.gaps.clone() />
+            {(!preview.files.is_empty()).then(|| view! { <PlannedFiles count=preview.files.len() /> })}
+            {(!plan.folders.is_empty()).then(|| view! { <PlannedFolders folders=plan.folders.clone() /> })}
+        </div>
     })
 }
 
-/// Whether the preview has arrived and no conflict in it stands in the way.
-pub fn is_clear() -> bool {
-    let reviewing = &store::page(&[Topic::Ticks]).reviewing;
-    reviewing.ready().is_some_and(|preview| preview.tally(&reviewing.ticks).blocking == 0)
-}
-
-/// Whether the preview is clear, and applying it would change something.
-pub fn has_effect() -> bool {
-    let reviewing = &store::page(&[Topic::Ticks]).reviewing;
-    is_clear() && reviewing.ready().is_some_and(|preview| preview.has_effect(&reviewing.ticks))
-}
-
-/// What would happen to the workspace. It belongs inside [`once_previewed`].
 #[component]
-pub fn ChangePreview() -> impl IntoView {
-    let preview = current()?;
-    let summary = live_span("name", || {
-        let reviewing = &store::page(&[Topic::Ticks]).reviewing;
-        reviewing.ready().map(|preview| preview.tally(&reviewing.ticks).describe()).unwrap_or_default()
-    });
-    let doubt =
-        "Braid can only guess who wrote the files marked “guess”. Ticking one may take back someone else's work.";
-    let parts = vec![
-        view! { <div role="status">{summary}</div> }.into_any(),
-        live(conflicts),
-        maybe((!preview.plan.uncertain.is_empty()).then(|| banner("banner warning", doubt, Vec::new()))),
-        maybe(gaps::list("This does not restore:", &preview.plan.gaps)),
-        maybe((!preview.files.is_empty()).then(|| file_list(&preview))),
-        maybe(folders(&preview)),
-    ];
-    Some(group("review", parts))
-}
-
-fn conflicts() -> Option<AnyView> {
-    let reviewing = &store::page(&[Topic::Ticks]).reviewing;
-    let preview = reviewing.ready()?.clone();
-    let blocking = preview.tally(&reviewing.ticks).blocking;
-    if blocking == 0 {
-        return None;
-    }
-    let message =
-        format!("Conflicts in {} stand in the way. Leave them out to go on with the rest.", plural(blocking, "file"));
-    let leave_out =
-        move || review::tick(preview.files.iter().filter(|file| matches!(file.effect, Effect::Conflict(_))), false);
-    Some(banner("banner error", &message, vec![button("", "Leave out conflicts", leave_out)]))
-}
-
-fn folders(preview: &Preview) -> Option<AnyView> {
-    let folders = &preview.plan.folders;
-    if folders.is_empty() {
-        return None;
-    }
-    let lines: braid_shared::Text = folders.iter().map(describe_folder).collect::<Vec<_>>().join("\n").into();
-    Some(folded(&plural(folders.len(), "folder"), move || listing::code("", lines.clone(), 1)))
-}
-
-fn file_list(preview: &Preview) -> AnyView {
-    let (matching, page) = (ArcRwSignal::new(preview.matching("")), Local::new(0));
-    let tools = (preview.files.len() > FEW_FILES).then(|| list_tools(matching.clone(), page));
-    let listed = matching.clone();
-    let keys =
-        move || listed.read().iter().skip(page.get() * PAGE_FILES).take(PAGE_FILES).map(|&at| at as u64).collect();
-    let rows = each(keys, |index| Some(file_row(current()?.files.get(index as usize)?)));
-    let pager = live(move || pager(matching.read().len(), page));
-    group("contents", vec![maybe(tools), pager, group("planned-files", vec![rows])])
-}
-
-/// The search box, and buttons for all the files that it finds, on every page.
-fn list_tools(matching: ArcRwSignal<Vec<usize>>, page: Local) -> AnyView {
-    let tick_all = |label, ticked| {
-        let matching = matching.clone();
-        button("", label, move || {
-            let Some(preview) = current() else { return };
-            review::tick(matching.read_untracked().iter().filter_map(|&index| preview.files.get(index)), ticked);
+fn Conflicts() -> impl IntoView {
+    let store = use_store();
+    move || {
+        let blocking = store.review().tally()?.blocking;
+        let files = plural(blocking, "file");
+        let message = format!("Conflicts in {files} stand in the way. Leave them out to go on with the rest.");
+        (blocking > 0).then(|| {
+            view! {
+                <Banner tone=Tone::Error message>
+                    <Button on_click=review::leave_out_conflicts>"Leave out conflicts"</Button>
+                </Banner>
+            }
         })
-    };
-    let (all, none) = (tick_all("Tick all", true), tick_all("Untick all", false));
-    let search = search_box("Filter the files", move |query| {
+    }
+}
+
+#[component]
+fn PlannedFolders(folders: Vec<FolderChange>) -> impl IntoView {
+    let lines = Text::from(folders.iter().map(describe_folder).collect::<Vec<_>>().join("\n"));
+    view! { <Folded label=plural(folders.len(), "folder")><Code source=lines.clone() /></Folded> }
+}
+
+#[component]
+fn PlannedFiles(count: usize) -> impl IntoView {
+    // Indexes into the preview's files.
+    let matching = local_signal((0..count).collect::<Vec<usize>>());
+    let page = local_signal(0usize);
+    let filter = move |query: String| {
         page.set(0);
-        matching.set(current().map(|preview| preview.matching(&query)).unwrap_or_default());
-    });
-    group("list-tools", vec![search, all, none])
-}
-
-fn pager(count: usize, page: Local) -> Option<AnyView> {
-    if count == 0 {
-        return Some(empty("No file matches."));
-    }
-    if count <= PAGE_FILES {
-        return None;
-    }
-    let (first, last_page) = (page.get() * PAGE_FILES, (count - 1) / PAGE_FILES);
-    let parts = vec![
-        span("meta", &format!("Files {} to {} of {count}", first + 1, count.min(first + PAGE_FILES))),
-        symbol_button("‹", "Previous files", move || page.set(page.peek().saturating_sub(1))),
-        symbol_button("›", "Next files", move || page.set(last_page.min(page.peek() + 1))),
-    ];
-    Some(group("actions end", parts))
-}
-
-fn file_row(file: &PlannedFile) -> AnyView {
-    let is_ticked = {
-        let file = file.clone();
-        move || store::page(&[Topic::Ticks]).reviewing.ticks.has(&file)
+        matching.set(current_preview().map(|preview| preview.matching(&query)).unwrap_or_default());
     };
-    let (outcome, tag) = match &file.effect {
-        Effect::Change(change) => (["will be ", files::verb(change)].concat(), None),
-        Effect::Guess(change) => (["will be ", files::verb(change)].concat(), Some("guess")),
-        Effect::Conflict(_) => ("conflicts".into(), None),
-        Effect::ConflictingGuess => (String::new(), Some("guess")),
-    };
-    let ticked = is_ticked.clone();
-    let outcome = live_span("meta", move || if ticked() { outcome.clone() } else { "stays as it is".into() });
-    let label = vec![span("mono plain", &file.path), maybe(tag.map(|tag| span("tag", tag))), outcome];
-    let detail = match file.effect.clone() {
-        Effect::Change(change) | Effect::Guess(change) => folded("Diff", move || file::change(&change)),
-        Effect::ConflictingGuess => paragraph("muted", "It has changed since, in a way that cannot be merged."),
-        Effect::Conflict(conflict) => {
-            let lines = (!conflict.detail.is_empty()).then(|| listing::code("", conflict.detail, 1));
-            group("conflict", vec![paragraph("", &conflict.reason), maybe(lines)])
+    let tick_matching = move |ticked: bool| {
+        if let Some(preview) = current_preview() {
+            review::tick(matching.read().iter().filter_map(|index| preview.files.get(*index)), ticked);
         }
     };
-    let (file, can_tick) = (file.clone(), file.effect != Effect::ConflictingGuess);
-    let tick = checkbox(label, can_tick, is_ticked, move |ticked| review::tick([&file], ticked));
-    group("planned-file", vec![tick, detail])
+    let has_many = move || count > FEW_FILES;
+    let mounted = move || matching.read().chunks(PAGE_FILES).nth(page.get()).unwrap_or_default().to_vec();
+    view! {
+        <Show when=has_many>
+            <div class="list-tools">
+                <SearchBox name="Filter the files" on_search=filter />
+                <Button on_click=move || tick_matching(true)>"Tick all"</Button>
+                <Button on_click=move || tick_matching(false)>"Untick all"</Button>
+            </div>
+        </Show>
+        <Show when=move || matching.read().is_empty()>
+            <Empty message="No file matches." />
+        </Show>
+        <Pager matching page />
+        <div class="planned-files">
+            <For each=mounted key=|index| *index let:index>
+                <FileRow index />
+            </For>
+        </div>
+    }
+}
+
+#[component]
+fn Pager(matching: RwSignal<Vec<usize>>, page: RwSignal<usize>) -> impl IntoView {
+    let count = move || matching.read().len();
+    let has_pages = move || count() > PAGE_FILES;
+    let caption = move || {
+        let first = page.get() * PAGE_FILES;
+        format!("Files {} to {} of {}", first + 1, count().min(first + PAGE_FILES), count())
+    };
+    let turn = move |by: isize| {
+        let last_page = count().saturating_sub(1) / PAGE_FILES;
+        page.set(page.get().saturating_add_signed(by).min(last_page));
+    };
+    view! {
+        <Show when=has_pages>
+            <div class="actions end">
+                <span class="meta">{caption}</span>
+                <SymbolButton symbol="‹" name="Previous files" on_click=move || turn(-1) />
+                <SymbolButton symbol="›" name="Next files" on_click=move || turn(1) />
+            </div>
+        </Show>
+    }
+}
+
+#[component]
+fn FileRow(index: usize) -> impl IntoView {
+    let store = use_store();
+    let planned = current_preview()?.files.get(index)?.clone();
+    let PlannedFile { path, effect } = planned.clone();
+    let planned = local_signal(planned);
+    let is_ticked = move || store.review().ticks.has(&planned.read());
+    let tick = move |ticked: bool| review::tick([&*planned.read()], ticked);
+    let outcome = move || match &planned.read().effect {
+        FileEffect::Change(change) | FileEffect::Guess(change) if is_ticked() => {
+            format!("will be {}", files::verb(change))
+        }
+        FileEffect::Conflict(_) if is_ticked() => "conflicts".to_owned(),
+        _ => "stays as it is".to_owned(),
+    };
+    let is_guess = matches!(effect, FileEffect::Guess(_) | FileEffect::ConflictingGuess);
+    let disabled = effect == FileEffect::ConflictingGuess;
+    Some(view! {
+        <div class="planned-file">
+            <Checkbox checked=is_ticked on_change=tick disabled>
+                <span class="mono plain" dir="auto">{path.to_string()}</span>
+                {is_guess.then(|| view! { <span class="tag">"guess"</span> })}
+                <span class="meta">{outcome}</span>
+            </Checkbox>
+            {detail_view(effect)}
+        </div>
+    })
+}
+
+fn detail_view(effect: FileEffect) -> AnyView {
+    match effect {
+        FileEffect::Change(change) | FileEffect::Guess(change) => {
+            view! { <Folded label="Diff"><ChangeDiff change=change.clone() /></Folded> }.into_any()
+        }
+        FileEffect::ConflictingGuess => {
+            view! { <p class="muted">"It has changed since, in a way that cannot be merged."</p> }.into_any()
+        }
+        FileEffect::Conflict(conflict) => view! {
+            <div class="conflict">
+                <p dir="auto">{conflict.reason.to_string()}</p>
+                {(!conflict.detail.is_empty()).then(|| view! { <Code source=conflict.detail /> })}
+            </div>
+        }
+        .into_any(),
+    }
 }

@@ -1,51 +1,63 @@
 //! Undoing and redoing a sub-agent's changes, and rewinding the main agent, each after a preview.
 
-use super::form::guarded_form;
-use super::review::{ChangePreview, has_effect, is_clear, once_previewed};
+use super::review::{ChangePreview, OncePreviewed};
 use crate::store::review::{self, Proposal};
-use crate::store::{self, Topic, commands};
-use crate::view::reactive::{Local, Render, effect, switch};
-use crate::view::widgets::{banner, button, choice, group, paragraph, span};
+use crate::store::{commands, use_store};
+use crate::view::form::Form;
+use crate::view::reactive::{Keyed, local_signal};
+use crate::view::widgets::{Banner, Button, Choice, Tone};
 use braid_shared::api::Rewind;
 use braid_shared::state::RewindEntry;
 use braid_shared::{CallId, Text};
 use leptos::prelude::*;
+use std::sync::Arc;
 
-const OTHERS_STAY: &str = "Edits by you or by other agents stay.";
-
-/// What "Rewind to here" can take back: its name, and whether that includes the conversation and the files.
-const SCOPES: [(&str, bool, bool); 3] =
-    [("Conversation and files", true, true), ("Conversation only", true, false), ("Files only", false, true)];
-
-/// Undoing a sub-agent's changes.
-pub fn undo(id: CallId) -> Vec<AnyView> {
-    let explanation = ["This takes back what the sub-agent did to files. ", OTHERS_STAY].concat();
-    vec![proposal_form(Proposal::Undo(id), &explanation, "Undo")]
+/// What "Rewind to here" takes back.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    Both,
+    Conversation,
+    Files,
 }
 
-/// Bringing them back.
-pub fn redo(id: CallId) -> Vec<AnyView> {
-    let explanation = ["This brings back what the undo took away. ", OTHERS_STAY].concat();
-    vec![proposal_form(Proposal::Redo(id), &explanation, "Redo")]
+#[component]
+pub fn UndoForm(task: CallId) -> impl IntoView {
+    let explanation = "This takes back what the sub-agent did to files. Edits by you or by other agents stay.";
+    view! { <ProposalForm proposal=Proposal::Undo(task) explanation submit_label="Undo" /> }
+}
+
+#[component]
+pub fn RedoForm(task: CallId) -> impl IntoView {
+    let explanation = "This brings back what the undo took away. Edits by you or by other agents stay.";
+    view! { <ProposalForm proposal=Proposal::Redo(task) explanation submit_label="Redo" /> }
 }
 
 /// Going back to just before one of the user's messages, which says `text`.
-pub fn rewind(before_seq: u64, text: Text) -> Vec<AnyView> {
-    vec![once_at_rest(move || {
-        let (scope, text) = (Local::new(0), text.clone());
-        let choices = SCOPES.iter().enumerate().map(|(index, (label, ..))| {
-            choice(span("", label), move || scope.get() == index, move || scope.set(index))
-        });
-        let form = switch(
-            move || Some(SCOPES[scope.get()]),
-            move |(_, conversation, files)| {
-                let rewind = Rewind { conversation, files, ..Rewind::new(before_seq) };
-                let explanation = explain(&rewind);
-                Some(proposal_form(Proposal::Rewind(rewind, text.clone()), &explanation, "Rewind"))
-            },
-        );
-        group("contents", vec![group("segments scopes", choices.collect()), form])
-    })]
+#[component]
+pub fn RewindForm(before_seq: u64, text: Text) -> impl IntoView {
+    let scope = local_signal(Scope::Both);
+    let choice = move |label: &'static str, value: Scope| {
+        view! { <Choice pressed=move || scope.get() == value on_click=move || scope.set(value)>{label}</Choice> }
+    };
+    let form = move |scope: Scope| {
+        let rewind = Rewind {
+            conversation: scope != Scope::Files,
+            files: scope != Scope::Conversation,
+            ..Rewind::new(before_seq)
+        };
+        let explanation = explain(&rewind);
+        view! { <ProposalForm proposal=Proposal::Rewind(rewind, text.clone()) explanation submit_label="Rewind" /> }
+    };
+    view! {
+        <OnceStopped>
+            <div class="segments scopes">
+                {choice("Conversation and files", Scope::Both)}
+                {choice("Conversation only", Scope::Conversation)}
+                {choice("Files only", Scope::Files)}
+            </div>
+            <Keyed key=move || scope.get() children=form.clone() />
+        </OnceStopped>
+    }
 }
 
 fn explain(rewind: &Rewind) -> String {
@@ -63,17 +75,26 @@ fn explain(rewind: &Rewind) -> String {
 }
 
 /// Taking back what the turn that began with one message did to files.
-pub fn undo_turn(before_seq: u64) -> Vec<AnyView> {
+#[component]
+pub fn UndoTurnForm(before_seq: u64) -> impl IntoView {
     let rewind = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(before_seq) };
+    let proposal = Proposal::Rewind(rewind, Text::default());
     let explanation =
         "This takes back what this turn did to files. The conversation, other turns' changes and your own edits stay.";
-    vec![once_at_rest(move || proposal_form(Proposal::Rewind(rewind.clone(), Text::default()), explanation, "Undo"))]
+    view! {
+        <OnceStopped>
+            <ProposalForm proposal=proposal.clone() explanation submit_label="Undo" />
+        </OnceStopped>
+    }
 }
 
 /// Taking back an earlier rewind.
-pub fn take_back(earlier: &RewindEntry) -> Vec<AnyView> {
-    let (conversation, files) = (earlier.back_to.is_some(), earlier.changes.is_some());
+#[component]
+pub fn TakeBackForm(earlier: Arc<RewindEntry>) -> impl IntoView {
+    let conversation = earlier.back_to.is_some();
+    let files = earlier.changes.is_some();
     let rewind = Rewind { conversation, files, turn_only: !conversation, ..Rewind::new(earlier.seq) };
+    let proposal = Proposal::Rewind(rewind, Text::default());
     let explanation = match (conversation, files) {
         (true, true) => {
             "The conversation and the files return to where they were before that rewind. \
@@ -85,33 +106,43 @@ pub fn take_back(earlier: &RewindEntry) -> Vec<AnyView> {
         }
         (false, _) => "This takes back what that rewind did to files. The conversation and later edits stay.",
     };
-    let form = move || proposal_form(Proposal::Rewind(rewind.clone(), Text::default()), explanation, "Take it back");
-    vec![once_at_rest(form)]
+    view! {
+        <OnceStopped>
+            <ProposalForm proposal=proposal.clone() explanation submit_label="Take it back" />
+        </OnceStopped>
+    }
 }
 
-/// `content` while no agent has unfinished work. Until then the server refuses a rewind, so this offers Stop.
-fn once_at_rest(content: impl Render<AnyView>) -> AnyView {
-    let is_busy = || Some(store::session(&[Topic::Session, Topic::Roster]).state.has_unfinished_work());
-    switch(is_busy, move |is_busy| {
-        if !is_busy {
-            return Some(content());
+/// Its children while no agent has unfinished work. Until then the server refuses a rewind, so this offers Stop.
+#[component]
+fn OnceStopped(children: ChildrenFn) -> impl IntoView {
+    let store = use_store();
+    let offer_stop = || {
+        view! {
+            <Banner tone=Tone::Warning message="Agents have unfinished work. Stop them first.">
+                <Button class="primary" on_click=commands::stop_all_from_dialog>"Stop all"</Button>
+            </Banner>
         }
-        let stop = button("primary", "Stop all", commands::stop_and_stay);
-        Some(banner("banner warning", "Agents have unfinished work. Stop them first.", vec![stop]))
-    })
+    };
+    view! { <Show when=move || !store.has_unfinished_work() fallback=offer_stop>{children()}</Show> }
 }
 
 /// What a proposal does, its preview, and the button that applies it.
-fn proposal_form(proposal: Proposal, explanation: &str, label: &'static str) -> AnyView {
-    let (conversation, files) = match &proposal {
+#[component]
+fn ProposalForm(proposal: Proposal, #[prop(into)] explanation: String, submit_label: &'static str) -> impl IntoView {
+    let store = use_store();
+    let (takes_conversation, takes_files) = match &proposal {
         Proposal::Rewind(rewind, _) => (rewind.conversation, rewind.files),
         _ => (false, true),
     };
-    let asked = proposal.clone();
-    effect(move || review::preview(asked.clone()));
-    let preview = once_previewed(move || files.then(|| view! { <ChangePreview /> }).into_any());
-    let can_apply = if conversation { is_clear } else { has_effect };
-    guarded_form(vec![paragraph("muted", explanation), preview], label, can_apply, move || {
-        review::apply(proposal.clone());
-    })
+    let previewed = proposal.clone();
+    Effect::new(move || review::preview(previewed.clone()));
+    // Taking back the conversation is worth doing even if no file would change.
+    let ready = move || if takes_conversation { store.review().is_clear() } else { store.review().has_effect() };
+    view! {
+        <Form submit_label ready on_submit=move || review::apply(proposal.clone())>
+            <p class="muted">{explanation}</p>
+            <OncePreviewed>{takes_files.then(ChangePreview)}</OncePreviewed>
+        </Form>
+    }
 }

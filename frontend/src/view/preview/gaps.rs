@@ -1,28 +1,36 @@
 //! A notice of what Braid cannot restore.
 
-use super::listing;
+use super::listing::Code;
 use crate::model::gaps::{GapGroup, grouped};
-use crate::view::widgets::{folded, group, paragraph};
+use crate::view::widgets::Folded;
 use braid_shared::{Gap, Text};
 use leptos::prelude::*;
 
 /// More gaps of one kind than this are folded away behind their count.
-const NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
-/// Every gap, by kind, under `title`. Without gaps there is no notice.
-pub fn list<'a>(title: &str, gaps: impl IntoIterator<Item = &'a Gap>) -> Option<AnyView> {
-    let groups = grouped(gaps);
-    if groups.is_empty() {
-        return None;
-    }
-    let mut parts = vec![paragraph("name", title)];
-    for GapGroup { reason, subjects } in groups {
-        if subjects.len() <= NAMED {
-            parts.push(paragraph("plain", &format!("{reason}: {}", subjects.join(", "))));
-        } else {
-            let lines: Text = subjects.join("\n").into();
-            parts.push(folded(&format!("{reason} ({})", subjects.len()), move || listing::code("", lines.clone(), 1)));
+/// Every gap, by kind. Without gaps there is no notice.
+#[component]
+pub fn GapList(title: &'static str, gaps: Vec<Gap>) -> impl IntoView {
+    (!gaps.is_empty()).then(|| {
+        view! {
+            <div class="gaps">
+                <p class="name">{title}</p>
+                {grouped(&gaps).into_iter().map(group_view).collect_view()}
+            </div>
         }
+    })
+}
+
+fn group_view(GapGroup { reason, subjects }: GapGroup) -> AnyView {
+    if subjects.len() <= MAX_NAMED {
+        return view! { <p class="plain">{format!("{reason}: {}", subjects.join(", "))}</p> }.into_any();
     }
-    Some(group("gaps", parts))
+    let lines = Text::from(subjects.join("\n"));
+    view! {
+        <Folded label=format!("{reason} ({})", subjects.len())>
+            <Code source=lines.clone() />
+        </Folded>
+    }
+    .into_any()
 }

@@ -1,83 +1,121 @@
 //! The Files view: the files as they were at the step on show, or everything that the agent changed.
 
 use crate::model::{files, format};
-use crate::store::{self, Topic, commands, fingerprint};
-use crate::view::preview::blame;
-use crate::view::reactive::{Local, live, switch};
-use crate::view::widgets::{button, choice, empty, group, maybe, paragraph, span};
-use braid_shared::{AgentId, FileChange, api::blob_path};
+use crate::store::use_store;
+use crate::view::preview::blame::{DiffWithAuthors, FileWithAuthors};
+use crate::view::preview::file::DownloadButton;
+use crate::view::reactive::{Keyed, local_memo, local_signal};
+use crate::view::widgets::{Button, Choice, Empty};
+use braid_shared::{AgentId, FileChange, Text};
 use leptos::prelude::*;
 
-const WINDOW: usize = 100;
+const FIRST_FILES: usize = 100;
 
-fn listed(tab: AgentId, total: bool) -> Vec<FileChange> {
-    let session = store::session(&[Topic::Files, Topic::Selection]);
-    let Some(agent) = session.state.agent(tab) else { return Vec::new() };
-    if total {
-        return session.state.net_changes(agent.changes.iter().copied());
-    }
-    files::files_at(&session.state, agent, shown_seq(tab))
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    AtStep,
+    Total,
 }
 
-/// The record after which the files are shown.
-fn shown_seq(tab: AgentId) -> u64 {
-    let session = store::session(&[]);
-    // The main agent's latest step stands for the present, which an undo may have changed since.
-    let present = tab.task().is_none() && !session.trajectories.selection().step_picked;
-    session.shown_call().and_then(|call| call.ended_seq).filter(|_| !present).unwrap_or(u64::MAX)
-}
+/// The file that the user chose stays chosen as the slider moves.
+#[component]
+pub fn FilesView(agent: AgentId) -> impl IntoView {
+    let store = use_store();
+    let scope = local_signal(Scope::AtStep);
+    let chosen = local_signal(None::<Text>);
+    let limit = local_signal(FIRST_FILES);
 
-fn key(file: &FileChange) -> usize {
-    fingerprint(&file.path) as usize
-}
-
-/// The view. The file that the user chose stays chosen as the slider moves.
-pub fn files(tab: AgentId) -> AnyView {
-    let (total, chosen, window) = (Local::new(0), Local::new(0), Local::new(WINDOW));
-    let current =
-        move |files: &[FileChange]| files.iter().find(|file| key(file) == chosen.get()).or(files.last()).cloned();
-    let list = live(move || {
-        let (all, session) = (listed(tab, total.is_on()), store::session(&[]));
-        let Some(shown) = current(&all) else {
-            return Some(empty(if total.is_on() {
-                "This agent has changed no file."
-            } else {
-                "No file had been changed yet."
-            }));
-        };
-        let seq = if total.is_on() { u64::MAX } else { shown_seq(tab) };
-        let is_guessed = |file: &FileChange| files::is_guessed(&session.state, &file.path, seq);
-        let rows = all.iter().take(window.get()).map(|file| {
-            let size = file.after.as_ref().map(|version| format::bytes(version.size)).unwrap_or_default();
-            let doubt = is_guessed(file).then(|| span("tag", "guess"));
-            let note = span("meta", &format::join(&[files::verb(file).into(), size]));
-            let (own, pressed) = (key(file), file.path == shown.path);
-            choice(
-                group("label", vec![span("mono clip", &file.path), maybe(doubt), note]),
-                move || pressed,
-                move || chosen.set(own),
-            )
-        });
-        let more = (all.len() > window.get())
-            .then(|| button("quiet", "Show more files", move || window.set(window.peek() * 4)));
-        let warning = "Braid can only guess who made a change to this file. It may have been you or another agent.";
-        let warning = is_guessed(&shown).then(|| paragraph("note", warning));
-        Some(group("contents", vec![group("file-list", rows.chain(more).collect()), maybe(warning)]))
+    let seq = move || if scope.get() == Scope::Total { files::NOW } else { store.shown_seq() };
+    let listed = local_memo(move || match scope.get() {
+        Scope::AtStep => store.files_at(agent, seq()),
+        Scope::Total => store.total_changes(agent),
     });
-    let shown = move || current(&listed(tab, total.is_on()));
-    let version = move || {
-        let file = shown()?;
-        Some((total.is_on(), file.path, file.after.map(|version| version.hash)))
+    let shown = local_memo(move || {
+        let (listed, chosen) = (listed.read(), chosen.get());
+        listed.iter().find(|file| Some(&file.path) == chosen.as_ref()).or(listed.last()).cloned()
+    });
+    let shown_version = move || {
+        let file = shown.get()?;
+        Some((scope.get(), file.path, file.after.map(|version| version.hash)))
     };
-    let content = switch(version, move |(total, ..)| {
-        let it = shown()?;
-        let (hash, name) =
-            (it.after.as_ref().and_then(|version| version.hash.clone()), files::name(&it.path).to_owned());
-        let download =
-            hash.map(|hash| button("", "Download", move || commands::download(&blob_path(&hash), name.clone())));
-        let body = if total { blame::change(&it) } else { blame::version(&it.path, it.after.as_ref()?) };
-        Some(group("contents", vec![group("file-head", vec![span("mono name clip", &it.path), maybe(download)]), body]))
-    });
-    let scope = |label, own| choice(span("", label), move || total.get() == own, move || total.set(own));
-    group("files", vec![group("segments", vec![scope("At this step", 0), scope("Total diff", 1)]), list, content])
+
+    let row = move |file: &FileChange| {
+        let is_guessed = store.is_guessed(&file.path, seq());
+        view! { <FileRow file=file.clone() is_guessed shown chosen /> }
+    };
+    let why_empty = move || match scope.get() {
+        Scope::AtStep => view! { <Empty message="No file had been changed yet." /> },
+        Scope::Total => view! { <Empty message="This agent has changed no file." /> },
+    };
+    let has_more = move || listed.read().len() > limit.get();
+    view! {
+        <div class="files">
+            <div class="segments">
+                <ScopeChoice label="At this step" value=Scope::AtStep scope />
+                <ScopeChoice label="Total diff" value=Scope::Total scope />
+            </div>
+            <Show when=move || shown.read().is_some() fallback=why_empty>
+                <div class="file-list">
+                    {move || listed.read().iter().take(limit.get()).map(row).collect_view()}
+                    <Show when=has_more>
+                        <Button class="quiet" on_click=move || *limit.write() *= 4>"Show more files"</Button>
+                    </Show>
+                </div>
+            </Show>
+            <Show when=move || shown.get().is_some_and(|file| store.is_guessed(&file.path, seq()))>
+                <p class="note">
+                    "Braid can only guess who made a change to this file. It may have been you or another agent."
+                </p>
+            </Show>
+            <Keyed key=shown_version let:_version>
+                {shown.get().map(|file| view! { <FileContent file scope=scope.get() /> })}
+            </Keyed>
+        </div>
+    }
+}
+
+#[component]
+fn ScopeChoice(label: &'static str, value: Scope, scope: RwSignal<Scope>) -> impl IntoView {
+    view! { <Choice pressed=move || scope.get() == value on_click=move || scope.set(value)>{label}</Choice> }
+}
+
+#[component]
+fn FileRow(
+    file: FileChange,
+    is_guessed: bool,
+    shown: Memo<Option<FileChange>>,
+    chosen: RwSignal<Option<Text>>,
+) -> impl IntoView {
+    let size = file.after.as_ref().map(|version| format::bytes(version.size)).unwrap_or_default();
+    let note = format::join(&[files::verb(&file).into(), size]);
+    let name = file.path.to_string();
+    let path = file.path.clone();
+    let is_shown = move || shown.read().as_ref().is_some_and(|shown| shown.path == file.path);
+    view! {
+        <Choice pressed=is_shown on_click=move || chosen.set(Some(path.clone()))>
+            <div class="label">
+                <span class="mono clip" dir="auto">{name}</span>
+                {is_guessed.then(|| view! { <span class="tag">"guess"</span> })}
+                <span class="meta">{note}</span>
+            </div>
+        </Choice>
+    }
+}
+
+#[component]
+fn FileContent(file: FileChange, scope: Scope) -> impl IntoView {
+    let FileChange { path, after, .. } = file.clone();
+    let content = match (scope, after.clone()) {
+        (Scope::AtStep, Some(version)) => view! { <FileWithAuthors path=path.clone() version /> }.into_any(),
+        _ => view! { <DiffWithAuthors change=file /> }.into_any(),
+    };
+    view! {
+        <div class="contents">
+            <div class="file-head">
+                <span class="mono name clip" dir="auto">{path.to_string()}</span>
+                {after.map(|version| view! { <DownloadButton path=path.clone() version /> })}
+            </div>
+            {content}
+        </div>
+    }
 }

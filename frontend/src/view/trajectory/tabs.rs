@@ -1,108 +1,111 @@
 //! The tab bar: Main, and a tab for each sub-agent.
 
 use crate::net::browser;
-use crate::store::{self, Dialog, Topic, navigation};
-use crate::view::reactive::{Local, attribute, each, effect, flag, live};
-use crate::view::widgets::{agent_name, group, icon, opener, span, swatch};
+use crate::store::{Dialog, navigation, use_store};
+use crate::view::reactive::local_memo;
+use crate::view::widgets::{DialogButton, StatusIcon, Swatch, hue_class};
 use braid_shared::{AgentId, CallId, MAIN};
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 use web_sys::{KeyboardEvent, WheelEvent};
 
 /// The most tabs that are mounted. They come in pages of this many, and "All" reaches any other.
-const WINDOW: usize = 256;
+const PAGE_TABS: usize = 256;
 
-const LIST: &str = "[role=tablist]";
-const SELECTED: &str = "[role=tab][aria-selected=true]";
+/// The room that the selected tab keeps from the bar's ends. On the left, Main stays in view over the others.
+const LEFT_MARGIN_PIXELS: i32 = 96;
+const RIGHT_MARGIN_PIXELS: i32 = 16;
 
-/// The button that finds a step.
-pub fn search() -> AnyView {
-    opener("", "Find", Dialog::Search)
+/// The position of the selected tab, where Main is 0. Unlike the selection, it does not change with every step.
+pub fn selected_position() -> Memo<usize> {
+    let store = use_store();
+    local_memo(move || store.position_of(store.selection().tab))
 }
 
-/// The place of the selected tab, where Main is 0. Unlike the selection, it does not change with every step.
-pub fn selected_place() -> Local {
-    let place = Local::new(0);
-    effect(move || {
-        let session = store::session(&[Topic::Selection]);
-        place.set(session.position_of(session.trajectories.selection().tab));
+#[component]
+pub fn TabBar() -> impl IntoView {
+    let store = use_store();
+    let selected = selected_position();
+    Effect::new(move || {
+        selected.track();
+        // On a narrow screen the bar has no size until its pane is shown.
+        store.pane();
+        request_animation_frame(reveal_selected_tab);
     });
-    place
-}
-
-/// The bar.
-pub fn bar() -> AnyView {
-    let selected = selected_place();
-    effect(move || {
-        selected.get();
-        store::watch(&[Topic::Page]);
-        request_animation_frame(|| _ = reveal());
-    });
-    let keys = move || {
-        let first = selected.get().saturating_sub(1) / WINDOW * WINDOW;
-        store::session(&[Topic::Roster])
-            .state
-            .sub_agents
-            .iter()
-            .skip(first)
-            .take(WINDOW)
-            .map(|id| id.0.into())
-            .collect()
-    };
-    let key = |event: KeyboardEvent| {
-        let by = match &*event.key() {
-            "ArrowLeft" => -1,
-            "ArrowRight" => 1,
-            "Home" => isize::MIN,
-            "End" => isize::MAX,
-            _ => return,
-        };
-        event.prevent_default();
-        navigation::move_tab(by);
+    let mounted = move || -> Vec<CallId> {
+        let page = selected.get().saturating_sub(1) / PAGE_TABS;
+        store.sub_agents().iter().copied().skip(page * PAGE_TABS).take(PAGE_TABS).collect()
     };
     // A mouse's wheel has no other way to move a bar that scrolls sideways.
-    let wheel = |event: WheelEvent| {
-        if let Some(list) = browser::find(LIST).filter(|_| event.delta_y().abs() > event.delta_x().abs()) {
+    let list = NodeRef::<html::Div>::new();
+    let scroll_sideways = move |event: WheelEvent| {
+        if let Some(list) = list.get()
+            && event.delta_y().abs() > event.delta_x().abs()
+        {
             list.set_scroll_left(list.scroll_left() + event.delta_y() as i32);
         }
     };
-    let all = live(|| {
-        let count = store::session(&[Topic::Roster]).state.sub_agents.len();
-        Some(opener("dropdown", &format!("All {count}"), Dialog::Agents))
-    });
     view! {
         <div class="pane-head tab-bar">
-            <div role="tablist" aria-label="Agents" on:keydown=key on:wheel=wheel>
-                {tab(MAIN)} {each(keys, |id| Some(tab(braid_shared::AgentId::Task(CallId(id as u32)))))}
+            <div role="tablist" aria-label="Agents" node_ref=list on:keydown=move_by_key on:wheel=scroll_sideways>
+                <Tab agent=MAIN />
+                <For each=mounted key=|task| *task let:task>
+                    <Tab agent=AgentId::Task(task) />
+                </For>
             </div>
-            {group("actions", vec![search(), all])}
+            <div class="actions">
+                <DialogButton dialog=Dialog::Search>"Find"</DialogButton>
+                <DialogButton class="dropdown" dialog=Dialog::Agents>
+                    {move || format!("All {}", store.sub_agents().len())}
+                </DialogButton>
+            </div>
         </div>
     }
-    .into_any()
+}
+
+fn move_by_key(event: KeyboardEvent) {
+    let by = match event.key().as_str() {
+        "ArrowLeft" => -1,
+        "ArrowRight" => 1,
+        "Home" => isize::MIN,
+        "End" => isize::MAX,
+        _ => return,
+    };
+    event.prevent_default();
+    navigation::move_tab(by);
 }
 
 /// Scrolls the selected tab into view, and moves the focus along if it is in the bar.
-fn reveal() -> Option<()> {
-    let (tab, list) = (browser::find(SELECTED)?, browser::find(LIST)?);
-    let (left, right) = (tab.offset_left() - 96, tab.offset_left() + tab.offset_width() + 16 - list.client_width());
-    // Main stays in view over the others, so its own position says nothing.
+fn reveal_selected_tab() {
+    let Some(tab) = browser::find("[role=tab][aria-selected=true]") else { return };
+    let Some(list) = tab.parent_element() else { return };
     let is_main = tab.previous_element_sibling().is_none();
-    list.set_scroll_left(if is_main { 0 } else { list.scroll_left().min(left).max(right) });
-    browser::find("[role=tab]:focus-visible").and_then(|_| tab.focus().ok())
+    let most = tab.offset_left() - LEFT_MARGIN_PIXELS;
+    let least = tab.offset_left() + tab.offset_width() + RIGHT_MARGIN_PIXELS - list.client_width();
+    list.set_scroll_left(if is_main { 0 } else { list.scroll_left().min(most).max(least) });
+    if browser::find("[role=tab]:focus-visible").is_some() {
+        let _ = tab.focus();
+    }
 }
 
-fn tab(id: AgentId) -> AnyView {
-    let session = move || store::session(&[Topic::Status(id)]);
-    let selected = move || session().trajectories.selection().tab == id;
-    let content = live(move || {
-        let name = span("clip", &agent_name(id));
-        Some(if id == MAIN { vec![name] } else { vec![swatch(id), name, icon(session().status(id))] }.into_any())
-    });
+#[component]
+fn Tab(agent: AgentId) -> impl IntoView {
+    let store = use_store();
+    let is_sub_agent = agent != MAIN;
+    let icon = move || view! { <StatusIcon status=store.status(agent) /> };
     view! {
-        <button type="button" role="tab" class=crate::view::widgets::hue(id) aria-selected=flag(selected)
-            tabindex=attribute(move || if selected() { "0" } else { "-1" }.into())
-            aria-label=attribute(move || agent_name(id))
-            title=attribute(move || [&agent_name(id), ": ", session().status(id).label()].concat())
-            on:click=move |_| navigation::pick(id, None)>{content}</button>
+        <button
+            type="button"
+            role="tab"
+            class=hue_class(agent)
+            aria-selected=move || store.is_selected(agent).to_string()
+            tabindex=move || if store.is_selected(agent) { "0" } else { "-1" }
+            aria-label=move || store.agent_name(agent)
+            title=move || format!("{}: {}", store.agent_name(agent), store.status(agent).label())
+            on:click=move |_| navigation::pick(agent, None)
+        >
+            {is_sub_agent.then(|| view! { <Swatch agent /> })}
+            <span class="clip" dir="auto">{move || store.agent_name(agent)}</span>
+            {is_sub_agent.then_some(icon)}
+        </button>
     }
-    .into_any()
 }

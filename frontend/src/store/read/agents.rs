@@ -1,0 +1,159 @@
+//! Reading agents, their calls and their requests for approval.
+
+use super::{Guard, Store};
+use crate::model::card::{Controls, EndingNote};
+use crate::model::{DraftId, Status, holds_up, search};
+use crate::net::browser;
+use crate::store::{Topic, watch};
+use braid_shared::state::{Agent, Approval, Call, Reply};
+use braid_shared::{AgentId, ApprovalId, CallId, Draft, Millis};
+use std::cell::Ref;
+
+impl Store {
+    /// Every sub-agent, in the order of their calls.
+    pub fn sub_agents(self) -> Guard<[CallId]> {
+        Ref::map(self.session(&[Topic::Roster]), |session| session.state.sub_agents.as_slice())
+    }
+
+    /// Where each of some sub-agents stands, for one subscription however many they are.
+    pub fn statuses(self, tasks: &[CallId]) -> Vec<(CallId, Status)> {
+        let session = self.session(&[Topic::Roster]);
+        tasks.iter().map(|&task| (task, session.status(task.into()))).collect()
+    }
+
+    /// An agent's position among all, where the main agent is 0. It never changes.
+    pub fn position_of(self, agent: AgentId) -> usize {
+        self.session(&[]).position_of(agent)
+    }
+
+    /// The agent at that position, or the last one.
+    pub fn agent_at(self, position: usize) -> AgentId {
+        self.session(&[Topic::Roster]).agent_at(position)
+    }
+
+    /// Everything recorded about an agent.
+    pub fn agent(self, agent: AgentId) -> Option<Guard<Agent>> {
+        self.part(&[Topic::Agent(agent), Topic::Status(agent)], |session| session.state.agent(agent))
+    }
+
+    /// An agent's name for people.
+    pub fn agent_name(self, agent: AgentId) -> String {
+        let session = self.session(&[Topic::Status(agent)]);
+        session.state.agent(agent).map(|agent| agent.name().to_owned()).unwrap_or_default()
+    }
+
+    /// Where an agent stands.
+    pub fn status(self, agent: AgentId) -> Status {
+        self.session(&[Topic::Status(agent)]).status(agent)
+    }
+
+    /// Whether an agent is queued or running.
+    pub fn is_live(self, agent: AgentId) -> bool {
+        self.session(&[Topic::Status(agent)]).state.agent(agent).is_some_and(Agent::is_live)
+    }
+
+    /// An agent's status, model and usage, in a line.
+    pub fn agent_facts(self, agent: AgentId) -> Option<String> {
+        self.session(&[Topic::Agent(agent), Topic::Status(agent)]).agent_facts(agent)
+    }
+
+    /// One line on what a sub-agent is doing, or on how it ended.
+    pub fn activity(self, agent: AgentId) -> Option<String> {
+        let session = self.session(&[Topic::Agent(agent), Topic::Draft(agent)]);
+        session.activity(session.state.agent(agent)?)
+    }
+
+    /// A sub-agent's steps, time and usage, in a line.
+    pub fn progress(self, task: CallId) -> Option<String> {
+        let agent = AgentId::Task(task);
+        // Only a running agent's line changes with time, so the others do not subscribe to the clock.
+        let now = if self.status(agent) == Status::Running { self.now() } else { 0 };
+        self.session(&[Topic::Agent(agent)]).progress(task, now)
+    }
+
+    /// The time, to the second, while agents work. In a read-only session it stands at the last record.
+    pub(super) fn now(self) -> Millis {
+        let session = self.session(&[Topic::Clock]);
+        if self.is_read_only() { session.state.updated_at } else { browser::now() }
+    }
+
+    /// The word that marks a sub-agent's card, such as "retry".
+    pub fn tag(self, task: CallId) -> Option<&'static str> {
+        self.session(&[Topic::Status(task.into()), Topic::Rewinds]).tag(task)
+    }
+
+    /// The note on a sub-agent's ending, if it needs one.
+    pub fn ending_note(self, task: CallId) -> Option<EndingNote> {
+        self.session(&[Topic::Status(task.into())]).ending_note(task)
+    }
+
+    /// What the user can do with a sub-agent now.
+    pub fn controls(self, task: CallId) -> Controls {
+        if self.is_read_only() {
+            return Controls::default();
+        }
+        self.session(&[Topic::Status(task.into()), Topic::Rewinds]).controls(task)
+    }
+
+    /// What an agent is streaming.
+    pub fn draft(self, agent: AgentId) -> Option<Guard<Draft>> {
+        self.part(&[Topic::Draft(agent)], |session| session.drafts.of(agent))
+    }
+
+    /// Identifies the reply that an agent is streaming.
+    pub fn draft_id(self, agent: AgentId) -> Option<DraftId> {
+        self.session(&[Topic::Agent(agent)]).draft_id(agent)
+    }
+
+    /// A call and what came of it.
+    pub fn call(self, id: CallId) -> Option<Guard<Call>> {
+        self.part(&[Topic::Call(id)], |session| session.state.call(id))
+    }
+
+    /// Where a call stands.
+    pub fn call_status(self, id: CallId) -> Status {
+        let Some(call) = self.call(id) else { return Status::Queued };
+        // An unfinished call pauses when the session or its sub-agent does.
+        if call.result.is_none() {
+            watch(&[Topic::Session]);
+        }
+        self.session(&[]).call_status(&call)
+    }
+
+    /// The reply that made a call. What it says never changes.
+    pub fn reply_of(self, id: CallId) -> Option<Guard<Reply>> {
+        self.part(&[], |session| session.reply_of(session.state.call(id)?))
+    }
+
+    /// The first `limit` steps that hold `query`. This reads the whole session, so it does not run again on events.
+    pub fn find_steps(self, query: &str, limit: usize) -> Vec<CallId> {
+        search::steps(&self.session(&[]), query, limit)
+    }
+
+    /// The first `limit` sub-agents whose name or status holds `query`.
+    pub fn find_sub_agents(self, query: &str, limit: usize) -> Vec<CallId> {
+        search::sub_agents(&self.session(&[Topic::Roster]), query, limit)
+    }
+
+    /// A request for approval.
+    pub fn approval(self, id: ApprovalId) -> Option<Guard<Approval>> {
+        self.part(&[Topic::Approvals], |session| session.state.approval(id))
+    }
+
+    /// The requests that wait for an answer, oldest first.
+    pub fn pending_approvals(self) -> Guard<[ApprovalId]> {
+        Ref::map(self.session(&[Topic::Approvals]), |session| session.state.pending_approvals.as_slice())
+    }
+
+    /// How many requests wait.
+    pub fn approval_count(self) -> usize {
+        self.pending_approvals().len()
+    }
+
+    /// The requests that keep one agent waiting.
+    pub fn approvals_of(self, agent: AgentId) -> Vec<ApprovalId> {
+        let session = self.session(&[Topic::Approvals]);
+        let own = session.pending().filter(|approval| holds_up(approval, agent));
+        own.map(|approval| approval.request.approval_id).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! What the user should know of the connection, the session and its workspace.
+
+use crate::store::{StreamState, commands, use_store};
+use crate::view::widgets::{Banner, Button, Tone};
+use braid_shared::{Mode, api::DEMO_MODEL};
+use leptos::prelude::*;
+
+#[component]
+pub fn Notices() -> impl IntoView {
+    let store = use_store();
+    let why_read_only = move || {
+        if store.is_export() {
+            return Some("An exported session. It is read-only.".to_owned());
+        }
+        store.imported_from().map(|source| format!("Imported from {source}. This session is read-only."))
+    };
+    view! {
+        <div class="notices">
+            <Show when=move || store.stream_state() == StreamState::Lost>
+                <Banner tone=Tone::Warning message="Connection lost. Reconnecting…" />
+            </Show>
+            <Show when=move || store.settings().model == DEMO_MODEL>
+                <Banner message="Demo with a scripted model. Its tools, files and numbers are real." />
+            </Show>
+            {move || why_read_only().map(|message| view! { <Banner message /> })}
+            <Show when=move || !store.is_read_only()>
+                <MissingSandbox />
+                <UntrustedConfig />
+            </Show>
+        </div>
+    }
+}
+
+#[component]
+fn MissingSandbox() -> impl IntoView {
+    let store = use_store();
+    move || {
+        let problem = store.setup()?.sandbox_problem.clone()?;
+        let message = format!("There is no sandbox here, so every command asks first. {problem}");
+        (store.settings().mode == Mode::Sandbox).then(|| view! { <Banner tone=Tone::Warning message /> })
+    }
+}
+
+#[component]
+fn UntrustedConfig() -> impl IntoView {
+    let store = use_store();
+    move || {
+        let requests = store.setup()?.untrusted.join("\n");
+        let message = format!("This workspace's own config is not trusted yet. It asks for:\n{requests}");
+        (!requests.is_empty()).then(|| {
+            view! {
+                <Banner tone=Tone::Warning message>
+                    <Button on_click=commands::trust>"Trust this workspace"</Button>
+                </Banner>
+            }
+        })
+    }
+}

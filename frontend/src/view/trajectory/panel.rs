@@ -1,0 +1,138 @@
+//! One agent's tab: who it is, the step on show, and what it is doing now.
+
+use super::slider::StepSlider;
+use super::step_views::StepBody;
+use crate::model::{format, partial::PartialString};
+use crate::store::{StepView, Store, navigation, use_store};
+use crate::view::chat::card::{EndingNote, SubAgentControls};
+use crate::view::reactive::local_memo;
+use crate::view::widgets::{Choice, StatusIcon, hue_class};
+use braid_shared::{AgentId, CallId, MAIN, text};
+use leptos::prelude::*;
+
+/// How much of a reply's text, or of a call's streaming arguments, the head of a step reads.
+const HEAD_BYTES: usize = 4096;
+
+#[component]
+pub fn TabPanel(tab: AgentId) -> impl IntoView {
+    let store = use_store();
+    let activity = move || store.activity(tab).unwrap_or_else(|| store.status(tab).label().into());
+    view! {
+        <div class=format!("panel {}", hue_class(tab)) role="tabpanel" aria-label=move || store.agent_name(tab)>
+            {tab.task().map(|id| view! { <AgentBar id /> <EndingNote id /> })}
+            <div class="step-head">
+                <div class="step-title">
+                    <StepTitle tab />
+                    <div class="segments">
+                        <ViewChoice label="Preview" view=StepView::Preview />
+                        <ViewChoice label="Files" view=StepView::Files />
+                        <ViewChoice label="Context" view=StepView::Context />
+                        <ViewChoice label="Raw" view=StepView::Raw />
+                    </div>
+                </div>
+                <StepWords tab />
+            </div>
+            <StepBody tab />
+            <Show when=move || tab != MAIN && store.is_live(tab)>
+                <div class="now">
+                    <span class="name">"Now"</span>
+                    <span class="clip" dir="auto">{activity}</span>
+                </div>
+            </Show>
+            <StepSlider tab />
+        </div>
+    }
+}
+
+#[component]
+fn ViewChoice(label: &'static str, view: StepView) -> impl IntoView {
+    let store = use_store();
+    view! {
+        <Choice pressed=move || store.step_view() == view on_click=move || navigation::show_step_view(view)>
+            {label}
+        </Choice>
+    }
+}
+
+#[component]
+fn AgentBar(id: CallId) -> impl IntoView {
+    let store = use_store();
+    let agent = AgentId::Task(id);
+    view! {
+        <div class="agent-bar">
+            <div class="label">
+                {move || view! { <StatusIcon status=store.status(agent) /> }}
+                <span class="meta clip" dir="auto">{move || store.agent_facts(agent)}</span>
+            </div>
+            <div class="actions">
+                <ViewChoice label="Brief" view=StepView::Brief />
+                <Show when=move || store.trajectory(agent).is_some_and(|trajectory| trajectory.completed)>
+                    <ViewChoice label="Report" view=StepView::Report />
+                </Show>
+                <SubAgentControls id />
+            </div>
+        </div>
+    }
+}
+
+#[derive(Clone, PartialEq)]
+struct Title {
+    tool: String,
+    subject: String,
+    note: String,
+}
+
+#[component]
+fn StepTitle(tab: AgentId) -> impl IntoView {
+    let store = use_store();
+    let title = local_memo(move || match store.shown_writing(tab) {
+        Some(_) => title_while_writing(store, tab),
+        None => title_of_call(store, store.shown_call()?),
+    });
+    move || {
+        let Title { tool, subject, note } = title.get()?;
+        Some(view! {
+            <div class="label">
+                <span class="mono name">{tool}</span>
+                <span class="mono clip" dir="auto">{subject}</span>
+                <span class="meta">{note}</span>
+            </div>
+        })
+    }
+}
+
+fn title_while_writing(store: Store, tab: AgentId) -> Option<Title> {
+    let draft = store.draft(tab)?;
+    let call = draft.calls.last()?;
+    let mut path = PartialString::default();
+    path.advance(text::head(&call.arguments, HEAD_BYTES), "file_path");
+    Some(Title { tool: call.tool_name.as_ref()?.to_string(), subject: path.text, note: "writing…".into() })
+}
+
+fn title_of_call(store: Store, id: CallId) -> Option<Title> {
+    let call = store.call(id)?;
+    let note = match call.ended_at {
+        Some(end) => format::duration(end.saturating_sub(call.started_at.unwrap_or(call.called_at))),
+        None => store.call_status(id).label().into(),
+    };
+    Some(Title { tool: call.request.tool_name.to_string(), subject: call.subject(), note })
+}
+
+/// What the agent said as it took the step on show.
+#[component]
+fn StepWords(tab: AgentId) -> impl IntoView {
+    let store = use_store();
+    let beginning = |said: &str| text::head(said, HEAD_BYTES).trim().to_owned();
+    let said = local_memo(move || {
+        let said = match store.shown_writing(tab) {
+            Some(_) => store.draft(tab).map(|draft| beginning(&draft.text)),
+            None => store.shown_call().and_then(|id| store.reply_of(id)).map(|reply| beginning(&reply.message.text)),
+        };
+        said.unwrap_or_default()
+    });
+    view! {
+        <Show when=move || !said.read().is_empty()>
+            <div class="words" tabindex="0"><p class="plain" dir="auto">{move || said.get()}</p></div>
+        </Show>
+    }
+}

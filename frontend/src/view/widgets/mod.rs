@@ -1,0 +1,11 @@
+//! Small components that many views share.
+
+mod buttons;
+mod marks;
+mod notices;
+mod resize;
+
+pub use buttons::{Button, Choice, DialogButton, Expander, FileChip, Folded, Menu, SymbolButton};
+pub use marks::{Brand, StatusIcon, Swatch, hue_class};
+pub use notices::{Banner, Empty, FeedbackBanner, Tone};
+pub use resize::ResizeHandle;
