@@ -5,7 +5,9 @@ use braid_shared::state::{Call, Entry, Reply};
 use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, money};
 use std::collections::HashSet;
 
-/// A part of the state that the store's accessors subscribe to. Each is small, so that an event redraws the same amount in any session.
+/// A part of the state that the store's accessors subscribe to.
+///
+/// Each is small, so that an event redraws the same amount in any session.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Topic {
     /// The page's own state: access, set-up, the open session and the state of its stream.

@@ -35,8 +35,9 @@ fn draft_key(session: Option<&SessionId>) -> String {
 }
 
 /// Takes up the draft of the session that was just opened.
-pub(super) fn redata() {
-    let (key, generation) = (draft_key(page().open.as_ref()), page().session_generation);
+pub(super) fn restore() {
+    let key = draft_key(page().open.as_ref());
+    let generation = page().session_generation;
     let composer = &mut edit(&[Topic::Composer]).composer;
     composer.text = browser::stored(&key);
     composer.files.clear();

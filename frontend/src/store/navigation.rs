@@ -54,7 +54,7 @@ pub(super) fn open_addressed_session() {
     let generation = page.session_generation;
     let loading = page.stream == StreamState::Loading;
     drop(page);
-    composer::redata();
+    composer::restore();
     announce_everything();
     if loading {
         browser::spawn(follow::follow(generation));

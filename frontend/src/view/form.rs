@@ -1,6 +1,7 @@
 //! Forms and their controls, each bound to a signal.
 
 use super::input::is_send_key;
+use super::reactive::Show;
 use crate::store::use_store;
 use braid_shared::Text;
 use leptos::prelude::*;
@@ -70,7 +71,14 @@ pub fn TextField(
     view! {
         <label>
             <span>{label}</span>
-            <input type=kind bind:value=value placeholder=placeholder dir="auto" autocomplete="off" spellcheck="false" />
+            <input
+                type=kind
+                bind:value=value
+                placeholder=placeholder
+                dir="auto"
+                autocomplete="off"
+                spellcheck="false"
+            />
         </label>
     }
 }

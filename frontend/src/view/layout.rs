@@ -1,5 +1,6 @@
 //! The three panes, and the bar that chooses one on a narrow screen.
 
+use super::reactive::Show;
 use super::widgets::Choice;
 use super::{chat::ChatPane, sidebar::Sidebar, trajectory::TrajectoryPane};
 use crate::store::{Pane, navigation, use_store};

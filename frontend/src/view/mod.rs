@@ -17,6 +17,7 @@ use connect::ConnectScreen;
 use dialog::ModalDialog;
 use layout::Workbench;
 use leptos::prelude::*;
+use reactive::Show;
 use widgets::FeedbackBanner;
 
 /// The whole page.

@@ -1,8 +1,8 @@
-//! What the page adds to Leptos: local state that is safe to read while its view goes, and a view that is keyed.
+//! What the page adds to Leptos: local state that is safe to read while its view goes, and control flow.
 
 use crate::net::browser;
 use leptos::prelude::*;
-use std::hash::Hash;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 /// A component's own state. Use it in place of `RwSignal::new`; [`dispose_late`] says why.
 pub fn local_signal<T: Send + Sync + 'static>(value: T) -> RwSignal<T> {
@@ -30,15 +30,32 @@ fn dispose_late() -> Owner {
     owner
 }
 
+/// Leptos's `Show`, used in just the same way. That one is generic, and so is compiled again for each of its many uses.
+#[component]
+pub fn Show(
+    #[prop(into)] when: ArcSignal<bool>,
+    #[prop(optional, into)] fallback: ViewFn,
+    children: ChildrenFn,
+) -> impl IntoView {
+    view! { <leptos::control_flow::Show when=move || when.get() fallback>{children()}</leptos::control_flow::Show> }
+}
+
 /// Builds its children anew whenever `key` changes, with new elements and new state. A plain closure would patch the
 /// old elements, and so carry their scroll position and focus over to something else.
 #[component]
 pub fn Keyed<K, KeyFn, ChildrenFn, V>(key: KeyFn, children: ChildrenFn) -> impl IntoView
 where
-    K: Clone + Eq + Hash + Send + 'static,
-    KeyFn: Fn() -> K + Send + 'static,
-    ChildrenFn: Fn(K) -> V + Clone + Send + 'static,
+    K: Hash + 'static,
+    KeyFn: Fn() -> K + Clone + Send + Sync + 'static,
+    ChildrenFn: Fn(K) -> V + Send + Sync + 'static,
     V: IntoView + 'static,
 {
-    view! { <For each=move || [key()] key=K::clone children=move |key| untrack(|| children(key)).into_any() /> }
+    let current_key = key.clone();
+    let hash = move || BuildHasherDefault::<DefaultHasher>::new().hash_one(key());
+    keyed_by_hash(ArcSignal::derive(hash), ViewFn::from(move || children(current_key())))
+}
+
+/// Apart from [`Keyed`], so that `For` is compiled once and not for each type of key.
+fn keyed_by_hash(hash: ArcSignal<u64>, content: ViewFn) -> impl IntoView {
+    view! { <For each=move || [hash.get()] key=|hash| *hash children=move |_| untrack(|| content.run()) /> }
 }

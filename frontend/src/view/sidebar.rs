@@ -2,6 +2,7 @@
 
 use super::form::SearchBox;
 use super::input::new_session;
+use super::reactive::Show;
 use super::widgets::{Brand, Button, DialogButton, Empty, ResizeHandle, StatusIcon};
 use crate::model::Status;
 use crate::net::browser;

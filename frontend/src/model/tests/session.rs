@@ -2,6 +2,7 @@
 
 use super::{Script, seeded};
 use crate::model::chat::Content;
+use crate::model::fan_out::{self, Cards};
 use crate::model::timeline::Activity;
 use crate::model::{Session, Status, Topic, files, search};
 use braid_shared::AgentId::Task;
@@ -300,4 +301,12 @@ fn estimated_usage_is_marked_for_its_agent_and_in_the_total() {
     script.record(Task(a), Event::AssistantMessage(reply));
     assert_eq!([a, b].map(|id| script.session.is_usage_estimated(Task(id))), [true, false]);
     assert_eq!(script.session.total_usage(), "1.2k tokens (estimated)");
+}
+
+#[test]
+fn a_folded_row_shows_its_most_urgent_cards_and_the_expanded_one() {
+    let [a, b, c, d] = [1, 2, 3, 4].map(CallId);
+    let tasks = [(a, Status::Done), (b, Status::Done), (c, Status::Running), (d, Status::Waiting)];
+    assert_eq!(fan_out::fold(&tasks, None, 1, Some(a)), Cards { shown: vec![a, d], hidden: 2 });
+    assert_eq!(fan_out::fold(&tasks, Some(Status::Done), 1, None), Cards { shown: vec![a], hidden: 1 });
 }

@@ -141,7 +141,8 @@ fn has_settled<T: PartialEq + Send + Sync + 'static>(
     let position = local_memo(position);
     let moves = StoredValue::new(0u32);
     Effect::new(move || {
-        position.track();
+        // A memo is lazy: `track` alone would never compute it, and so never hear of a move.
+        position.with(|_| ());
         settled.set(false);
         let this_move = moves.get_value() + 1;
         moves.set_value(this_move);

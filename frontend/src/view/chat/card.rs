@@ -4,7 +4,7 @@ use super::approvals::CardRequests;
 use super::steps::{StepList, Steps};
 use crate::model::Status;
 use crate::store::{Dialog, commands, navigation, use_store};
-use crate::view::reactive::local_signal;
+use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tone};
 use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
@@ -28,7 +28,10 @@ pub fn TaskToolCallCard(
         }
     };
     view! {
-        <article class=move || format!("card {}", store.status(agent).name()) aria-label=move || store.agent_name(agent)>
+        <article
+            class=move || format!("card {}", store.status(agent).name())
+            aria-label=move || store.agent_name(agent)
+        >
             <Expander class="card-head" open=move || expanded.get() on_toggle=toggle>
                 {move || view! { <StatusIcon status=store.status(agent) /> }}
                 <span class="name clip" dir="auto">{move || store.agent_name(agent)}</span>

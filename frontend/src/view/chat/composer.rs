@@ -3,6 +3,7 @@
 use crate::model::{format, words};
 use crate::store::{Dialog, commands, composer, use_store};
 use crate::view::input::{is_leave_key, is_send_key};
+use crate::view::reactive::Show;
 use crate::view::widgets::{Button, DialogButton, SymbolButton};
 use braid_shared::api::SessionOptions;
 use braid_shared::{Mode, state::SessionStatus};
@@ -132,7 +133,12 @@ fn ModeSelect() -> impl IntoView {
     };
     let option = |mode: Mode| view! { <option value=mode.name()>{words::mode_name(mode)}</option> };
     view! {
-        <select aria-label="Mode" title=move || words::mode_meaning(store.settings().mode) node_ref=select on:change=choose>
+        <select
+            aria-label="Mode"
+            title=move || words::mode_meaning(store.settings().mode)
+            node_ref=select
+            on:change=choose
+        >
             {Mode::ALL.into_iter().map(option).collect_view()}
         </select>
     }

@@ -1,6 +1,7 @@
 //! The chat's header: the session's title and usage, and its menus.
 
 use crate::store::{Dialog, commands, use_store};
+use crate::view::reactive::Show;
 use crate::view::widgets::{Button, DialogButton, Menu};
 use braid_shared::text::headline;
 use leptos::prelude::*;

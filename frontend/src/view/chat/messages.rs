@@ -3,6 +3,7 @@
 use crate::model::files;
 use crate::store::{Dialog, commands, use_store};
 use crate::view::preview::prose::{FoldedMarkdown, Markdown, StreamingMarkdown};
+use crate::view::reactive::Show;
 use crate::view::widgets::{Button, DialogButton, FileChip, Folded};
 use braid_shared::state::{Input, Reply};
 use braid_shared::{Attachment, MAIN, Text, text};
@@ -44,7 +45,9 @@ fn MessageActions(seq: u64, text: Text, entry: Option<usize>) -> impl IntoView {
     view! {
         {was_read.then(|| view! { <Button class="quiet" on_click=fork>"Fork from here"</Button> })}
         <Show when=move || entry.is_none_or(|entry| store.is_in_force(entry))>
-            {was_read.then(|| view! { <DialogButton class="quiet" dialog=Dialog::UndoTurn(seq)>"Undo this turn"</DialogButton> })}
+            <Show when=was_read>
+                <DialogButton class="quiet" dialog=Dialog::UndoTurn(seq)>"Undo this turn"</DialogButton>
+            </Show>
             <DialogButton class="quiet" dialog=rewind.clone()>"Rewind to here"</DialogButton>
         </Show>
     }

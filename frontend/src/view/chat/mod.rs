@@ -14,7 +14,7 @@ mod run;
 pub mod steps;
 mod transcript;
 
-use super::reactive::Keyed;
+use super::reactive::{Keyed, Show};
 use super::widgets::{Banner, Button, DialogButton, Empty, ResizeHandle, Tone};
 use crate::store::{self, Dialog, StreamState, use_store};
 use approvals::Inbox;

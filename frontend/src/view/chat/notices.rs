@@ -1,6 +1,7 @@
 //! What the user should know of the connection, the session and its workspace.
 
 use crate::store::{StreamState, commands, use_store};
+use crate::view::reactive::Show;
 use crate::view::widgets::{Banner, Button, Tone};
 use braid_shared::{Mode, api::DEMO_MODEL};
 use leptos::prelude::*;

@@ -7,7 +7,7 @@ use super::steps::{StepList, Steps};
 use crate::model::{chat::Content, words};
 use crate::store::use_store;
 use crate::view::preview::prose::FoldedMarkdown;
-use crate::view::reactive::local_signal;
+use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Expander, StatusIcon, Tone};
 use braid_shared::event::TodoStatus;
 use braid_shared::state::{Entry, Source};

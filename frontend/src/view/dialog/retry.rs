@@ -6,7 +6,7 @@ use crate::store::review::{self, Proposal};
 use crate::store::use_store;
 use crate::view::chat::steps::{StepList, Steps};
 use crate::view::form::{Checkbox, Form, MessageField, TextField, entered};
-use crate::view::reactive::local_signal;
+use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::Folded;
 use braid_shared::CallId;
 use braid_shared::api::Retry;

@@ -6,7 +6,7 @@ use crate::model::review::{FileEffect, PlannedFile, Preview, describe_folder};
 use crate::store::{review, use_store};
 use crate::view::form::{Checkbox, SearchBox};
 use crate::view::preview::{file::ChangeDiff, gaps::GapList, listing::Code};
-use crate::view::reactive::{Keyed, local_signal};
+use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Empty, Folded, SymbolButton, Tone};
 use braid_shared::{FolderChange, Text};
 use leptos::prelude::*;
@@ -33,7 +33,10 @@ pub fn OncePreviewed(children: ChildrenFn) -> impl IntoView {
     let content = move |_| {
         let preview = store.review().preview.clone();
         match preview {
-            None => view! { <div class="loading"><Empty message="Working out what would change…" /></div> }.into_any(),
+            None => view! {
+                <div class="loading"><Empty message="Working out what would change…" /></div>
+            }
+            .into_any(),
             Some(Ok(_)) => children(),
             Some(Err(failure)) => view! {
                 <Banner tone=Tone::Error message=failure.to_string()>

@@ -4,7 +4,7 @@ use super::review::{ChangePreview, OncePreviewed};
 use crate::store::review::{self, Proposal};
 use crate::store::{commands, use_store};
 use crate::view::form::Form;
-use crate::view::reactive::{Keyed, local_signal};
+use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Choice, Tone};
 use braid_shared::api::Rewind;
 use braid_shared::state::RewindEntry;

@@ -76,7 +76,8 @@ pub fn RenameForm() -> impl IntoView {
 #[component]
 pub fn DeleteForm() -> impl IntoView {
     let files = if use_store().settings().model == DEMO_MODEL {
-        "So does the demo's scratch folder, unless another session uses it or it holds anything but this demo's own work."
+        "So does the demo's scratch folder, unless another session uses it or it holds \
+         anything but this demo's own work."
     } else {
         "The files in the workspace stay as they are."
     };

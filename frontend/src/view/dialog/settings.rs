@@ -20,8 +20,16 @@ pub fn Overview() -> impl IntoView {
                 items=setup.agents.clone()
                 if_none="Only general-purpose. For more, add Markdown files to .braid/agents or .claude/agents."
             />
-            <FoundList title="Skills" items=setup.skills.clone() if_none="None found. A skill is a folder with a SKILL.md." />
-            <FoundList title="MCP servers" items=setup.mcp_servers.clone() if_none="None found. List them in .mcp.json." />
+            <FoundList
+                title="Skills"
+                items=setup.skills.clone()
+                if_none="None found. A skill is a folder with a SKILL.md."
+            />
+            <FoundList
+                title="MCP servers"
+                items=setup.mcp_servers.clone()
+                if_none="None found. List them in .mcp.json."
+            />
         })
     };
     view! {

@@ -5,7 +5,7 @@ use super::listing::BlamedCode;
 use crate::model::files;
 use crate::net::browser;
 use crate::store::{StepView, navigation, resources, use_store};
-use crate::view::reactive::local_signal;
+use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::Choice;
 use braid_shared::{FileChange, FileVersion, Hash, Text};
 use leptos::prelude::*;
@@ -42,7 +42,9 @@ pub fn WithAuthors(path: Text, version: Option<FileVersion>, children: ChildrenF
     view! {
         <div class="contents">
             <div class="blame-switch">
-                <Choice pressed=move || shown.get() on_click=move || shown.set(!shown.get())>"Who wrote each line"</Choice>
+                <Choice pressed=move || shown.get() on_click=move || shown.set(!shown.get())>
+                    "Who wrote each line"
+                </Choice>
             </div>
             <Show when=move || shown.get() fallback=move || children()>
                 <Authors path=path.clone() hash=hash.clone() />

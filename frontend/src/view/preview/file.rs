@@ -6,7 +6,7 @@ use crate::model::{files, format};
 use crate::net::browser;
 use crate::store::commands;
 use crate::store::resources::{self, Loaded};
-use crate::view::reactive::{Keyed, local_signal};
+use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Button, Choice, Empty};
 use braid_shared::api::{Diff, blob_path};
 use braid_shared::{FileChange, FileVersion, Text};
@@ -22,8 +22,8 @@ pub const PREVIEW_BYTES: u64 = 8 * 1024 * 1024;
 pub fn Fetched<T, LoadFn, ChildrenFn, V>(load: LoadFn, children: ChildrenFn) -> impl IntoView
 where
     T: 'static,
-    LoadFn: Fn() -> Loaded<T> + Clone + Send + 'static,
-    ChildrenFn: Fn(T) -> V + Clone + Send + 'static,
+    LoadFn: Fn() -> Loaded<T> + Clone + Send + Sync + 'static,
+    ChildrenFn: Fn(T) -> V + Send + Sync + 'static,
     V: IntoView + 'static,
 {
     let outcome = {

@@ -6,7 +6,7 @@ use crate::model::code::{self, Line};
 use crate::model::{blame, files, table, terminal};
 use crate::net::browser;
 use crate::store::{navigation, resources, use_store};
-use crate::view::reactive::{local_memo, local_signal};
+use crate::view::reactive::{Show, local_memo, local_signal};
 use crate::view::widgets::{Button, hue_class};
 use braid_shared::api::Authorship;
 use braid_shared::{FileVersion, Text, text};

@@ -4,7 +4,7 @@ use crate::model::{files, format};
 use crate::store::use_store;
 use crate::view::preview::blame::{DiffWithAuthors, FileWithAuthors};
 use crate::view::preview::file::DownloadButton;
-use crate::view::reactive::{Keyed, local_memo, local_signal};
+use crate::view::reactive::{Keyed, Show, local_memo, local_signal};
 use crate::view::widgets::{Button, Choice, Empty};
 use braid_shared::{AgentId, FileChange, Text};
 use leptos::prelude::*;

@@ -7,7 +7,7 @@ mod step_views;
 mod tabs;
 mod timeline;
 
-use super::reactive::Keyed;
+use super::reactive::{Keyed, Show};
 use super::widgets::{DialogButton, Empty};
 use crate::store::{Dialog, use_store};
 use leptos::prelude::*;

@@ -5,7 +5,7 @@ use super::step_views::StepBody;
 use crate::model::{format, partial::PartialString};
 use crate::store::{StepView, Store, navigation, use_store};
 use crate::view::chat::card::{EndingNote, SubAgentControls};
-use crate::view::reactive::local_memo;
+use crate::view::reactive::{Show, local_memo};
 use crate::view::widgets::{Choice, StatusIcon, hue_class};
 use braid_shared::{AgentId, CallId, MAIN, text};
 use leptos::prelude::*;

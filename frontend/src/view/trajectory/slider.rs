@@ -2,6 +2,7 @@
 
 use crate::model::charts;
 use crate::store::{Dialog, navigation, open_dialog, use_store};
+use crate::view::reactive::Show;
 use crate::view::widgets::{Button, SymbolButton};
 use braid_shared::AgentId;
 use leptos::{html, prelude::*};

@@ -26,7 +26,7 @@ pub fn TabBar() -> impl IntoView {
     let store = use_store();
     let selected = selected_position();
     Effect::new(move || {
-        selected.track();
+        selected.get();
         // On a narrow screen the bar has no size until its pane is shown.
         store.pane();
         request_animation_frame(reveal_selected_tab);

@@ -2,7 +2,7 @@
 
 use crate::model::format;
 use crate::store::{Dialog, open_dialog};
-use crate::view::reactive::local_signal;
+use crate::view::reactive::{Show, local_signal};
 use braid_shared::{FileVersion, Text};
 use leptos::{html, prelude::*};
 use web_sys::MouseEvent;
