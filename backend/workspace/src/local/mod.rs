@@ -33,7 +33,11 @@ use scan::Scanner;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio::io::AsyncRead;
+use tokio::sync::Semaphore;
 use tracker::Tracker;
+
+/// Each takes a thread, and with it about 100 kB. The limit is per folder, so a slow disk holds up no other.
+const MAX_FILES_AT_ONCE: usize = 12;
 
 const PENDING: &str = "pending";
 
@@ -70,6 +74,7 @@ pub struct Local {
     watch: bool,
     tracker: Arc<Tracker>,
     scanner: Arc<Mutex<Scanner>>,
+    file_permits: Arc<Semaphore>,
 }
 
 impl Local {
@@ -83,7 +88,8 @@ impl Local {
     fn with(layout: Layout, blobs: Blobs, watch: bool, pending: Pending, on_change: OnChange) -> Self {
         let layout = Arc::new(layout);
         let tracker = Tracker::new(layout.clone(), Keeper::new(blobs.clone()), pending, on_change);
-        Self { layout, blobs, watch, tracker: tracker.into(), scanner: Arc::default() }
+        let file_permits = Semaphore::new(MAX_FILES_AT_ONCE).into();
+        Self { layout, blobs, watch, tracker: tracker.into(), scanner: Arc::default(), file_permits }
     }
 
     async fn blocking<T: Send + 'static>(
@@ -92,6 +98,15 @@ impl Local {
     ) -> Result<T, Error> {
         let this = self.clone();
         blocking(move || work(&this)).await
+    }
+
+    /// The same for the reads and writes of files, which many agents ask for at the same moment.
+    async fn blocking_in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let _permit = self.file_permits.acquire().await;
+        self.blocking(work).await
     }
 }
 
@@ -107,12 +122,12 @@ impl Environment for Local {
 
     async fn resolve(&self, given: &Path) -> Result<PathBuf, Error> {
         let given = given.to_owned();
-        self.blocking(move |this| this.layout.locate(&given)).await
+        self.blocking_in_turn(move |this| this.layout.locate(&given)).await
     }
 
     async fn locate(&self, given: &Path) -> Result<Located, Error> {
         let given = given.to_owned();
-        self.blocking(move |this| {
+        self.blocking_in_turn(move |this| {
             let path = this.layout.locate(&given)?;
             let protected = path.is_relative() && protected::Protection::of(&this.layout).covers(&path);
             Ok(Located { path, protected })
@@ -121,7 +136,7 @@ impl Environment for Local {
     }
 
     async fn read(&self, path: PathBuf, window: Window, reader: Reader) -> Result<(Content, Hash), Error> {
-        self.blocking(move |this| this.read_window(&path, window, &reader)).await
+        self.blocking_in_turn(move |this| this.read_window(&path, window, &reader)).await
     }
 
     async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error> {
@@ -139,11 +154,11 @@ impl Environment for Local {
     }
 
     async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error> {
-        self.blocking(move |this| this.inspect_paths(files, folders)).await
+        self.blocking_in_turn(move |this| this.inspect_paths(files, folders)).await
     }
 
     async fn write(&self, call: CallId, path: Text, before: Option<FileVersion>, bytes: Vec<u8>) -> Result<(), Error> {
-        self.blocking(move |this| this.write_file(call, path, before, &bytes)).await
+        self.blocking_in_turn(move |this| this.write_file(call, path, before, &bytes)).await
     }
 
     async fn apply(&self, set: ChangeSet) -> Result<(), Error> {
