@@ -29,6 +29,7 @@ trait Call: JsonSchema + DeserializeOwned + Send + 'static {
     const NAME: &str;
     const DESCRIPTION: &str;
 
+    /// By default a call may read anything, and so waits for every earlier write of its reply.
     fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
         Ok(Intent::Read { path: None })
     }
