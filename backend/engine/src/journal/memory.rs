@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 type Records = Arc<Mutex<Vec<Arc<Record>>>>;
 
-/// Keeps records in memory, and files in a temporary folder that goes when the last clone is dropped.
+/// Keeps records in memory, and files in a temporary folder that goes with the last clone and open session.
 #[derive(Clone)]
 pub struct InMemoryJournal {
     /// A session is open while a [`Writer`] shares its records.
@@ -22,7 +22,11 @@ pub struct InMemoryJournal {
     files: Arc<TempDir>,
 }
 
-struct Writer(Records);
+struct Writer {
+    records: Records,
+    /// A session can outlive its agent, and still needs its files then.
+    _files: Arc<TempDir>,
+}
 
 impl InMemoryJournal {
     /// A journal with no sessions.
@@ -30,11 +34,15 @@ impl InMemoryJournal {
         let files = tempfile::Builder::new().prefix("braid-").permissions(Permissions::from_mode(0o700)).tempdir();
         Ok(Self { sessions: Arc::default(), files: files.map_err(Error::storage(&std::env::temp_dir()))?.into() })
     }
+
+    fn writer(&self, records: Records) -> Box<dyn Journal> {
+        Box::new(Writer { records, _files: self.files.clone() })
+    }
 }
 
 impl Journal for Writer {
     fn append(&mut self, records: &[Arc<Record>]) -> Result<()> {
-        self.0.lock().extend_from_slice(records);
+        self.records.lock().extend_from_slice(records);
         Ok(())
     }
 }
@@ -43,7 +51,7 @@ impl JournalFactory for InMemoryJournal {
     fn create(&self, id: &SessionId, records: &[Arc<Record>]) -> Result<Box<dyn Journal>> {
         let records = Arc::new(Mutex::new(records.to_vec()));
         self.sessions.lock().insert(id.clone(), records.clone());
-        Ok(Box::new(Writer(records)))
+        Ok(self.writer(records))
     }
 
     fn open(&self, id: &SessionId) -> Result<Opened> {
@@ -52,7 +60,7 @@ impl JournalFactory for InMemoryJournal {
         if Arc::strong_count(shared) > 1 {
             return Err(Error::Conflict(format!("Session {id} is open in another agent. Shut that one down first.")));
         }
-        Ok(Opened { journal: Box::new(Writer(shared.clone())), records: shared.lock().clone() })
+        Ok(Opened { journal: self.writer(shared.clone()), records: shared.lock().clone() })
     }
 
     fn read(&self, id: &SessionId) -> Result<Vec<Arc<Record>>> {

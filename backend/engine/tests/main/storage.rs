@@ -170,3 +170,14 @@ async fn arguments_at_any_depth_can_be_read_again() {
         assert_eq!(fixture.agent().session(session.id()).await.unwrap().records(), session.records(), "{depth}");
     }
 }
+
+#[tokio::test]
+async fn a_session_in_memory_keeps_its_files_after_its_agent_is_dropped() {
+    let fixture = Fixture::new(Script::new());
+    let agent =
+        braid_engine::local_runtime(braid_engine::InMemoryJournal::new().unwrap()).agent(fixture.config.clone());
+    let session = agent.create(fixture.config.defaults.clone()).await.unwrap();
+    let file = session.upload("a.txt", &b"kept"[..]).await.unwrap();
+    drop(agent);
+    assert_eq!(session.blobs().get(&file.hash).unwrap(), b"kept");
+}
