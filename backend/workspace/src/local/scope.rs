@@ -15,7 +15,12 @@ const REBUILDABLE_NAMES: [&str; 8] =
     ["node_modules", "__pycache__", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".gradle"];
 
 /// A folder that holds one of these is a cache or a virtual environment.
-pub(super) const REBUILDABLE_MARKS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+pub(super) const REBUILDABLE_MARKS: [&str; 2] = [CACHE_MARK, VENV_MARK];
+const CACHE_MARK: &str = "CACHEDIR.TAG";
+const VENV_MARK: &str = "pyvenv.cfg";
+
+/// What Python's tools put at the top of a virtual environment.
+const VENV_PARTS: [&str; 9] = [VENV_MARK, ".gitignore", "bin", "etc", "include", "lib", "lib64", "man", "share"];
 
 /// Where a path stands with history.
 #[derive(Clone, PartialEq)]
@@ -107,12 +112,19 @@ impl Scopes {
         }
         let place = self.layout.root.join(folder);
         let found = REBUILDABLE_NAMES.iter().any(|name| folder.ends_with(name))
-            || REBUILDABLE_MARKS.iter().any(|mark| place.join(mark).is_file())
+            || place.join(CACHE_MARK).is_file()
+            || is_only_a_venv(&place)
             // Cargo marks this folder only if it made it itself.
             || folder.ends_with("target") && place.with_file_name("Cargo.toml").is_file();
         self.rebuildable.insert(folder.into(), found);
         found
     }
+}
+
+/// A virtual environment can be made in a folder of sources, which no tool makes again.
+fn is_only_a_venv(folder: &Path) -> bool {
+    let is_part = |entry: std::fs::DirEntry| VENV_PARTS.iter().any(|part| entry.file_name() == *part);
+    folder.join(VENV_MARK).is_file() && folder.read_dir().is_ok_and(|entries| entries.flatten().all(is_part))
 }
 
 impl Tree {

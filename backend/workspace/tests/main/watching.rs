@@ -269,7 +269,7 @@ async fn what_is_moved_with_or_out_of_an_unfollowed_folder_comes_back() {
         "git init -q made; mv made moved; rm -rf moved",
     ];
     for script in scripts {
-        let f = Fixture::new(&[("p/a", "1"), (".venv/pyvenv.cfg", ""), (".venv/mine.py", "2")]);
+        let f = Fixture::new(&[("p/a", "1"), (".venv/CACHEDIR.TAG", ""), (".venv/mine.py", "2")]);
         f.user("cd p; git init -q; git config user.name A; git config user.email a@example.com; git add a; git commit -qm First");
         let before = f.listing();
         assert_eq!(f.run(1, command(script, None)).await.ending, Termination::Exited(0), "{script}");
@@ -332,4 +332,12 @@ async fn a_moved_repository_that_has_been_used_since_stays_whole() {
     let plan = f.undo(1).await;
     assert_eq!((plan.conflicts, &*plan.gaps[0].subject), (vec![], "q/.git"));
     assert_eq!(f.user("for r in p q; do git -C $r fsck; git -C $r log --format=%s; done"), "First\nSecond\nFirst\n");
+}
+
+#[tokio::test]
+async fn sources_beside_a_virtual_environment_are_kept() {
+    let f = Fixture::new(&[("app/pyvenv.cfg", ""), ("app/main.py", "1"), ("env/pyvenv.cfg", ""), ("env/bin/a", "2")]);
+    f.sh(1, "rm -r app env").await;
+    f.undo(1).await;
+    assert_eq!((f.text("app/main.py"), f.gaps()), ("1".into(), vec!["Rebuildable env".into()]));
 }
