@@ -163,6 +163,11 @@ impl Reason {
         matches!(self, Self::TokenBudget { .. } | Self::MoneyBudget { .. })
     }
 
+    /// The English of a reason, or nothing if there is none.
+    pub fn words(reason: Option<&Self>) -> Text {
+        reason.map(Self::to_string).unwrap_or_default().into()
+    }
+
     /// What a record says: its code, or its text if it has none.
     pub(crate) fn of_record(code: &Option<Self>, message: &Text) -> Option<Self> {
         code.clone().or_else(|| (!message.is_empty()).then(|| Self::Other { detail: message.clone() }))

@@ -16,8 +16,3 @@ use jiff::Timestamp;
 fn timestamp(at: Millis) -> Option<Timestamp> {
     Timestamp::from_millisecond(at.try_into().ok()?).ok()
 }
-
-/// Why a run halted, in English. It is empty where the record gives no reason.
-fn words(reason: &Option<braid_shared::Reason>) -> String {
-    reason.as_ref().map(ToString::to_string).unwrap_or_default()
-}

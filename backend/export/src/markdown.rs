@@ -2,7 +2,7 @@
 
 use crate::escape::{fenced, inline, quoted};
 use braid_shared::state::{Agent, AgentStatus, Call, CallStatus, Entry, Input, Reply, Source};
-use braid_shared::{CallId, Outcome, State, Usage, money};
+use braid_shared::{CallId, Outcome, Reason, State, Usage, money};
 use serde_json::Value;
 
 /// The whole session, with every call and result in full.
@@ -67,7 +67,7 @@ impl Page<'_> {
                 Entry::Retry(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
                 Entry::Rewound(rewind) => self.add(format!("**{}**", rewind.describe())),
                 Entry::Halted(outcome, why) => {
-                    self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &crate::words(why))
+                    self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &Reason::words(why.as_ref()))
                 }
             }
         }

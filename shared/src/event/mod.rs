@@ -254,7 +254,7 @@ wire! {
 impl RunFinished {
     /// A run's ending, with its reason both as a code and in English.
     pub fn new(outcome: Outcome, reason: Option<Reason>) -> Self {
-        Self { outcome, message: reason.as_ref().map(Reason::to_string).unwrap_or_default().into(), reason }
+        Self { outcome, message: Reason::words(reason.as_ref()), reason }
     }
 }
 

@@ -88,11 +88,12 @@ impl Session {
         if let Some(error @ Error::Storage(_)) = self.failure() {
             return Err(error);
         }
-        let words = |reason: &Option<Reason>| reason.as_ref().map(Reason::to_string).unwrap_or_default().into();
         Ok(self.read(|state| match (state.main.status, state.main.entries.last()) {
-            _ if state.suspended.is_some() => Ending { outcome: Outcome::Paused, text: words(&state.suspended) },
+            _ if state.suspended.is_some() => {
+                Ending { outcome: Outcome::Paused, text: Reason::words(state.suspended.as_ref()) }
+            }
             (AgentStatus::Ended(ended), Some(Entry::Halted(outcome, reason))) if ended == *outcome => {
-                Ending { outcome: ended, text: words(reason) }
+                Ending { outcome: ended, text: Reason::words(reason.as_ref()) }
             }
             _ => Ending { outcome: Outcome::Completed, text: state.main.answer().cloned().unwrap_or_default() },
         }))

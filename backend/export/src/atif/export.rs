@@ -2,7 +2,7 @@
 
 use super::format::{self, AgentInfo, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory};
 use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
-use braid_shared::{AgentId, Millis, SessionId, State, Usage};
+use braid_shared::{AgentId, Millis, Reason, SessionId, State, Usage};
 use serde_json::{Value, json};
 
 /// The session in ATIF v1.8. What ATIF has no field for, such as whether a call failed, is in `extra`.
@@ -85,7 +85,7 @@ impl Writer<'_> {
                 system(&compacted.summary, json!({ "kind": "compaction", "usage": compacted.usage }))
             }
             Entry::Halted(outcome, reason) => {
-                system(&crate::words(reason), json!({ "kind": "halted", "outcome": outcome }))
+                system(&Reason::words(reason.as_ref()), json!({ "kind": "halted", "outcome": outcome }))
             }
             Entry::Rewound(rewind) => system(rewind.describe(), json!({ "kind": "rewind" })),
             Entry::Retry(call) => {
