@@ -4,7 +4,7 @@ set -eu
 
 [ "$TRUNK_PROFILE" = release ] || exit 0
 cd "$TRUNK_STAGING_DIR"
-set -- ./*.wasm ./*.js ./*.css ./*.svg ./*.html
+set -- ./*.wasm ./*.js ./*.css ./*.svg ./zh-CN.json ./*.html
 for file in "$@"; do
     gzip -9 -n <"$file" >"$file.gz"
 done

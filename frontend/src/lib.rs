@@ -13,6 +13,9 @@ mod view;
 #[cfg(target_arch = "wasm32")]
 #[wasm_bindgen::prelude::wasm_bindgen(start)]
 pub fn start() {
-    leptos::mount::mount_to_body(view::App);
-    store::access::start();
+    net::browser::spawn(async {
+        net::language::load().await;
+        leptos::mount::mount_to_body(view::App);
+        store::access::start();
+    });
 }

@@ -1,5 +1,6 @@
 //! Numbers as people read them.
 
+use crate::t;
 use braid_shared::{Usage, money};
 
 /// `tenths` with one decimal, unless that is zero or the number is large.
@@ -17,7 +18,7 @@ fn scaled(number: u64, units: [&str; 4]) -> String {
 
 /// Such as "48.2k tokens".
 pub fn tokens(count: u64) -> String {
-    scaled(count, ["", "k", "M", "B"]) + " tokens"
+    t!("{count} tokens", count = scaled(count, ["", "k", "M", "B"]))
 }
 
 /// Such as "412 kB".
@@ -28,11 +29,11 @@ pub fn bytes(count: u64) -> String {
 /// Such as "3 ms", "1.4 s" or "2 min 5 s".
 pub fn duration(millis: u64) -> String {
     match millis / 1000 {
-        0 => format!("{millis} ms"),
-        1..10 => decimal(millis / 100) + " s",
-        seconds @ 10..60 => format!("{seconds} s"),
-        seconds @ 60..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+        0 => t!("{millis} ms", millis),
+        1..10 => t!("{seconds} s", seconds = decimal(millis / 100)),
+        seconds @ 10..60 => t!("{seconds} s", seconds),
+        seconds @ 60..3600 => t!("{minutes} min {seconds} s", minutes = seconds / 60, seconds = seconds % 60),
+        seconds => t!("{hours} h {minutes} min", hours = seconds / 3600, minutes = seconds / 60 % 60),
     }
 }
 
@@ -50,11 +51,11 @@ pub fn join(parts: &[String]) -> String {
 pub fn usage(usage: &Usage) -> String {
     let used = (usage.tokens() > 0).then(|| tokens(usage.tokens()));
     let share = usage.cached.saturating_mul(100).checked_div(usage.input).filter(|_| usage.cached > 0);
-    let cached = share.map(|share| format!("{share}% cached"));
+    let cached = share.map(|share| t!("{share}% cached", share));
     join(&[used, cached, usage.micro_usd.map(money::display)].map(Option::unwrap_or_default))
 }
 
 /// Marks figures that are partly Braid's estimate, because a provider reported no usage.
 pub fn mark_estimate(figures: String, is_estimated: bool) -> String {
-    if is_estimated && !figures.is_empty() { format!("{figures} (estimated)") } else { figures }
+    if is_estimated && !figures.is_empty() { t!("{figures} (estimated)", figures) } else { figures }
 }

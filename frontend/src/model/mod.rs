@@ -10,6 +10,7 @@ pub mod files;
 pub mod format;
 pub mod gaps;
 mod inline;
+pub mod language;
 pub mod markdown;
 pub mod partial;
 pub mod request;

@@ -44,6 +44,8 @@ pub enum Topic {
     Chat,
     /// Which rewinds there are, and so which rows are in force.
     Rewinds,
+    /// What the pane beside the chat shows.
+    SideView,
     /// The tab and step on show.
     Selection,
     /// One row of the chat.

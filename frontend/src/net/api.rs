@@ -102,8 +102,12 @@ async fn fetch(request: RequestBuilder, content: &JsValue) -> Result<Response, F
 
 /// The API's address according to the `config.json` beside the page, if it names one.
 pub async fn configured() -> Option<String> {
-    let config = body(fetch(Request::get("config.json"), &JsValue::NULL).await.ok()?.json()).await.ok()?;
-    property(&config, "api").as_string().filter(|address| !address.is_empty())
+    property(&static_json("config.json").await?, "api").as_string().filter(|address| !address.is_empty())
+}
+
+/// A JSON file that is served with the page.
+pub async fn static_json(address: &str) -> Option<JsValue> {
+    body(fetch(Request::get(address), &JsValue::NULL).await.ok()?.json()).await.ok()
 }
 
 impl Api {

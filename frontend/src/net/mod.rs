@@ -4,5 +4,6 @@ pub mod address;
 pub mod api;
 pub mod browser;
 pub mod draft_files;
+pub mod language;
 pub mod stream;
 pub mod stream_quota;

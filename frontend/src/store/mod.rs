@@ -57,6 +57,18 @@ pub enum StreamState {
     Failed(String),
 }
 
+/// What the pane beside the chat shows.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum SideView {
+    /// An agent's steps.
+    #[default]
+    Trajectory,
+    /// The changes to files.
+    Changes,
+    /// An app that an agent has started.
+    App,
+}
+
 /// What the trajectory pane shows of its tab and step.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum StepView {
@@ -112,6 +124,8 @@ struct Page {
     stream: StreamState,
     /// What the user chose for the new session.
     options: SessionOptions,
+    /// What the pane beside the chat shows.
+    side_view: SideView,
     /// What the trajectory pane shows.
     step_view: StepView,
     /// The pane that a narrow screen shows.

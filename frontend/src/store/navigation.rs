@@ -1,8 +1,8 @@
 //! Moving among sessions, tabs and steps, with the address bar kept in step.
 
 use super::{
-    Pane, StepView, StreamState, Topic, announce, announce_everything, composer, data, edit, follow, page, processes,
-    session,
+    Pane, SideView, StepView, StreamState, Topic, announce, announce_everything, composer, data, edit, follow, page,
+    processes, session,
 };
 use crate::model::{Session, trajectory::TrajectoryStore};
 use crate::net::address::{self, Route};
@@ -50,6 +50,7 @@ pub(super) fn open_addressed_session() {
     };
     page.open = id;
     page.session_generation += 1;
+    page.side_view = SideView::Trajectory;
     page.step_view = StepView::Preview;
     page.picked_request = None;
     page.grants.list.clear();
@@ -79,6 +80,7 @@ fn select(change: &dyn Fn(&mut TrajectoryStore)) {
     let mut changed = Vec::new();
     data().session.borrow_mut().select(&mut changed, |session, _| change(&mut session.trajectories));
     announce(&changed);
+    edit(&[Topic::SideView]).side_view = SideView::Trajectory;
     if matches!(page().step_view, StepView::Brief | StepView::Report) {
         show_step_view(StepView::Preview);
     }
@@ -146,6 +148,12 @@ pub fn show_step_view(step_view: StepView) {
         pick(tab, None);
     }
     edit(&[Topic::Selection]).step_view = step_view;
+}
+
+/// Chooses what the pane beside the chat shows, and brings that pane into view.
+pub fn show_side_view(side_view: SideView) {
+    edit(&[Topic::SideView]).side_view = side_view;
+    show_pane(Pane::Trajectory);
 }
 
 /// Chooses the pane that a narrow screen shows.

@@ -1,5 +1,7 @@
 //! The page's components. Each reads the store and sends commands, and holds no rules.
 
+mod app;
+mod changes;
 mod chat;
 mod connect;
 mod dialog;

@@ -3,7 +3,7 @@
 use super::{Guard, Store};
 use crate::model::format;
 use crate::store::review::ReviewState;
-use crate::store::{self, Access, Dialog, Feedback, Pane, StreamState, Topic, sessions, watch};
+use crate::store::{self, Access, Dialog, Feedback, Pane, SideView, StreamState, Topic, sessions, watch};
 use braid_shared::api::{SessionSummary, Setup};
 use braid_shared::{SessionId, Settings};
 use std::cell::Ref;
@@ -70,6 +70,11 @@ impl Store {
     /// The pane that a narrow screen shows.
     pub fn pane(self) -> Pane {
         self.page(&[Topic::Page]).pane
+    }
+
+    /// What the pane beside the chat shows.
+    pub fn side_view(self) -> SideView {
+        self.page(&[Topic::SideView]).side_view
     }
 
     /// The list of sessions, once it has arrived.

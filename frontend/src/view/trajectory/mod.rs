@@ -7,9 +7,12 @@ mod step_views;
 mod tabs;
 mod timeline;
 
+use super::app::AppView;
+use super::changes::ChangesView;
 use super::reactive::{Keyed, Show};
-use super::widgets::{DialogButton, Empty};
-use crate::store::{Dialog, use_store};
+use super::widgets::{Choice, DialogButton, Empty};
+use crate::store::{Dialog, SideView, navigation, use_store};
+use crate::t;
 use leptos::prelude::*;
 use panel::TabPanel;
 use tabs::TabBar;
@@ -40,10 +43,29 @@ fn SessionTrajectory() -> impl IntoView {
         <Show when=move || !store.sub_agents().is_empty() fallback=PlainHeader>
             <TabBar />
         </Show>
-        <Keyed key=move || store.selection().tab let:tab>
-            <TabPanel tab />
-        </Keyed>
-        <Timeline />
+        <div class="actions">
+            <Choice
+                pressed=move || store.side_view() == SideView::Changes
+                on_click=|| navigation::show_side_view(SideView::Changes)
+            >
+                {t!("Changes")}
+            </Choice>
+            <Choice pressed=move || store.side_view() == SideView::App on_click=|| navigation::show_side_view(SideView::App)>
+                {t!("App")}
+            </Choice>
+        </div>
+        <Show when=move || store.side_view() == SideView::Trajectory>
+            <Keyed key=move || store.selection().tab let:tab>
+                <TabPanel tab />
+            </Keyed>
+            <Timeline />
+        </Show>
+        <Show when=move || store.side_view() == SideView::Changes>
+            <ChangesView />
+        </Show>
+        <Show when=move || store.side_view() == SideView::App>
+            <AppView />
+        </Show>
     }
 }
 

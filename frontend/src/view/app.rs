@@ -1,0 +1,6 @@
+//! The App view.
+
+use leptos::prelude::*;
+
+#[component]
+pub fn AppView() -> impl IntoView {}

@@ -1,0 +1,6 @@
+//! The Changes view.
+
+use leptos::prelude::*;
+
+#[component]
+pub fn ChangesView() -> impl IntoView {}
