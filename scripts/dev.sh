@@ -8,7 +8,6 @@ api_port=7422
 BRAID_TOKEN=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 export BRAID_TOKEN
 
-cargo fetch --locked
 cargo build --locked -p braid
 target/debug/braid serve --no-open --port "$api_port" --allow-origin "http://127.0.0.1:$page_port" "$@" >/dev/null &
 trap 'kill $! 2>/dev/null' EXIT

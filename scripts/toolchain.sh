@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Finds or installs what builds Braid's page: Rust with the wasm32 target, Trunk, wasm-bindgen and wasm-opt.
+# Finds or installs what builds Braid's page: Rust with the wasm32 target, Trunk, wasm-bindgen, wasm-opt and wasm-split.
 #
 #   toolchain.sh install       install what is missing, into the user's cache folder
 #   toolchain.sh extras        try to install brotli and bubblewrap, which Braid can do without
@@ -18,6 +18,7 @@ rust_version=1.96.0
 trunk_version=0.21.14
 binaryen_version=121
 wasm_opt_crate_version=0.116.1
+wasm_split_version=0.2.4
 minimum_rust=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 # The command must be of the same version as the library.
 bindgen_version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/^version = "\(.*\)"/\1/p;}' "$root/Cargo.lock")
@@ -85,6 +86,7 @@ install() {
     hash -r
   fi
   has_bindgen || cargo_install --force wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen
+  has wasm-split-cli || cargo_install wasm_split_cli_support --version "$wasm_split_version" --features build-binary
 }
 
 extras() {
@@ -99,14 +101,13 @@ page() {
   local cargo_home=${CARGO_HOME:-$HOME/.cargo}
   # Cargo splits these flags at spaces.
   [[ $cargo_home == *" "* ]] || export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="--remap-path-prefix=$cargo_home=cargo"
-  cd "$root" && cargo fetch --locked && trunk build --release --locked "$@"
+  cd "$root" && trunk --log error build --release "$@"
 }
 
 case ${1:-} in
   extras) extras >&2 ;;
   install) install >&2 ;;
-  check) has_rust && has_helpers && has_bindgen ;;
-  # Offline, Trunk does not let cargo download crates either.
+  check) has_rust && has_helpers && has_bindgen && has wasm-split-cli ;;
   page) page "${@:2}" ;;
   exec) exec "${@:2}" ;;
   *) fail "usage: toolchain.sh install | extras | check | page | exec COMMAND..." ;;

@@ -49,7 +49,7 @@ fn build_page(root: &Path, out: &Path) -> io::Result<PathBuf> {
     let toolchain = root.join("scripts/toolchain.sh");
     if !with_toolchain(&toolchain).arg("check").status()?.success() {
         return Err(io::Error::other(format!(
-            "Braid's page needs Rust's wasm32 target, Trunk, wasm-bindgen and wasm-opt. Install them with\n\n    \
+            "Braid's page needs Rust's wasm32 target, Trunk and some wasm tools. Install them with\n\n    \
              {} install\n\nand build again.",
             toolchain.display()
         )));

@@ -1,6 +1,6 @@
 //! A session as one file to share, with every credential taken out.
 
-use crate::{app::App, page};
+use crate::{app::App, viewer::viewer};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_engine::{Configure, Error};
 use braid_shared::api::{Diff, blob_path, diff_path};
@@ -13,9 +13,6 @@ use std::{io, path::Path, sync::Arc};
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 /// The most bytes of files and diffs in one HTML export. The viewer says which were left out.
 const MAX_RESOURCE_BYTES: usize = 128 * 1024 * 1024;
-
-const OFFLINE_POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline' 'wasm-unsafe-eval'; \
-    style-src data: 'unsafe-inline'; connect-src data:; img-src blob: data:; font-src data:; frame-src data:";
 
 /// The kinds of export.
 #[derive(Clone, Copy, Default, clap::ValueEnum, serde::Deserialize, utoipa::ToSchema)]
@@ -115,21 +112,6 @@ fn html(records: &[Arc<Record>], resources: BTreeMap<String, String>, secrets: &
     let viewer = viewer().ok_or_else(|| io::Error::other("this binary's page is missing"))?;
     let (start, end) = viewer.split_at(viewer.rfind("</body>").unwrap_or(viewer.len()));
     Ok(format!(r#"{start}<script type="application/json" id="braid-export">{data}</script>{end}"#))
-}
-
-/// The page's index, with each `"./NAME"` in it replaced by that file.
-fn viewer() -> Option<String> {
-    let index = page::file("index.html")?;
-    let policy = format!(r#"<head><meta http-equiv="Content-Security-Policy" content="{OFFLINE_POLICY}">"#);
-    let inline = |part: &str| {
-        let name = part.strip_prefix("./")?;
-        Some(format!("data:{};base64,{}", page::media_type(name), BASE64_STANDARD.encode(page::file(name)?)))
-    };
-    let index = String::from_utf8_lossy(&index).replacen("<head>", &policy, 1);
-    // Browsers warn about preloading what is inline.
-    let index = index.replace(r#"rel="preload""#, r#"rel="alternate""#);
-    let parts: Vec<String> = index.split('"').map(|part| inline(part).unwrap_or_else(|| part.into())).collect();
-    Some(parts.join("\""))
 }
 
 /// Whatever the viewer would ask the server for, in base64 and by path.

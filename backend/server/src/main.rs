@@ -11,6 +11,7 @@ mod page;
 mod redact;
 mod scratch;
 mod telemetry;
+mod viewer;
 
 use clap::Parser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

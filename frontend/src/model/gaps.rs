@@ -1,5 +1,6 @@
 //! What Braid cannot restore, in words.
 
+use crate::t;
 use braid_shared::{Gap, GapKind};
 
 /// Gaps of one kind.
@@ -25,11 +26,13 @@ pub fn grouped<'a>(gaps: impl IntoIterator<Item = &'a Gap>) -> Vec<GapGroup<'a>>
 
 fn reason(kind: GapKind) -> &'static str {
     match kind {
-        GapKind::NotKept => "Files whose content was too large to keep, or unreadable",
-        GapKind::Rebuildable => "Folders that Braid takes for caches or virtual environments, and keeps no history of",
-        GapKind::Repository => "Changes inside these .git folders stay as they are",
-        GapKind::Outside => "Paths outside the workspace",
-        GapKind::Unwatched => "Programs or folders that could not be watched",
-        GapKind::Tool => "Tools, such as an MCP server's, whose changes are not covered",
+        GapKind::NotKept => t!("Files whose content was too large to keep, or unreadable"),
+        GapKind::Rebuildable => {
+            t!("Folders that Braid takes for caches or virtual environments, and keeps no history of")
+        }
+        GapKind::Repository => t!("Changes inside these .git folders stay as they are"),
+        GapKind::Outside => t!("Paths outside the workspace"),
+        GapKind::Unwatched => t!("Programs or folders that could not be watched"),
+        GapKind::Tool => t!("Tools, such as an MCP server's, whose changes are not covered"),
     }
 }

@@ -1,6 +1,6 @@
 //! The preview of an undo, redo, retry or rewind, and which of its files the user has ticked.
 
-use super::format::plural;
+use crate::{plural, t};
 use braid_shared::api::{Conflict, Review, UndoPlan};
 use braid_shared::{CallId, FileChange, FolderChange, Text};
 use std::collections::{HashMap, HashSet};
@@ -72,10 +72,13 @@ pub struct Tally {
 impl Tally {
     /// The counts, as a sentence or two.
     pub fn describe(&self) -> String {
-        let changing = if self.changing == 0 { "No file".into() } else { plural(self.changing, "file") };
+        let changing = match self.changing {
+            0 => t!("No file will change.").into(),
+            count => plural!(count, "{count} file will change.", "{count} files will change."),
+        };
         match self.left_out {
-            0 => format!("{changing} will change."),
-            left_out => format!("{changing} will change. {left_out} left out."),
+            0 => changing,
+            count => t!("{changing} {count} left out.", changing, count),
         }
     }
 }
@@ -147,25 +150,43 @@ impl Preview {
     }
 }
 
+/// What a change will do to its file, in words that follow the file's name.
+pub fn describe_outcome(change: &FileChange) -> &'static str {
+    match (&change.before, &change.after) {
+        (None, _) => t!("will be created"),
+        (_, None) => t!("will be deleted"),
+        _ => t!("will be changed"),
+    }
+}
+
 /// What a change does to its folder, in a line.
 pub fn describe_folder(change: &FolderChange) -> String {
-    let outcome = match (change.before, change.after) {
-        (None, _) => "is made if it is needed".into(),
-        (_, None) => "is removed if it is empty by then".into(),
-        (_, Some(mode)) => format!("gets the mode {mode:o}"),
-    };
-    format!("{}/ {outcome}", change.path)
+    let path = &change.path;
+    match (change.before, change.after) {
+        (None, _) => t!("{path}/ is made if it is needed", path),
+        (_, None) => t!("{path}/ is removed if it is empty by then", path),
+        (_, Some(mode)) => t!("{path}/ gets the mode {mode}", path, mode = format!("{mode:o}")),
+    }
 }
 
 /// What a retry keeps and drops, when it was asked to keep the steps up to `asked`.
 pub fn describe_retry(kept: &[CallId], dropped: &[CallId], asked: Option<CallId>) -> String {
-    let keeps = if kept.is_empty() { "no step".into() } else { plural(kept.len(), "step") };
-    let mut summary = match dropped.len() {
-        0 => format!("The new attempt keeps {keeps}."),
-        drops => format!("The new attempt keeps {keeps} and drops {drops}."),
+    let summary = match (kept.len(), dropped.len()) {
+        (0, 0) => t!("The new attempt keeps no step.").into(),
+        (0, drops) => t!("The new attempt keeps no step and drops {drops}.", drops),
+        (keeps, 0) => plural!(keeps, "The new attempt keeps {count} step.", "The new attempt keeps {count} steps."),
+        (keeps, drops) => plural!(
+            keeps,
+            "The new attempt keeps {count} step and drops {drops}.",
+            "The new attempt keeps {count} steps and drops {drops}.",
+            drops
+        ),
     };
     if asked.is_some_and(|asked| kept.contains(&asked) && kept.last() != Some(&asked)) {
-        summary += " The step that you picked was one of several calls in a reply, and those stay together.";
+        return t!(
+            "{summary} The step that you picked was one of several calls in a reply, and those stay together.",
+            summary
+        );
     }
     summary
 }

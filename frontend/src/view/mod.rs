@@ -8,6 +8,7 @@ mod dialog;
 mod form;
 mod input;
 mod layout;
+mod on_demand;
 mod preview;
 mod reactive;
 mod sidebar;

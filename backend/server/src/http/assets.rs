@@ -50,7 +50,7 @@ fn accepts(headers: &HeaderMap, encoding: &str) -> bool {
     })
 }
 
-/// Trunk puts up to 16 hex digits in such a name.
+/// The build puts 8 to 16 hex digits in such a name.
 fn has_hash(name: &str) -> bool {
     name.split(['-', '_', '.']).any(|part| part.len() >= 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

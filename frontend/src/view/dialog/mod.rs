@@ -10,6 +10,7 @@ mod session;
 mod settings;
 mod steer;
 
+use super::on_demand::on_demand;
 use super::preview::blame::FileWithAuthors;
 use super::preview::file::DownloadButton;
 use super::reactive::Keyed;
@@ -42,7 +43,7 @@ pub fn ModalDialog() -> impl IntoView {
     view! {
         <dialog aria-labelledby="dialog-title" node_ref=element on:close=on_close>
             <Keyed key=move || store.dialog().map(|_| store.dialog_generation()) let:_generation>
-                {store.dialog().map(|dialog| view! { <Sheet dialog /> })}
+                {store.dialog().map(|dialog| on_demand!(dialogs, |dialog: Dialog| view! { <Sheet dialog /> }))}
             </Keyed>
         </dialog>
     }

@@ -4,6 +4,7 @@ use super::review::{ChangePreview, OncePreviewed, ProcessWarning};
 use crate::model::review::describe_retry;
 use crate::store::review::{self, Proposal};
 use crate::store::use_store;
+use crate::t;
 use crate::view::chat::steps::{StepList, Steps};
 use crate::view::form::{Checkbox, Form, MessageField, TextField, entered};
 use crate::view::reactive::{Show, local_signal};
@@ -45,16 +46,16 @@ pub fn RetryForm(task: CallId, step: Option<usize>) -> impl IntoView {
         }));
     };
     Some(view! {
-        <Form submit_label="Start the retry" ready on_submit=start>
-            <p class="muted">"Both attempts stay visible, and no sibling runs again."</p>
+        <Form submit_label=t!("Start the retry") ready on_submit=start>
+            <p class="muted">{t!("Both attempts stay visible, and no sibling runs again.")}</p>
             <ProcessWarning />
-            <MessageField label="New instruction (optional)" value=instruction />
-            <TextField label="Another model (optional)" value=model placeholder=current_model />
+            <MessageField label=t!("New instruction (optional)") value=instruction />
+            <TextField label=t!("Another model (optional)") value=model placeholder=current_model />
             <Checkbox checked=move || start_over.get() on_change=move |on: bool| start_over.set(on)>
-                <span>"Start over from the brief"</span>
+                <span>{t!("Start over from the brief")}</span>
             </Checkbox>
             <Checkbox checked=move || undo_files.get() on_change=move |on: bool| undo_files.set(on)>
-                <span>"Undo the dropped steps' changes to files first"</span>
+                <span>{t!("Undo the dropped steps' changes to files first")}</span>
             </Checkbox>
             <OncePreviewed>
                 <KeptSteps asked=last_kept() />
@@ -73,8 +74,8 @@ fn KeptSteps(asked: Option<CallId>) -> impl IntoView {
     view! {
         <div class="kept-steps">
             <p>{describe_retry(&review.kept_steps, &review.dropped_steps, asked)}</p>
-            <FoldedSteps label="Kept steps" calls=review.kept_steps.clone() />
-            <FoldedSteps label="Dropped steps" calls=review.dropped_steps.clone() />
+            <FoldedSteps label=t!("Kept steps") calls=review.kept_steps.clone() />
+            <FoldedSteps label=t!("Dropped steps") calls=review.dropped_steps.clone() />
         </div>
     }
 }

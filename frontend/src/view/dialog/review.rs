@@ -1,13 +1,12 @@
 //! The preview that undo, redo, retry and rewind share: every file that would change, each with a tick.
 
-use crate::model::files;
-use crate::model::format::plural;
-use crate::model::review::{FileEffect, PlannedFile, Preview, describe_folder};
+use crate::model::review::{FileEffect, PlannedFile, Preview, describe_folder, describe_outcome};
 use crate::store::{review, use_store};
 use crate::view::form::{Checkbox, SearchBox};
 use crate::view::preview::{file::ChangeDiff, gaps::GapList, listing::Code};
 use crate::view::reactive::{For, Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Empty, Folded, SymbolButton, Tone};
+use crate::{plural, t};
 use braid_shared::{FolderChange, Text};
 use leptos::prelude::*;
 use std::rc::Rc;
@@ -18,9 +17,6 @@ const PAGE_FILES: usize = 100;
 /// With more files than this, there is a box to search them and a way to tick them all.
 const FEW_FILES: usize = 8;
 
-const GUESS_WARNING: &str =
-    "Braid can only guess who wrote the files marked “guess”. Ticking one may take back someone else's work.";
-
 fn current_preview() -> Option<Rc<Preview>> {
     use_store().review().ready().cloned()
 }
@@ -30,7 +26,7 @@ fn current_preview() -> Option<Rc<Preview>> {
 pub fn ProcessWarning() -> impl IntoView {
     view! {
         <Show when=|| !use_store().processes().is_empty()>
-            <p class="muted">"Background processes that were started by the steps taken back are stopped."</p>
+            <p class="muted">{t!("Background processes that were started by the steps taken back are stopped.")}</p>
         </Show>
     }
 }
@@ -44,13 +40,13 @@ pub fn OncePreviewed(children: ChildrenFn) -> impl IntoView {
         let preview = store.review().preview.clone();
         match preview {
             None => view! {
-                <div class="loading"><Empty message="Working out what would change…" /></div>
+                <div class="loading"><Empty message=t!("Working out what would change…") /></div>
             }
             .into_any(),
             Some(Ok(_)) => children(),
             Some(Err(failure)) => view! {
                 <Banner tone=Tone::Error message=failure.to_string()>
-                    <Button on_click=review::preview_again>"Try again"</Button>
+                    <Button on_click=review::preview_again>{t!("Try again")}</Button>
                 </Banner>
             }
             .into_any(),
@@ -65,14 +61,16 @@ pub fn ChangePreview() -> impl IntoView {
     let store = use_store();
     let preview = current_preview()?;
     let plan = &preview.plan;
+    let warning =
+        t!("Braid can only guess who wrote the files marked “guess”. Ticking one may take back someone else's work.");
     Some(view! {
         <div class="review">
             <div role="status">
                 <span class="name">{move || store.review().tally().map(|tally| tally.describe())}</span>
             </div>
             <Conflicts />
-            {(!plan.uncertain.is_empty()).then(|| view! { <Banner tone=Tone::Warning message=GUESS_WARNING /> })}
-            <GapList title="This does not restore:" gaps=plan.gaps.clone() />
+            {(!plan.uncertain.is_empty()).then(|| view! { <Banner tone=Tone::Warning message=warning /> })}
+            <GapList title=t!("This does not restore:") gaps=plan.gaps.clone() />
             {(!preview.files.is_empty()).then(|| view! { <PlannedFiles count=preview.files.len() /> })}
             {(!plan.folders.is_empty()).then(|| view! { <PlannedFolders folders=plan.folders.clone() /> })}
         </div>
@@ -84,12 +82,15 @@ fn Conflicts() -> impl IntoView {
     let store = use_store();
     move || {
         let blocking = store.review().tally()?.blocking;
-        let files = plural(blocking, "file");
-        let message = format!("Conflicts in {files} stand in the way. Leave them out to go on with the rest.");
+        let message = plural!(
+            blocking,
+            "Conflicts in {count} file stand in the way. Leave them out to go on with the rest.",
+            "Conflicts in {count} files stand in the way. Leave them out to go on with the rest."
+        );
         (blocking > 0).then(|| {
             view! {
                 <Banner tone=Tone::Error message>
-                    <Button on_click=review::leave_out_conflicts>"Leave out conflicts"</Button>
+                    <Button on_click=review::leave_out_conflicts>{t!("Leave out conflicts")}</Button>
                 </Banner>
             }
         })
@@ -99,7 +100,7 @@ fn Conflicts() -> impl IntoView {
 #[component]
 fn PlannedFolders(folders: Vec<FolderChange>) -> impl IntoView {
     let lines = Text::from(folders.iter().map(describe_folder).collect::<Vec<_>>().join("\n"));
-    view! { <Folded label=plural(folders.len(), "folder")><Code source=lines.clone() /></Folded> }
+    view! { <Folded label=plural!(folders.len(), "{count} folder", "{count} folders")><Code source=lines.clone() /></Folded> }
 }
 
 #[component]
@@ -121,13 +122,13 @@ fn PlannedFiles(count: usize) -> impl IntoView {
     view! {
         <Show when=has_many>
             <div class="list-tools">
-                <SearchBox name="Filter the files" on_search=filter />
-                <Button on_click=move || tick_matching(true)>"Tick all"</Button>
-                <Button on_click=move || tick_matching(false)>"Untick all"</Button>
+                <SearchBox name=t!("Filter the files") on_search=filter />
+                <Button on_click=move || tick_matching(true)>{t!("Tick all")}</Button>
+                <Button on_click=move || tick_matching(false)>{t!("Untick all")}</Button>
             </div>
         </Show>
         <Show when=move || matching.read().is_empty()>
-            <Empty message="No file matches." />
+            <Empty message=t!("No file matches.") />
         </Show>
         <Pager matching page />
         <div class="planned-files">
@@ -144,7 +145,12 @@ fn Pager(matching: RwSignal<Vec<usize>>, page: RwSignal<usize>) -> impl IntoView
     let has_pages = move || count() > PAGE_FILES;
     let caption = move || {
         let first = page.get() * PAGE_FILES;
-        format!("Files {} to {} of {}", first + 1, count().min(first + PAGE_FILES), count())
+        t!(
+            "Files {first} to {last} of {count}",
+            first = first + 1,
+            last = count().min(first + PAGE_FILES),
+            count = count()
+        )
     };
     let turn = move |by: isize| {
         let last_page = count().saturating_sub(1) / PAGE_FILES;
@@ -154,8 +160,8 @@ fn Pager(matching: RwSignal<Vec<usize>>, page: RwSignal<usize>) -> impl IntoView
         <Show when=has_pages>
             <div class="actions end">
                 <span class="meta">{caption}</span>
-                <SymbolButton symbol="‹" name="Previous files" on_click=move || turn(-1) />
-                <SymbolButton symbol="›" name="Next files" on_click=move || turn(1) />
+                <SymbolButton symbol="‹" name=t!("Previous files") on_click=move || turn(-1) />
+                <SymbolButton symbol="›" name=t!("Next files") on_click=move || turn(1) />
             </div>
         </Show>
     }
@@ -170,11 +176,9 @@ fn FileRow(index: usize) -> impl IntoView {
     let is_ticked = move || store.review().ticks.has(&planned.read());
     let tick = move |ticked: bool| review::tick([&*planned.read()], ticked);
     let outcome = move || match &planned.read().effect {
-        FileEffect::Change(change) | FileEffect::Guess(change) if is_ticked() => {
-            format!("will be {}", files::verb(change))
-        }
-        FileEffect::Conflict(_) if is_ticked() => "conflicts".to_owned(),
-        _ => "stays as it is".to_owned(),
+        FileEffect::Change(change) | FileEffect::Guess(change) if is_ticked() => describe_outcome(change),
+        FileEffect::Conflict(_) if is_ticked() => t!("conflicts"),
+        _ => t!("stays as it is"),
     };
     let is_guess = matches!(effect, FileEffect::Guess(_) | FileEffect::ConflictingGuess);
     let disabled = effect == FileEffect::ConflictingGuess;
@@ -182,7 +186,7 @@ fn FileRow(index: usize) -> impl IntoView {
         <div class="planned-file">
             <Checkbox checked=is_ticked on_change=tick disabled>
                 <span class="mono plain" dir="auto">{path.to_string()}</span>
-                {is_guess.then(|| view! { <span class="tag">"guess"</span> })}
+                {is_guess.then(|| view! { <span class="tag">{t!("guess")}</span> })}
                 <span class="meta">{outcome}</span>
             </Checkbox>
             {detail_view(effect)}
@@ -193,10 +197,10 @@ fn FileRow(index: usize) -> impl IntoView {
 fn detail_view(effect: FileEffect) -> AnyView {
     match effect {
         FileEffect::Change(change) | FileEffect::Guess(change) => {
-            view! { <Folded label="Diff"><ChangeDiff change=change.clone() /></Folded> }.into_any()
+            view! { <Folded label=t!("Diff")><ChangeDiff change=change.clone() /></Folded> }.into_any()
         }
         FileEffect::ConflictingGuess => {
-            view! { <p class="muted">"It has changed since, in a way that cannot be merged."</p> }.into_any()
+            view! { <p class="muted">{t!("It has changed since, in a way that cannot be merged.")}</p> }.into_any()
         }
         FileEffect::Conflict(conflict) => view! {
             <div class="conflict">

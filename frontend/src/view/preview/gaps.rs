@@ -2,6 +2,7 @@
 
 use super::listing::Code;
 use crate::model::gaps::{GapGroup, grouped};
+use crate::t;
 use crate::view::widgets::Folded;
 use braid_shared::{Gap, Text};
 use leptos::prelude::*;
@@ -24,7 +25,8 @@ pub fn GapList(title: &'static str, gaps: Vec<Gap>) -> impl IntoView {
 
 fn group_view(GapGroup { reason, subjects }: GapGroup) -> AnyView {
     if subjects.len() <= MAX_NAMED {
-        return view! { <p class="plain">{format!("{reason}: {}", subjects.join(", "))}</p> }.into_any();
+        return view! { <p class="plain">{t!("{reason}: {names}", reason, names = subjects.join(", "))}</p> }
+            .into_any();
     }
     let lines = Text::from(subjects.join("\n"));
     view! {

@@ -2,6 +2,7 @@
 
 use super::SymbolButton;
 use crate::store::{Feedback, dismiss_feedback, use_store};
+use crate::t;
 use leptos::prelude::*;
 
 /// How much attention a banner asks for.
@@ -50,7 +51,7 @@ pub fn FeedbackBanner(class: &'static str) -> impl IntoView {
             Feedback::Success(message) => view! { <Banner tone=Tone::Success message /> }.into_any(),
             Feedback::Error(message) => view! {
                 <Banner tone=Tone::Error message>
-                    <SymbolButton symbol="×" name="Dismiss" on_click=dismiss_feedback />
+                    <SymbolButton symbol="×" name=t!("Dismiss") on_click=dismiss_feedback />
                 </Banner>
             }
             .into_any(),
