@@ -1,7 +1,7 @@
-// The browser tests: the real binary and the Chromium on PATH, with only the model scripted.
+// The browser tests: the real binary and the browsers on PATH, with only the model scripted.
 
 import { defineConfig } from "@playwright/test";
-import { chromium } from "./support/programs.ts";
+import { chromium, firefox } from "./support/programs.ts";
 
 export default defineConfig({
   testDir: "tests",
@@ -16,10 +16,30 @@ export default defineConfig({
     screenshot: "only-on-failure",
     // The certificate of the nginx test is its own.
     ignoreHTTPSErrors: true,
-    launchOptions: {
-      executablePath: chromium(),
-      // Names under .test lead to this machine, and no other name leads anywhere.
-      args: ["--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"],
-    },
   },
+  projects: [
+    {
+      name: "chromium",
+      use: {
+        launchOptions: {
+          executablePath: chromium(),
+          // Names under .test lead to this machine, and no other name leads anywhere.
+          args: ["--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"],
+        },
+      },
+    },
+    {
+      name: "firefox",
+      use: {
+        browserName: "firefox",
+        // This channel drives an ordinary Firefox over WebDriver BiDi, where the default needs Playwright's own build.
+        channel: "moz-firefox",
+        launchOptions: {
+          executablePath: firefox(),
+          // Every name leads to this machine.
+          firefoxUserPrefs: { "network.dns.forceResolve": "127.0.0.1", "network.proxy.type": 0 },
+        },
+      },
+    },
+  ],
 });

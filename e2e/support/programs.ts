@@ -28,6 +28,10 @@ export function chromium(): string {
   return process.env.CHROMIUM ?? installed("chromium", "chromium-browser", "google-chrome", onMac);
 }
 
+export function firefox(): string {
+  return process.env.FIREFOX ?? installed("firefox-esr", "firefox", "/Applications/Firefox.app/Contents/MacOS/firefox");
+}
+
 /** Something that the build makes, at the path in this variable or else at its usual one. */
 export function built(variable: string, usual: string): string {
   const file = path.resolve(REPOSITORY, process.env[variable] ?? usual);
