@@ -42,6 +42,8 @@ def before_call(_context: schemathesis.HookContext, case: schemathesis.Case[Any]
             for name, value in (("model", DEMO_MODEL), ("workspace", ".")):
                 if isinstance(part.get(name), str):
                     part[name] = value
+    if case.path == "/api/folders" and isinstance(case.query, dict) and isinstance(case.query.get("path"), str):
+        case.query["path"] = "."
 
 
 def send(url: str, token: str, body: dict[str, str] | None = None) -> HTTPResponse:

@@ -154,7 +154,7 @@ test("an exported page offers nothing for a process that still ran", async ({ mo
   await model.script({ Start: [{ calls: [background(SLEEPER)] }, { text: "It runs." }] });
   await begin(braid, ui, "Start");
   await expect(ui.transcript).toContainText("It runs.");
-  await button(ui.chat, "Export").click();
+  await button(ui.chat, "Share").click();
   const file = await ui.download(button(ui.chat, "HTML page"), braid.folder);
   await ui.open(pathToFileURL(file).href);
   await expect(ui.panel).toContainText("It was still running, and its log was not exported.");

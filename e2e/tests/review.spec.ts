@@ -170,7 +170,7 @@ test("each line leads to the agent and step that wrote it, except in an export",
   await expect(ui.panel.locator("del, ins")).toHaveText(["second", "changed"]);
   await expect(button(ui.panel, "Who wrote each line")).toBeVisible();
 
-  await button(ui.chat, "Export").click();
+  await button(ui.chat, "Share").click();
   await ui.open(`file://${await ui.download(button(ui.chat, "HTML page"), braid.folder)}`);
   await chip.click();
   await expect(ui.dialog).toContainText("fourth");

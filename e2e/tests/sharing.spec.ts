@@ -10,7 +10,7 @@ import { expect, test } from "../support/test.ts";
 import { button, Workbench } from "../support/workbench.ts";
 
 async function exported(ui: Workbench, format: string, folder: string): Promise<string> {
-  await button(ui.chat, "Export").click();
+  await button(ui.chat, "Share").click();
   return ui.download(button(ui.chat, format), folder);
 }
 

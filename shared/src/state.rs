@@ -378,6 +378,13 @@ impl State {
         }
     }
 
+    /// When the run ended or the newest request that still waits was made, whichever is later. It is 0 without either.
+    pub fn news_at(&self) -> Millis {
+        let ended = self.main.ended_at.filter(|_| self.status() != SessionStatus::Running);
+        let asked = self.pending_approvals.last().and_then(|id| self.approval(*id)).map(|asked| asked.asked_at);
+        ended.max(asked).unwrap_or_default()
+    }
+
     /// A sub-agent in the background can pause after the main agent's run has ended.
     fn is_suspended_by_a_pause(&self) -> bool {
         let mut pauses = self.live_agents().filter_map(|agent| agent.pause.as_ref());

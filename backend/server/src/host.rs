@@ -59,7 +59,7 @@ impl Host {
     }
 
     /// The real path of a workspace as a person types it: absolute, below `~`, or relative to the default one.
-    fn workspace(&self, typed: Option<&str>) -> Result<PathBuf, ConfigError> {
+    pub fn workspace(&self, typed: Option<&str>) -> Result<PathBuf, ConfigError> {
         let typed = Path::new(typed.unwrap_or_default());
         let below_home = typed.strip_prefix("~").ok().zip(self.paths.home.as_ref());
         paths::workspace(&below_home.map_or_else(|| self.paths.workspace.join(typed), |(rest, home)| home.join(rest)))

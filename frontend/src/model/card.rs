@@ -1,8 +1,9 @@
 //! What a sub-agent's card says, and what it lets the user do.
 
-use super::{Session, Status, format};
+use super::{Session, Status, Tag, format};
+use crate::{plural, t};
 use braid_shared::state::Source;
-use braid_shared::{AgentId, CallId, Millis, Usage};
+use braid_shared::{AgentId, CallId, Millis};
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.
 #[derive(Clone, PartialEq, Debug)]
@@ -28,18 +29,18 @@ pub struct Controls {
 
 impl Session {
     /// The most notable fact about how a sub-agent came to run or what became of it, in a word.
-    pub fn tag(&self, task: CallId) -> Option<&'static str> {
+    pub fn tag(&self, task: CallId) -> Option<Tag> {
         let agent = self.state.agent(task)?;
         let call = self.state.call(task)?;
         let tags = [
-            (agent.undone.is_some(), "undone"),
-            (self.chat.is_rewound(agent.id, &self.state), "rewound"),
-            (call.result.as_ref().is_some_and(|result| result.withdrawn), "withdrawn"),
-            (call.request.is_retry(), "retry"),
-            (call.edited.is_some(), "edited"),
-            (agent.origin.is_some(), "continued"),
-            (agent.isolated, "worktree"),
-            (call.request.background, "background"),
+            (agent.undone.is_some(), Tag::Undone),
+            (self.chat.is_rewound(agent.id, &self.state), Tag::Rewound),
+            (call.result.as_ref().is_some_and(|result| result.withdrawn), Tag::Withdrawn),
+            (call.request.is_retry(), Tag::Retry),
+            (call.edited.is_some(), Tag::Edited),
+            (agent.origin.is_some(), Tag::Continued),
+            (agent.isolated, Tag::Worktree),
+            (call.request.background, Tag::Background),
         ];
         tags.into_iter().find_map(|(applies, tag)| applies.then_some(tag))
     }
@@ -48,47 +49,45 @@ impl Session {
     pub fn ending_note(&self, task: CallId) -> Option<EndingNote> {
         let mut lines = Vec::new();
         if self.state.call(task)?.result.as_ref()?.withdrawn {
-            lines.push("This attempt gave nothing better, so the earlier result stands.".to_owned());
+            lines.push(t!("This attempt gave nothing better, so the earlier result stands.").to_owned());
         }
         let unmerged = self.unmerged(task.into());
         if let Some(merge) = unmerged {
             if let Some(error) = &merge.error {
-                lines.push(format!("Its worktree was not merged: {error}"));
+                lines.push(t!("Its worktree was not merged: {error}", error));
             }
             if !merge.conflicts.is_empty() {
                 let files = merge.conflicts.join(", ");
-                lines.push(format!("These files conflict, and stay as the workspace had them: {files}"));
+                lines.push(t!("These files conflict, and stay as the workspace had them: {files}", files));
             }
             if let Some(folder) = &merge.kept_in {
-                lines.push(format!("What was not merged is kept in {folder}"));
+                lines.push(t!("What was not merged is kept in {folder}", folder));
             }
         }
         (!lines.is_empty()).then(|| EndingNote { text: lines.join("\n"), is_warning: unmerged.is_some() })
     }
 
-    /// Such as "5/6 · 21 s · 14.8k tokens".
+    /// How long an agent has been at work, once it has left the queue.
+    pub fn work_time(&self, id: AgentId, now: Millis) -> Option<u64> {
+        self.state.agent(id)?.started_at?;
+        let worked = self.timeline.lane(id)?.work_time(self.timeline.length(now, &self.state));
+        // The page's clock ticks once a second, so fractions would only flicker.
+        Some(if self.status(id) == Status::Running { (worked / 1000).max(1) * 1000 } else { worked })
+    }
+
+    /// Such as "5/6 steps · 21 s".
     pub fn progress(&self, task: CallId, now: Millis) -> Option<String> {
         let agent = self.state.agent(task)?;
         let status = self.status(agent.id);
-        let mut parts = vec![format!("{}/{}", agent.finished_steps, agent.steps.len())];
+        let done = agent.finished_steps;
+        let mut parts = vec![plural!(agent.steps.len(), "{done}/{count} step", "{done}/{count} steps", done)];
         match status {
             Status::Queued => return Some(status.label().into()),
-            Status::Running | Status::Done => {
-                let end = agent.ended_at.unwrap_or(now);
-                let mut elapsed = end.saturating_sub(agent.started_at.unwrap_or(end));
-                if agent.is_live() {
-                    // The page's clock ticks once a second, so fractions would only flicker.
-                    elapsed = (elapsed / 1000).max(1) * 1000;
-                }
-                parts.push(format::duration(elapsed));
-            }
+            Status::Running | Status::Done => parts.extend(self.work_time(agent.id, now).map(format::duration)),
             _ => parts.push(status.label().into()),
         }
         if agent.is_live() && agent.inbox.iter().any(|input| input.source == Source::User) {
-            parts.push("message queued".into());
-        } else if status != Status::Waiting {
-            let figures = format::usage(&Usage { cached: 0, ..agent.usage });
-            parts.push(format::mark_estimate(figures, self.is_usage_estimated(agent.id)));
+            parts.push(t!("message queued").into());
         }
         Some(format::join(&parts))
     }

@@ -75,7 +75,8 @@ pub fn lane_bars(lane: &Lane, length: u64, is_critical: bool) -> String {
         let (class, step) = (bar.activity.name(), bar.step);
         let (x, width) = (percent(bar.start), percent(bar.end - bar.start));
         // A tooltip doubles a bar's cost, and a very thin bar is too narrow to rest a pointer on.
-        let title = if bar.end - bar.start >= SCALE / 50 { format!("<title>{class}</title>") } else { String::new() };
+        let is_wide = bar.end - bar.start >= SCALE / 50;
+        let title = if is_wide { format!("<title>{}</title>", bar.activity.label()) } else { String::new() };
         shapes += &format!(r#"<rect class="{class}" x="{x}" width="{width}" data-step="{step}">{title}</rect>"#);
         if is_critical {
             shapes += &format!(r#"<rect class="path" x="{x}" width="{width}" y="14" height="2"/>"#);

@@ -2,6 +2,7 @@
 
 pub mod blame;
 pub mod card;
+mod changed_files;
 pub mod charts;
 pub mod chat;
 pub mod code;
@@ -13,14 +14,17 @@ mod inline;
 pub mod language;
 pub mod markdown;
 pub mod partial;
+pub mod projects;
 pub mod request;
 pub mod review;
 pub mod run;
 pub mod search;
 mod session;
+mod short_names;
 mod status;
 pub mod step;
 pub mod table;
+mod tag;
 pub mod terminal;
 pub mod timeline;
 pub mod trajectory;
@@ -31,6 +35,7 @@ mod tests;
 
 pub use session::{DraftId, Session, Topic};
 pub use status::Status;
+pub use tag::Tag;
 
 /// Appends text to HTML so that it stays text, in an element or in a quoted attribute.
 pub fn escape(html: &mut String, text: &str) {

@@ -1,7 +1,9 @@
 //! Where the run stands, as the end of the chat tells it.
 
 use super::{Session, Status, words};
+use crate::t;
 use braid_shared::MAIN;
+use braid_shared::api::SessionSummary;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::SessionStatus;
 
@@ -46,12 +48,27 @@ impl Session {
 
     fn running_notice(&self) -> Option<RunNotice> {
         if let Some(pause) = self.state.live_agents().find_map(|agent| agent.pause.as_ref()) {
-            let message = format!("Some work has paused. {}", words::reason(&pause.reason));
+            let message = t!("Some work has paused. {reason}", reason = words::reason(&pause.reason));
             return Some(RunNotice::PartlyPaused { message, for_budget: pause.reason.is_budget() });
         }
         let main = &self.state.main;
         let waits_for_model = main.is_live() && main.finished_steps == main.steps.len();
-        waits_for_model.then(|| RunNotice::Working(self.retry_note(MAIN).unwrap_or_else(|| "Working…".into())))
+        waits_for_model.then(|| RunNotice::Working(self.retry_note(MAIN).unwrap_or_else(|| t!("Working…").into())))
+    }
+}
+
+/// A session's title, which is empty until it has a message.
+pub fn title(title: &str) -> String {
+    if title.is_empty() { t!("Untitled") } else { title }.into()
+}
+
+/// What a notification says of a session that has news.
+pub fn news(summary: &SessionSummary) -> &'static str {
+    match summary.status {
+        _ if summary.waiting > 0 => t!("Waiting for you"),
+        SessionStatus::Failed => t!("The run has failed"),
+        SessionStatus::Paused | SessionStatus::Interrupted => t!("The run has paused"),
+        _ => t!("The run has ended"),
     }
 }
 
@@ -68,16 +85,16 @@ pub fn todo_status(todo: TodoStatus, at_work: bool) -> Status {
 /// Such as "Plan 2/5".
 pub fn plan_progress(todos: &[Todo]) -> String {
     let done = todos.iter().filter(|todo| todo.status == TodoStatus::Completed).count();
-    format!("Plan {done}/{}", todos.len())
+    t!("Plan {done}/{total}", done, total = todos.len())
 }
 
 /// The todo in progress and the next one.
 pub fn plan_outlook(todos: &[Todo]) -> String {
     let first = |status| todos.iter().find(|todo| todo.status == status).map(|todo| &todo.content);
     match (first(TodoStatus::InProgress), first(TodoStatus::Pending)) {
-        (Some(current), Some(next)) => format!("{current} · next: {next}"),
+        (Some(current), Some(next)) => t!("{current} · next: {next}", current, next),
         (Some(current), None) => current.to_string(),
-        (None, Some(next)) => format!("next: {next}"),
-        (None, None) => "All done".into(),
+        (None, Some(next)) => t!("next: {next}", next),
+        (None, None) => t!("All done").into(),
     }
 }

@@ -1,8 +1,74 @@
-//! Finds steps by their tool, arguments, result or the words that led to them, and sub-agents by name or status.
+//! Finds steps by their tool, arguments, result, files or the words that led to them, and lists sub-agents.
 
 use super::Session;
-use braid_shared::{AgentId, CallId, MAIN};
+use braid_shared::state::Call;
+use braid_shared::{CallId, Millis, Text};
 use serde_json::Value;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+/// A step that holds what was searched for.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+pub struct Hit {
+    /// Its call.
+    pub call: CallId,
+    /// The first file of that name that it changed, if any.
+    pub file: Option<Text>,
+}
+
+/// A search that keeps up with its session. It reads a step again only while that can still change.
+pub struct StepSearch {
+    query: String,
+    limit: usize,
+    unread: CallId,
+    unfinished: Vec<CallId>,
+    found: BTreeMap<CallId, Option<Text>>,
+}
+
+impl StepSearch {
+    /// A search for at most `limit` steps that hold `query`, in any letter case.
+    pub fn new(query: &str, limit: usize) -> Self {
+        let query = query.trim().to_lowercase();
+        Self { query, limit, unread: CallId(1), unfinished: Vec::new(), found: BTreeMap::new() }
+    }
+
+    /// The steps that hold the query by now, oldest first.
+    pub fn hits(&mut self, session: &Session) -> Vec<Hit> {
+        if self.query.is_empty() {
+            return Vec::new();
+        }
+        for call in std::mem::take(&mut self.unfinished).into_iter().filter_map(|id| session.state.call(id)) {
+            self.read(call, session);
+        }
+        while self.found.len() < self.limit
+            && let Some(call) = session.state.call(self.unread)
+        {
+            self.unread.0 += 1;
+            if call.step.is_some() {
+                self.read(call, session);
+            }
+        }
+        self.found.iter().take(self.limit).map(|(call, file)| Hit { call: *call, file: file.clone() }).collect()
+    }
+
+    fn read(&mut self, call: &Call, session: &Session) {
+        let state = &session.state;
+        if call.result.is_none() || state.processes.contains_key(&call.id()) {
+            self.unfinished.push(call.id());
+        }
+        let has = |text: &str| text.to_lowercase().contains(&self.query);
+        let changes = call.changes.iter().filter_map(|at| state.history.get(*at)).flat_map(|it| &it.files.changes);
+        let file = changes.map(|change| &change.path).find(|path| has(path)).cloned();
+        let is_hit = file.is_some()
+            || has(&call.request.tool_name)
+            || mentions(call.parameters(), &has)
+            || call.result.as_ref().is_some_and(|result| has(&result.result))
+            || session.reply_of(call).is_some_and(|it| it.calls.first() == Some(&call.id()) && has(&it.message.text));
+        if is_hit {
+            self.found.insert(call.id(), file);
+        }
+    }
+}
 
 fn mentions(value: &Value, has: &dyn Fn(&str) -> bool) -> bool {
     match value {
@@ -13,31 +79,30 @@ fn mentions(value: &Value, has: &dyn Fn(&str) -> bool) -> bool {
     }
 }
 
-/// The first `limit` steps that hold `query`, in any letter case.
-pub fn steps(session: &Session, query: &str, limit: usize) -> Vec<CallId> {
-    let (state, query) = (&session.state, query.trim().to_lowercase());
-    if query.is_empty() {
-        return Vec::new();
-    }
-    let has = |text: &str| text.to_lowercase().contains(&query);
-    let agents = std::iter::once(MAIN).chain(state.sub_agents.iter().copied().map(AgentId::Task));
-    let calls = agents.filter_map(|id| state.agent(id)).flat_map(|agent| &agent.steps).filter_map(|id| state.call(*id));
-    let found = calls.filter(|call| {
-        has(&call.request.tool_name)
-            || mentions(call.parameters(), &has)
-            || call.result.as_ref().is_some_and(|result| has(&result.result))
-            || session.reply_of(call).is_some_and(|it| it.calls.first() == Some(&call.id()) && has(&it.message.text))
-    });
-    found.map(|call| call.id()).take(limit).collect()
+/// How a list of sub-agents is sorted.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Order {
+    /// In the order of their calls.
+    Called,
+    /// The longest at work first.
+    Slowest,
+    /// The most tokens first.
+    MostTokens,
 }
 
 /// The first `limit` sub-agents whose name or status holds `query`, in any letter case.
-pub fn sub_agents(session: &Session, query: &str, limit: usize) -> Vec<CallId> {
+pub fn sub_agents(session: &Session, query: &str, order: Order, now: Millis, limit: usize) -> Vec<CallId> {
     let query = query.trim().to_lowercase();
-    let matches = |task: &CallId| {
-        session.state.agent(*task).is_some_and(|agent| {
+    let agents = session.state.sub_agents.iter().filter_map(|task| session.state.agent(*task));
+    let mut found: Vec<_> = agents
+        .filter(|agent| {
             format!("{} {}", agent.name(), session.status(agent.id).label()).to_lowercase().contains(&query)
         })
-    };
-    session.state.sub_agents.iter().copied().filter(matches).take(limit).collect()
+        .collect();
+    found.sort_by_key(|agent| match order {
+        Order::Called => Reverse(0),
+        Order::Slowest => Reverse(session.work_time(agent.id, now).unwrap_or_default()),
+        Order::MostTokens => Reverse(agent.usage.tokens()),
+    });
+    found.into_iter().filter_map(|agent| agent.id.task()).take(limit).collect()
 }

@@ -1,8 +1,10 @@
 //! The open session: it applies each frame of the stream, then says what changed.
 
+use super::{changed_files::ChangedFiles, short_names::ShortNames};
 use super::{chat::Chat, format, timeline::Timeline, trajectory::TrajectoryStore};
+use crate::t;
 use braid_shared::state::{Call, Entry, Reply};
-use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, money};
+use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, Usage, money};
 use std::collections::HashSet;
 
 /// A part of the state that the store's accessors subscribe to.
@@ -14,6 +16,10 @@ pub enum Topic {
     Page,
     /// The list of sessions.
     Sessions,
+    /// Which of them are unread, and whether the browser notifies.
+    News,
+    /// The git branch, and the folders in the picker.
+    Projects,
     /// The open dialog.
     Dialog,
     /// The preview in that dialog, and which of its files are ticked.
@@ -38,6 +44,8 @@ pub enum Topic {
     Log,
     /// Which sub-agents there are, and the status of any.
     Roster,
+    /// How their names are shortened.
+    ShortNames,
     /// The history of files.
     Files,
     /// Which rows the chat has, and the messages that are queued.
@@ -89,6 +97,10 @@ pub struct Session {
     pub chat: Chat,
     /// What each agent did when.
     pub timeline: Timeline,
+    /// The sub-agents' names, for tabs and lanes.
+    pub short_names: ShortNames,
+    /// How many files have changed.
+    pub changed_files: ChangedFiles,
     /// The agents for which a provider has left out usage.
     estimated: HashSet<AgentId>,
     /// The agents that have run a command outside the sandbox, or whose sub-agents have.
@@ -161,6 +173,13 @@ impl Session {
         self.trajectories.route(record, &self.state);
         self.chat.group_messages_into_tasks(record, &self.state, changed);
         self.timeline.apply(record, &self.state);
+        self.changed_files.catch_up(&self.state);
+        if let Event::ToolCall(call) = &record.event
+            && let Some(sub_agent) = self.state.agent(call.tool_call_id)
+            && self.short_names.add(sub_agent.name())
+        {
+            changed.push(Topic::ShortNames);
+        }
     }
 
     fn changed_by_event(&self, record: &Record, changed: &mut Vec<Topic>) {
@@ -229,17 +248,21 @@ impl Session {
         self.unsandboxed.contains(&id)
     }
 
-    /// What all agents have used, beside the budget where the two can be compared.
+    /// The tokens, cache hits and cost of all agents.
     pub fn total_usage(&self) -> String {
+        format::mark_estimate(format::usage(&self.state.usage), !self.estimated.is_empty())
+    }
+
+    /// What all agents have cost, beside the budget where the two can be compared. Without a price it is in tokens.
+    pub fn cost(&self) -> String {
         let state = &self.state;
-        let mut figures = format::usage(&state.usage);
         // The budget limits one run, so it only stands beside a total that is all of this run's.
-        if let Some(limit) = state.settings.budget.without_zeros().micro_usd
-            && state.usage.micro_usd.is_some()
-            && state.usage == state.run_usage
-        {
-            figures += &format!(" of {}", money::display(limit));
-        }
+        let limit = state.settings.budget.without_zeros().micro_usd.filter(|_| state.usage == state.run_usage);
+        let figures = match (state.usage.micro_usd.map(money::display), limit.map(money::display)) {
+            (Some(cost), Some(budget)) => t!("{cost} of {budget}", cost, budget),
+            (Some(cost), None) => cost,
+            (None, _) => format::usage(&Usage { cached: 0, ..state.usage }),
+        };
         format::mark_estimate(figures, !self.estimated.is_empty())
     }
 

@@ -1,6 +1,7 @@
 //! Where an agent or a call stands, and what it is doing, in the words that the page shows.
 
 use super::{Session, format, request, step, words};
+use crate::t;
 use braid_shared::event::Merge;
 use braid_shared::state::{Agent, AgentStatus, Call, CallStatus};
 use braid_shared::{AgentId, Outcome, text};
@@ -62,10 +63,15 @@ impl Status {
     /// Its name for people.
     pub fn label(self) -> &'static str {
         match self {
-            Self::Waiting => "waiting for you",
-            Self::Unmerged => "not merged",
-            Self::Denied => "not run",
-            _ => self.name(),
+            Self::Waiting => t!("waiting for you"),
+            Self::Failed => t!("failed"),
+            Self::Unmerged => t!("not merged"),
+            Self::Running => t!("running"),
+            Self::Paused => t!("paused"),
+            Self::Queued => t!("queued"),
+            Self::Cancelled => t!("cancelled"),
+            Self::Denied => t!("not run"),
+            Self::Done => t!("done"),
         }
     }
 }
@@ -136,7 +142,7 @@ impl Session {
         }
         if let Some(draft) = self.drafts.of(agent.id) {
             if let Some(name) = draft.calls.last().and_then(|call| call.tool_name.as_ref()) {
-                return Some(format!("Preparing {name}…"));
+                return Some(t!("Preparing {name}…", name));
             }
             let said = if draft.text.is_empty() { &draft.reasoning } else { &draft.text };
             if !said.trim_start().is_empty() {
@@ -145,7 +151,7 @@ impl Session {
         }
         match agent.steps.last().and_then(|id| self.state.call(*id)) {
             Some(call) => Some(format!("{} {}", call.request.tool_name, self.subject(call))),
-            None => (self.status(agent.id) == Status::Running).then(|| "Thinking…".into()),
+            None => (self.status(agent.id) == Status::Running).then(|| t!("Thinking…").into()),
         }
     }
 
@@ -154,8 +160,8 @@ impl Session {
         let retry = self.state.agent(id)?.retrying.as_ref()?;
         let (delay, error) = (format::duration(retry.delay_ms), text::headline(&retry.error, ACTIVITY_BYTES));
         Some(match retry.attempt {
-            0 => format!("Held back for {delay}: {error}"),
-            attempt => format!("Retrying in {delay} (attempt {attempt} failed): {error}"),
+            0 => t!("Held back for {delay}: {error}", delay, error),
+            attempt => t!("Retrying in {delay} (attempt {attempt} failed): {error}", delay, attempt, error),
         })
     }
 }

@@ -1,12 +1,10 @@
 //! What a step's row says beside its tool: what it acts on, and what was unusual about it.
 
-use super::{Session, Status};
+use super::{Session, Status, Tag};
+use crate::t;
 use braid_shared::event::{ProcessEnd, ProcessEnded, Verdict};
 use braid_shared::state::Call;
 use braid_shared::{BASH_OUTPUT, BASH_STOP, CallId, State};
-
-/// The mark of a step that ran outside the sandbox, and of whatever folds such a step away.
-pub const UNSANDBOXED: &str = "unsandboxed";
 
 /// The answer by which the user kept a call from running, if they did.
 pub fn refusal(state: &State, call: &Call) -> Option<Verdict> {
@@ -46,14 +44,14 @@ impl Session {
     }
 
     /// The words that mark a step.
-    pub fn marks(&self, call: &Call) -> Vec<&'static str> {
+    pub fn marks(&self, call: &Call) -> Vec<Tag> {
         let refusal = refusal(&self.state, call);
         let marks = [
-            (refusal == Some(Verdict::Reject), "denied"),
-            (refusal == Some(Verdict::Respond), "answered"),
-            (call.edited.is_some(), "edited"),
-            (call.process_ended.is_some() || self.state.processes.contains_key(&call.id()), "background"),
-            (call.unsandboxed, UNSANDBOXED),
+            (refusal == Some(Verdict::Reject), Tag::Denied),
+            (refusal == Some(Verdict::Respond), Tag::Answered),
+            (call.edited.is_some(), Tag::Edited),
+            (call.process_ended.is_some() || self.state.processes.contains_key(&call.id()), Tag::Background),
+            (call.unsandboxed, Tag::Unsandboxed),
         ];
         marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
     }
@@ -62,11 +60,11 @@ impl Session {
     pub fn command_ending(&self, call: &Call) -> String {
         let status = self.call_status(call);
         let words = match (call.process_ended.as_ref().map(|ended| ended.cause), exit_code(call)) {
-            (Some(ProcessEnd::Stopped), _) => "stopped",
-            (Some(ProcessEnd::OverLimit), _) => "killed for going over a limit",
-            (Some(ProcessEnd::Interrupted), _) => "ended with Braid",
-            (_, Some(code)) => return format!("exit {code}"),
-            _ if status == Status::Running && call.result.is_some() => "running in the background",
+            (Some(ProcessEnd::Stopped), _) => t!("stopped"),
+            (Some(ProcessEnd::OverLimit), _) => t!("killed for going over a limit"),
+            (Some(ProcessEnd::Interrupted), _) => t!("ended with Braid"),
+            (_, Some(code)) => return t!("exit {code}", code),
+            _ if status == Status::Running && call.result.is_some() => t!("running in the background"),
             _ => status.label(),
         };
         words.into()

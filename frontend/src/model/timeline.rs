@@ -1,6 +1,7 @@
 //! What each agent was doing when, on a clock that only runs while the session does.
 
 use super::request;
+use crate::t;
 use braid_shared::state::{AgentStatus, SessionStatus};
 use braid_shared::{AgentId, Event, MAIN, Millis, Record, State};
 use std::collections::HashMap;
@@ -25,9 +26,22 @@ pub enum Activity {
 }
 
 impl Activity {
+    /// Every one.
+    pub const ALL: [Self; 4] = [Self::Model, Self::Tool, Self::Waiting, Self::Queued];
+
     /// One word for it, which is also its class in the style sheets.
     pub fn name(self) -> &'static str {
         ["model", "tool", "waiting", "queued"][self as usize]
+    }
+
+    /// Its name for people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Model => t!("model"),
+            Self::Tool => t!("tool"),
+            Self::Waiting => t!("waiting for you"),
+            Self::Queued => t!("queued"),
+        }
     }
 }
 
@@ -52,6 +66,9 @@ pub struct Lane {
     awaited_tasks: usize,
     /// Whether it was the last that its parent waited for.
     held_up_parent: bool,
+    /// How long it worked before it last stood still, and since when it has been at work again.
+    worked: u64,
+    working_since: Option<u64>,
 }
 
 /// Every agent's time.
@@ -119,6 +136,9 @@ impl Timeline {
             (_, _, Some(step)) => Some((Activity::Tool, *step)),
             _ => (lane.awaited_tasks == 0).then_some((Activity::Model, agent.steps.len())),
         };
+        lane.worked = lane.work_time(self.clock);
+        let is_working = agent.status == AgentStatus::Running && agent.pause.is_none() && asking.is_none();
+        lane.working_since = is_working.then_some(self.clock);
         let open = lane.spans.last_mut().filter(|span| span.end == u64::MAX);
         if open.as_ref().map(|span| (span.activity, span.step)) != now {
             if let Some(span) = open {
@@ -146,6 +166,12 @@ pub fn position(time: u64, length: u64) -> u64 {
 }
 
 impl Lane {
+    /// How long the agent has worked when the clock reads `clock`. Time in the queue, in a pause or spent waiting for
+    /// the user does not count.
+    pub fn work_time(&self, clock: u64) -> u64 {
+        self.worked + self.working_since.map_or(0, |since| clock.saturating_sub(since))
+    }
+
     /// The bars to draw when the whole width stands for `length`. Tools come last, so that a short one is on top.
     pub fn bars(&self, length: u64) -> Vec<Span> {
         let position = |time| position(time, length);

@@ -160,14 +160,16 @@ impl TrajectoryStore {
     pub fn selection(&self) -> Selection {
         let tab = self.picked_tab.unwrap_or(self.followed);
         let (steps, picked) = self.of(tab).map_or((0, None), |it| (it.executions.len(), it.picked_step));
-        let step = steps.checked_sub(1).map(|last| picked.map_or(last, |step| step.min(last)));
+        let step = steps.checked_sub(1).map(|last| picked.unwrap_or(last));
         Selection { tab, step, tab_picked: self.picked_tab.is_some(), step_picked: picked.is_some() }
     }
 
     /// Shows a tab, and one of its steps if given, until [`Self::jump_to_live`]. An unknown tab changes nothing.
     pub fn pick(&mut self, tab: AgentId, step: Option<usize>) {
         if let Some(trajectory) = self.trajectories.get_mut(&tab) {
-            trajectory.picked_step = step.or(trajectory.picked_step);
+            // The bar of a reply that is still awaited leads to a step that does not exist yet.
+            let last = trajectory.executions.len().checked_sub(1);
+            trajectory.picked_step = step.min(last).or(trajectory.picked_step);
             self.picked_tab = Some(tab);
         }
     }

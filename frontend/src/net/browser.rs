@@ -47,12 +47,6 @@ pub fn now() -> u64 {
     js_sys::Date::now() as u64
 }
 
-/// When today began, in the user's time zone.
-pub fn midnight() -> u64 {
-    let date = js_sys::Date::new_0();
-    now() - u64::from(((date.get_hours() * 60 + date.get_minutes()) * 60 + date.get_seconds()) * 1000)
-}
-
 /// A name that nothing else will have. It is no secret.
 pub fn unique_name() -> String {
     format!("{}-{}", now(), (js_sys::Math::random() * 9e15) as u64)

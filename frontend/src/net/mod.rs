@@ -5,5 +5,6 @@ pub mod api;
 pub mod browser;
 pub mod draft_files;
 pub mod language;
+pub mod notifications;
 pub mod stream;
 pub mod stream_quota;

@@ -24,6 +24,8 @@ pub enum Dialog {
     Search,
     /// Every sub-agent.
     Agents,
+    /// Choosing a folder for a new session.
+    Folder,
     /// Renaming the session.
     Rename,
     /// Deleting the session.

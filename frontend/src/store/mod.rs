@@ -12,13 +12,16 @@ mod feedback;
 mod follow;
 pub mod grants;
 pub mod navigation;
+pub mod news;
 pub mod processes;
+pub mod projects;
 mod read;
 pub mod resources;
 pub mod review;
 pub mod sessions;
 mod topics;
 
+pub use crate::net::address::{Pane, SideView};
 pub use dialog::{Dialog, close_dialog, open_dialog};
 pub use feedback::{Feedback, copy, dismiss_feedback, report_error};
 pub use read::{StepContent, Store, use_store};
@@ -57,18 +60,6 @@ pub enum StreamState {
     Failed(String),
 }
 
-/// What the pane beside the chat shows.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum SideView {
-    /// An agent's steps.
-    #[default]
-    Trajectory,
-    /// The changes to files.
-    Changes,
-    /// An app that an agent has started.
-    App,
-}
-
 /// What the trajectory pane shows of its tab and step.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum StepView {
@@ -85,18 +76,6 @@ pub enum StepView {
     Brief,
     /// The sub-agent's final report.
     Report,
-}
-
-/// The pane that a narrow screen shows.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Pane {
-    /// The list of sessions.
-    Sessions,
-    /// The chat.
-    #[default]
-    Chat,
-    /// The trajectory.
-    Trajectory,
 }
 
 /// Everything that is not derived from the open session's stream.
@@ -116,6 +95,8 @@ struct Page {
     query: String,
     /// How many further pages of it the user asked for.
     further_pages: usize,
+    /// The git branch, and the folders in the picker.
+    projects: projects::Projects,
     /// The open session, unless a new one is being composed.
     open: Option<SessionId>,
     /// Counts the sessions opened, so that a late answer can tell that the user has moved on.

@@ -1,44 +1,107 @@
 //! Moving among sessions, tabs and steps, with the address bar kept in step.
 
 use super::{
-    Pane, SideView, StepView, StreamState, Topic, announce, announce_everything, composer, data, edit, follow, page,
-    processes, session,
+    Pane, SideView, StepView, StreamState, Topic, announce, announce_everything, composer, data, edit, follow, news,
+    page, processes, session, sessions,
 };
 use crate::model::{Session, trajectory::TrajectoryStore};
 use crate::net::address::{self, Route};
 use crate::net::browser;
-use braid_shared::{AgentId, ApprovalId, CallId, SessionId};
+use braid_shared::{AgentId, ApprovalId, CallId, SessionId, Text};
+
+/// On a narrower screen the page shows one pane at a time, as in `layout.css`.
+const ALL_PANES_PIXELS: f64 = 900.0;
+
+fn is_narrow() -> bool {
+    browser::window().inner_width().ok().and_then(|width| width.as_f64()).is_some_and(|width| width < ALL_PANES_PIXELS)
+}
+
+fn link_to(route: &Route) -> String {
+    route.link(&page().named_api)
+}
 
 /// The link to a session, or to a new one.
 pub fn session_link(session: Option<SessionId>) -> String {
-    Route { session, ..Route::default() }.link(&page().named_api)
+    link_to(&Route { session, ..Route::default() })
+}
+
+/// The link to a new session in a folder.
+pub fn new_session_link(workspace: Text) -> String {
+    link_to(&Route { workspace: Some(workspace), ..Route::default() })
 }
 
 /// The link to a tab of the open session, or to one of its steps.
 pub fn link(tab: AgentId, step: Option<usize>) -> String {
-    Route { session: page().open.clone(), tab: Some(tab), step }.link(&page().named_api)
+    link_to(&Route { session: page().open.clone(), tab: Some(tab), step, ..Route::default() })
 }
 
 /// Goes where a link leads.
 pub fn go(link: &str) {
     let route = Route::parse(link);
-    let switching = page().api.exported.is_none() && route.session != page().open;
-    address::show(link, switching);
+    let is_other_folder = route.session.is_none() && route.workspace != page().options.workspace;
+    let switching = page().api.exported.is_none() && (route.session != page().open || is_other_folder);
+    let changes_pane = is_narrow() && route.shown_pane() != page().pane;
+    address::show(link, switching || changes_pane);
     if page().dialog.is_some() {
         super::close_dialog();
     }
-    show_pane(if route.tab.is_some() { Pane::Trajectory } else { Pane::Chat });
     if switching {
         open_addressed_session();
-    } else if let Some(tab) = route.tab {
+    } else {
+        set_pane(route.shown_pane());
+        show_place(&route);
+    }
+}
+
+/// Shows the tab, step and view that a route names. What it leaves open stays as it is.
+fn show_place(route: &Route) {
+    if page().stream == StreamState::Loading {
+        return;
+    }
+    if let Some(tab) = route.tab {
         pick(tab, route.step);
+    }
+    if route.view != SideView::Trajectory || route.shown_pane() == Pane::Trajectory {
+        edit(&[Topic::SideView]).side_view = route.view;
+    }
+    update_address(false);
+}
+
+/// Makes the address say what is on show, in a new entry of the history or in place of the current one.
+fn update_address(new_entry: bool) {
+    let (page, shown) = (page(), session().trajectories.selection());
+    let place = if page.stream == StreamState::Loading {
+        // The address still says what is to be shown once the session has arrived.
+        Route::parse(&address::fragment())
+    } else {
+        Route {
+            session: page.open.clone(),
+            workspace: page.options.workspace.clone().filter(|_| page.open.is_none()),
+            tab: shown.tab_picked.then_some(shown.tab),
+            step: shown.step.filter(|_| shown.step_picked),
+            view: page.side_view,
+            pane: None,
+        }
+    };
+    address::show(&link_to(&Route { pane: is_narrow().then_some(page.pane), ..place }), new_entry);
+}
+
+/// Has Back lead to the chat, for a user on a narrow screen who came from elsewhere straight to a step.
+fn put_chat_behind(route: &Route) {
+    if is_narrow() && route.shown_pane() == Pane::Trajectory && !address::is_own_entry() {
+        address::show(&session_link(route.session.clone()), false);
+        address::show(&link_to(route), true);
     }
 }
 
 /// Drops the open session, and loads the one that the address names.
 pub(super) fn open_addressed_session() {
     follow::stop();
-    let id = Route::parse(&address::fragment()).session;
+    news::mark_open_session_read();
+    let route = Route::parse(&address::fragment());
+    put_chat_behind(&route);
+    set_pane(route.shown_pane());
+    let id = route.session;
     data().session.replace(Session::default());
     data().resources.borrow_mut().clear();
     let mut page = edit(&[]);
@@ -48,6 +111,9 @@ pub(super) fn open_addressed_session() {
         None if id.is_some() => StreamState::Loading,
         None => StreamState::Live,
     };
+    if id.is_none() {
+        page.options.workspace = route.workspace;
+    }
     page.open = id;
     page.session_generation += 1;
     page.side_view = SideView::Trajectory;
@@ -65,15 +131,15 @@ pub(super) fn open_addressed_session() {
         browser::spawn(follow::follow(generation));
     } else {
         super::commands::ensure_setup();
+        sessions::refresh();
     }
 }
 
-/// Once a session has loaded, shows the tab and step that the address names.
+/// Once a session has loaded, shows the tab, step and view that the address names.
 pub(super) fn show_addressed_step() {
-    if let Route { tab: Some(tab), step, .. } = Route::parse(&address::fragment()) {
-        pick(tab, step);
-    }
+    show_place(&Route::parse(&address::fragment()));
     super::commands::ensure_setup();
+    sessions::refresh();
 }
 
 fn select(change: &dyn Fn(&mut TrajectoryStore)) {
@@ -84,9 +150,7 @@ fn select(change: &dyn Fn(&mut TrajectoryStore)) {
     if matches!(page().step_view, StepView::Brief | StepView::Report) {
         show_step_view(StepView::Preview);
     }
-    let shown = session().trajectories.selection();
-    let (tab, step) = (shown.tab_picked.then_some(shown.tab), shown.step.filter(|_| shown.step_picked));
-    address::show(&Route { session: page().open.clone(), tab, step }.link(&page().named_api), false);
+    update_address(false);
 }
 
 /// Shows a tab, and one of its steps if given, until the user jumps to live.
@@ -123,12 +187,7 @@ pub fn jump_to_live() {
 /// Shows an earlier or a later step.
 pub fn move_step(by: isize) {
     let shown = session().trajectories.selection();
-    let step = shown.step.map(|step| step.saturating_add_signed(by).min(last_step(shown.tab)));
-    pick(shown.tab, step);
-}
-
-fn last_step(tab: AgentId) -> usize {
-    session().trajectories.of(tab).map_or(0, |trajectory| trajectory.executions.len().saturating_sub(1))
+    pick(shown.tab, shown.step.map(|step| step.saturating_add_signed(by)));
 }
 
 /// Shows a tab further left or right, as far as there are any.
@@ -156,8 +215,14 @@ pub fn show_side_view(side_view: SideView) {
     show_pane(Pane::Trajectory);
 }
 
-/// Chooses the pane that a narrow screen shows.
+/// Chooses the pane that a narrow screen shows. There, Back returns to the one before.
 pub fn show_pane(pane: Pane) {
+    let changes_pane = is_narrow() && pane != page().pane;
+    set_pane(pane);
+    update_address(changes_pane);
+}
+
+fn set_pane(pane: Pane) {
     if page().pane != pane {
         edit(&[Topic::Page]).pane = pane;
     }

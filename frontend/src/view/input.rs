@@ -2,8 +2,11 @@
 
 use crate::net::browser::{self, closest};
 use crate::store::{self, Access, Dialog, Pane, composer, navigation, open_dialog, use_store};
+use crate::t;
+use braid_shared::Text;
+use std::sync::LazyLock;
 use wasm_bindgen::JsCast;
-use web_sys::{DragEvent, Event, KeyboardEvent, MouseEvent};
+use web_sys::{DragEvent, Element, Event, HtmlElement, KeyboardEvent, MouseEvent};
 
 /// A key that works outside text fields.
 pub struct Shortcut {
@@ -12,17 +15,19 @@ pub struct Shortcut {
     action: fn(),
 }
 
-pub const SHORTCUTS: [Shortcut; 9] = [
-    Shortcut { key: "/", meaning: "Write a message", action: focus_composer },
-    Shortcut { key: "n", meaning: "New session", action: new_session },
-    Shortcut { key: "f", meaning: "Find a step", action: || open_dialog(Dialog::Search) },
-    Shortcut { key: "[", meaning: "Previous tab", action: || navigation::move_tab(-1) },
-    Shortcut { key: "]", meaning: "Next tab", action: || navigation::move_tab(1) },
-    Shortcut { key: ",", meaning: "Previous step", action: || navigation::move_step(-1) },
-    Shortcut { key: ".", meaning: "Next step", action: || navigation::move_step(1) },
-    Shortcut { key: "l", meaning: "Jump to live", action: navigation::jump_to_live },
-    Shortcut { key: "?", meaning: "Show these shortcuts", action: || open_dialog(Dialog::Shortcuts) },
-];
+pub static SHORTCUTS: LazyLock<[Shortcut; 9]> = LazyLock::new(|| {
+    [
+        Shortcut { key: "/", meaning: t!("Write a message"), action: focus_composer },
+        Shortcut { key: "n", meaning: t!("New session"), action: new_session },
+        Shortcut { key: "f", meaning: t!("Find a step"), action: || open_dialog(Dialog::Search) },
+        Shortcut { key: "[", meaning: t!("Previous tab"), action: || navigation::move_tab(-1) },
+        Shortcut { key: "]", meaning: t!("Next tab"), action: || navigation::move_tab(1) },
+        Shortcut { key: ",", meaning: t!("Previous step"), action: || navigation::move_step(-1) },
+        Shortcut { key: ".", meaning: t!("Next step"), action: || navigation::move_step(1) },
+        Shortcut { key: "l", meaning: t!("Jump to live"), action: navigation::jump_to_live },
+        Shortcut { key: "?", meaning: t!("Show these shortcuts"), action: || open_dialog(Dialog::Shortcuts) },
+    ]
+});
 
 fn focus_composer() {
     navigation::show_pane(Pane::Chat);
@@ -32,6 +37,12 @@ fn focus_composer() {
 /// Opens a new session, ready to type.
 pub fn new_session() {
     navigation::go(&navigation::session_link(None));
+    focus_composer();
+}
+
+/// The same, in a folder.
+pub fn new_session_in(workspace: Text) {
+    navigation::go(&navigation::new_session_link(workspace));
     focus_composer();
 }
 
@@ -94,6 +105,24 @@ fn accept_files(event: Event) {
         && let Some(files) = dragged.files()
     {
         composer::attach(&files);
+    }
+}
+
+/// Has the up and down arrows lead from a dialog's field through the results below it, and back.
+pub fn move_in_list(event: KeyboardEvent) {
+    let result = closest(&event, ".result");
+    let next = match (event.key().as_str(), result) {
+        _ if is_composing(&event) => return,
+        ("ArrowDown", None) => browser::find("dialog .result").map(Element::from),
+        ("ArrowDown", Some(result)) => result.next_element_sibling(),
+        ("ArrowUp", Some(result)) => {
+            result.previous_element_sibling().or_else(|| browser::find("dialog input").map(Element::from))
+        }
+        _ => return,
+    };
+    event.prevent_default();
+    if let Some(next) = next {
+        let _ = next.unchecked_into::<HtmlElement>().focus();
     }
 }
 

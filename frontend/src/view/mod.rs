@@ -5,6 +5,7 @@ mod changes;
 mod chat;
 mod connect;
 mod dialog;
+mod focus;
 mod form;
 mod input;
 mod layout;
@@ -14,7 +15,7 @@ mod sidebar;
 mod trajectory;
 mod widgets;
 
-use crate::store::{Access, use_store};
+use crate::store::{Access, news, use_store};
 use connect::ConnectScreen;
 use dialog::ModalDialog;
 use layout::Workbench;
@@ -27,6 +28,8 @@ use widgets::FeedbackBanner;
 pub fn App() -> impl IntoView {
     let store = use_store();
     input::listen();
+    focus::listen();
+    news::start();
     Effect::new(move || document().set_title(&store.document_title()));
     view! {
         <Show when=move || store.access() == Access::Granted>

@@ -1,39 +1,36 @@
-//! The list of sessions.
+//! The sessions by project, and below them the choices that belong to this browser.
 
 use super::form::SearchBox;
-use super::input::new_session;
-use super::reactive::Show;
+use super::input::{new_session, new_session_in};
+use super::reactive::{For, Show, local_memo};
 use super::widgets::{Brand, Button, DialogButton, Empty, ResizeHandle, StatusIcon};
-use crate::model::Status;
-use crate::net::browser;
-use crate::store::{Dialog, navigation, sessions, use_store};
-use braid_shared::{api::SessionSummary, state::SessionStatus, text};
+use crate::model::language::Language;
+use crate::model::projects::{Group, Project};
+use crate::model::{Status, run};
+use crate::net::language;
+use crate::store::{Dialog, navigation, news, sessions, use_store};
+use crate::t;
+use braid_shared::{SessionId, Text, api::SessionSummary, state::SessionStatus};
 use leptos::prelude::*;
-
-const WORKSPACE_BYTES: usize = 22;
+use web_sys::Event;
 
 #[component]
 pub fn Sidebar() -> impl IntoView {
     let store = use_store();
-    let workspace = move || match store.settings().workspace {
-        path if path.len() > WORKSPACE_BYTES => format!("…{}", text::tail(&path, WORKSPACE_BYTES)),
-        path => path.to_string(),
-    };
     view! {
-        <nav class="sidebar" aria-label="Sessions">
+        <nav class="sidebar" aria-label=t!("Sessions")>
             <Brand />
-            <Button class="new-session" on_click=new_session>"New session"</Button>
-            <SearchBox name="Search sessions" on_search=sessions::search />
+            <Button class="new-session" on_click=new_session>{t!("New session")}</Button>
+            <SearchBox name=t!("Search sessions") on_search=sessions::search />
             <Show when=move || store.sessions().is_some()>
                 <SessionList />
             </Show>
             <div class="sidebar-foot">
-                <Show when=move || !workspace().is_empty()>
-                    <DialogButton class="quiet mono" dialog=Dialog::Options>{workspace}</DialogButton>
-                </Show>
-                <DialogButton class="quiet" dialog=Dialog::Settings>"Settings"</DialogButton>
+                <NotificationSwitch />
+                <DialogButton class="quiet" dialog=Dialog::Settings>{t!("Settings")}</DialogButton>
+                <LanguageSwitch />
             </div>
-            <ResizeHandle variable="--sidebar-width" name="Resize the session list" default_width=212 />
+            <ResizeHandle variable="--sidebar-width" name=t!("Resize the session list") default_width=220 />
         </nav>
     }
 }
@@ -41,66 +38,121 @@ pub fn Sidebar() -> impl IntoView {
 #[component]
 fn SessionList() -> impl IntoView {
     let store = use_store();
-    let is_empty = move || store.sessions().is_some_and(|listed| listed.is_empty());
-    let why_empty = move || if store.is_searching_sessions() { "No session matches." } else { "No sessions yet." };
+    let groups = local_memo(move || store.session_groups());
+    let why_empty =
+        move || if store.is_searching_sessions() { t!("No session matches.") } else { t!("No sessions yet.") };
     view! {
         <div class="session-list">
-            <Period name="Today" is_today=true />
-            <Period name="Earlier" is_today=false />
-            {move || is_empty().then(|| view! { <Empty message=why_empty() /> })}
+            <For each=move || groups.get() key=|group| (group.project.clone(), group.name.clone()) let:group>
+                <ProjectGroup project=group.project name=group.name groups />
+            </For>
+            {move || groups.read().is_empty().then(|| view! { <Empty message=why_empty() /> })}
             <Show when=move || store.has_more_sessions()>
-                <Button class="quiet" on_click=sessions::show_more>"Show more sessions"</Button>
+                <Button class="quiet" on_click=sessions::show_more>{t!("Show more sessions")}</Button>
             </Show>
+            <DialogButton class="quiet" dialog=Dialog::Folder>{t!("Open a folder…")}</DialogButton>
         </div>
     }
 }
 
-/// The sessions that were last changed today, or those that were not.
 #[component]
-fn Period(name: &'static str, is_today: bool) -> impl IntoView {
-    let store = use_store();
-    let listed = move || -> Vec<SessionSummary> {
-        let Some(all) = store.sessions() else { return Vec::new() };
-        let midnight = browser::midnight();
-        all.iter().filter(|summary| (summary.updated_at >= midnight) == is_today).cloned().collect()
+fn ProjectGroup(project: Project, name: String, groups: Memo<Vec<Group>>) -> impl IntoView {
+    let folder = project.folder().cloned();
+    let path = folder.as_ref().map(Text::to_string);
+    let start = folder.map(|folder| {
+        let label = t!("Start a session in {name}", name);
+        view! {
+            <button
+                type="button"
+                class="quiet symbol"
+                aria-label=label.clone()
+                title=label
+                on:click=move |_| new_session_in(folder.clone())
+            >
+                "+"
+            </button>
+        }
+    });
+    let sessions = move || {
+        let groups = groups.read();
+        groups.iter().find(|group| group.project == project).map(|group| group.sessions.clone()).unwrap_or_default()
     };
     view! {
-        <Show when=move || !listed().is_empty()>
-            <p class="period">{name}</p>
-        </Show>
-        {move || {
-            let open = store.open_session();
-            let row = |summary: SessionSummary| {
-                let is_open = open.as_ref() == Some(&summary.id);
-                view! { <SessionRow summary is_open /> }
-            };
-            listed().into_iter().map(row).collect_view()
-        }}
+        <div class="project" role="group" aria-label=name.clone()>
+            <div class="project-head">
+                <span class="clip" dir="auto" title=path>{name.clone()}</span>
+                {start}
+            </div>
+            <For each=sessions key=|id| id.clone() let:id>
+                <SessionRow id />
+            </For>
+        </div>
     }
 }
 
 #[component]
-fn SessionRow(summary: SessionSummary, is_open: bool) -> impl IntoView {
+fn SessionRow(id: SessionId) -> impl IntoView {
+    let store = use_store();
+    let href = navigation::session_link(Some(id.clone()));
+    let summary = local_memo({
+        let id = id.clone();
+        move || store.session_summary(&id)
+    });
+    let is_unread = move || summary.read().as_ref().is_some_and(|summary| store.is_unread(summary));
+    let current = move || if store.open_session().as_ref() == Some(&id) { "page" } else { "false" };
+    view! {
+        <a class="session" class:unread=is_unread href=href aria-current=current>
+            <span class="clip" dir="auto">{move || summary.get().map(|summary| run::title(&summary.title))}</span>
+            {move || summary.get().map(|summary| mark(&summary))}
+            <Show when=is_unread>
+                <span class="unread-dot" role="img" aria-label=t!("unread") title=t!("unread")></span>
+            </Show>
+        </a>
+    }
+}
+
+/// Where a session stands, unless it is idle.
+fn mark(summary: &SessionSummary) -> AnyView {
     let tag = |word: &'static str| view! { <span class="tag">{word}</span> }.into_any();
-    let mark = match summary.status {
+    match summary.status {
         _ if summary.waiting > 0 => {
-            let label = format!("{} waiting for you", summary.waiting);
+            let label = t!("{count} waiting for you", count = summary.waiting);
             view! { <span class="badge" role="img" aria-label=label>{summary.waiting.to_string()}</span> }.into_any()
         }
         SessionStatus::Idle => ().into_any(),
         SessionStatus::Running => view! { <StatusIcon status=Status::Running /> }.into_any(),
         SessionStatus::Failed => view! { <StatusIcon status=Status::Failed /> }.into_any(),
-        SessionStatus::Interrupted => tag("interrupted"),
-        SessionStatus::Paused => tag("paused"),
-        SessionStatus::Damaged => tag("damaged"),
-        SessionStatus::Newer => tag("newer"),
-    };
-    let title = if summary.title.is_empty() { "Untitled".into() } else { summary.title.to_string() };
-    let current = if is_open { "page" } else { "false" };
-    view! {
-        <a class="session" href=navigation::session_link(Some(summary.id)) aria-current=current>
-            <span class="clip" dir="auto">{title}</span>
-            {mark}
-        </a>
+        SessionStatus::Interrupted => tag(t!("interrupted")),
+        SessionStatus::Paused => tag(t!("paused")),
+        SessionStatus::Damaged => tag(t!("damaged")),
+        SessionStatus::Newer => tag(t!("newer")),
     }
+}
+
+#[component]
+fn NotificationSwitch() -> impl IntoView {
+    let store = use_store();
+    view! {
+        <button
+            type="button"
+            class="quiet switch"
+            role="switch"
+            aria-checked=move || store.are_notifications_on().to_string()
+            title=t!("Notify me when a run ends or needs me")
+            on:click=move |_| news::set_notifications(!store.are_notifications_on())
+        >
+            {t!("Notifications")}
+        </button>
+    }
+}
+
+#[component]
+fn LanguageSwitch() -> impl IntoView {
+    let option = |choice: Language| {
+        view! {
+            <option value=choice.tag() lang=choice.tag() selected=choice == language::current()>{choice.name()}</option>
+        }
+    };
+    let choose = |event: Event| language::choose(Language::preferred(&[event_target_value(&event)]));
+    view! { <select aria-label=t!("Language") on:change=choose>{Language::ALL.map(option)}</select> }
 }

@@ -1,8 +1,10 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod projects;
 mod rewind;
 mod sandbox;
 
+pub use projects::{Checkout, Folders, MAX_FOLDERS};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };
@@ -78,6 +80,15 @@ wire! {
         pub updated_at: u64,
         /// Where it stands.
         pub status: SessionStatus,
+        /// The folder that it works in. Empty if it was imported or cannot be opened.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub workspace: Text,
+        /// Its main agent's model.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub model: Text,
+        /// When its run ended, or else when the newest request that still waits was made. Absent if neither is so.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub news_at: u64,
         /// How many approvals wait for an answer.
         #[serde(default, skip_serializing_if = "is_default")]
         pub waiting: usize,

@@ -10,6 +10,9 @@ use std::path::Path;
 
 const MAX_QUERY_BYTES: usize = 1000;
 
+/// Goes up when a summary gains a field, so that those which were saved without it are made again.
+const SUMMARY_VERSION: u32 = 2;
+
 /// A summary that stays true after a crash, and so leaves out the questions of running commands.
 pub fn summarize(id: &SessionId, state: &State) -> SessionSummary {
     let pending = state.pending_approvals.iter().filter_map(|id| state.approval(*id));
@@ -18,6 +21,9 @@ pub fn summarize(id: &SessionId, state: &State) -> SessionSummary {
         title: state.title.clone(),
         updated_at: state.updated_at,
         status: state.status(),
+        workspace: state.settings.workspace.clone(),
+        model: state.settings.model.clone(),
+        news_at: state.news_at(),
         waiting: pending.filter(|asked| !asked.request.held).count(),
         problem: Text::default(),
     }
@@ -38,12 +44,13 @@ pub fn search_pattern(query: &str) -> Result<Regex> {
 pub struct JournalStamp {
     bytes: u64,
     modified: (i64, i64),
+    summary_version: u32,
 }
 
 impl JournalStamp {
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
-        Some(Self { bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
+        Some(Self { bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()), summary_version: SUMMARY_VERSION })
     }
 
     pub fn millis(self) -> Millis {

@@ -15,6 +15,7 @@ mod models;
 mod odd_files;
 mod ports;
 mod processes;
+mod projects;
 mod questions;
 mod routes;
 mod sandbox;

@@ -25,6 +25,7 @@ mod turns;
 mod watch;
 mod worktree;
 
+pub use git::checkout;
 pub use ignored::is_ignored;
 pub use sandbox::sandbox_problem;
 pub use watch::watcher_problem;

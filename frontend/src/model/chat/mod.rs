@@ -5,6 +5,7 @@ mod rewind;
 pub use rewind::{describe_rewind, still_stands};
 
 use super::{Topic, format};
+use crate::plural;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::{Call, Entry};
 use braid_shared::{CallId, Event, MAIN, Outcome, Record, State};
@@ -26,8 +27,10 @@ pub struct TaskGroup {
 impl TaskGroup {
     /// Such as "2 steps · 1 sub-agent".
     pub fn counts(&self) -> String {
-        let count = |count, noun| if count > 0 { format::plural(count, noun) } else { String::new() };
-        format::join(&[count(self.steps, "step"), count(self.sub_agents, "sub-agent")])
+        let steps = (self.steps > 0).then(|| plural!(self.steps, "{count} step", "{count} steps"));
+        let sub_agents =
+            (self.sub_agents > 0).then(|| plural!(self.sub_agents, "{count} sub-agent", "{count} sub-agents"));
+        format::join(&[steps, sub_agents].map(Option::unwrap_or_default))
     }
 }
 
@@ -64,6 +67,8 @@ pub struct Chat {
     pub shown: Vec<usize>,
     /// The heading that new rows go under.
     pub current: Option<usize>,
+    /// How many messages the user has sent the main agent.
+    pub messages_sent: usize,
     unfinished: Vec<usize>,
     entries: usize,
     /// For each entry up to the latest rewind, whether it is taken back.
@@ -92,6 +97,7 @@ impl Chat {
             }
         }
         match &message.event {
+            Event::UserMessage(_) => self.messages_sent += 1,
             Event::ToolCall(request) if request.todos().is_some() => self.replan(&state.todos, changed),
             Event::ToolCall(request) => {
                 if let Some(call) = state.call(request.tool_call_id) {

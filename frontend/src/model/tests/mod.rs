@@ -6,6 +6,7 @@ mod review;
 mod rewind;
 mod sandbox;
 mod session;
+mod whereabouts;
 
 use super::Session;
 use braid_shared::AgentId::Task;

@@ -2,7 +2,7 @@
 
 use super::Script;
 use crate::model::request::{self, Excerpt};
-use crate::model::{Status, Topic, words};
+use crate::model::{Status, Tag, Topic, words};
 use braid_shared::AgentId::Task;
 use braid_shared::event::{
     ApprovalRequested, ApprovalResolved, ProcessEnd, ProcessEnded, ProcessRunning, ToolStarted, Verdict,
@@ -48,7 +48,12 @@ impl Script {
     fn look(&self, id: CallId) -> (Status, Vec<&'static str>, String, bool) {
         let (session, call) = (&self.session, self.session.state.call(id).unwrap());
         let is_crossed = session.trajectories.of(call.agent).unwrap().failed.contains(&call.step.unwrap());
-        (session.call_status(call), session.marks(call), session.command_ending(call), is_crossed)
+        (
+            session.call_status(call),
+            session.marks(call).into_iter().map(Tag::label).collect(),
+            session.command_ending(call),
+            is_crossed,
+        )
     }
 }
 

@@ -2,11 +2,14 @@
 
 use super::{Guard, Store};
 use crate::model::card::{Controls, EndingNote};
-use crate::model::{DraftId, Status, search};
+use crate::model::search::{self, Hit, Order, StepSearch};
+use crate::model::{DraftId, Status, Tag};
 use crate::net::browser;
 use crate::store::{Topic, watch};
+use crate::t;
 use braid_shared::state::{Agent, Call, Reply};
-use braid_shared::{AgentId, CallId, Draft, Millis};
+use braid_shared::{AgentId, CallId, Draft, MAIN, Millis};
+use leptos::prelude::untrack;
 use std::cell::Ref;
 
 impl Store {
@@ -38,8 +41,17 @@ impl Store {
 
     /// An agent's name for people.
     pub fn agent_name(self, agent: AgentId) -> String {
+        if agent == MAIN {
+            return t!("Main").into();
+        }
         let session = self.session(&[Topic::Status(agent)]);
         session.state.agent(agent).map(|agent| agent.name().to_owned()).unwrap_or_default()
+    }
+
+    /// The same, without a beginning that would make it look like others in a tab or a lane.
+    pub fn short_name(self, agent: AgentId) -> String {
+        let name = self.agent_name(agent);
+        if agent == MAIN { name } else { self.session(&[Topic::ShortNames]).short_names.of(&name) }
     }
 
     /// Where an agent stands.
@@ -63,12 +75,19 @@ impl Store {
         session.activity(session.state.agent(agent)?)
     }
 
-    /// A sub-agent's steps, time and usage, in a line.
+    /// A sub-agent's steps and time, in a line.
     pub fn progress(self, task: CallId) -> Option<String> {
-        let agent = AgentId::Task(task);
-        // Only a running agent's line changes with time, so the others do not subscribe to the clock.
-        let now = if self.status(agent) == Status::Running { self.now() } else { 0 };
-        self.session(&[Topic::Agent(agent)]).progress(task, now)
+        self.session(&[Topic::Agent(task.into())]).progress(task, self.now_for(task.into()))
+    }
+
+    /// How long an agent has been at work, once it has left the queue.
+    pub fn work_time(self, agent: AgentId) -> Option<u64> {
+        self.session(&[]).work_time(agent, self.now_for(agent))
+    }
+
+    /// Only a running agent's figures change with time, so the others do not subscribe to the clock.
+    fn now_for(self, agent: AgentId) -> Millis {
+        if self.status(agent) == Status::Running { self.now() } else { 0 }
     }
 
     /// The time, to the second, while agents work or processes run. In a read-only session it stands at the last record.
@@ -78,7 +97,7 @@ impl Store {
     }
 
     /// The word that marks a sub-agent's card, such as "retry".
-    pub fn tag(self, task: CallId) -> Option<&'static str> {
+    pub fn tag(self, task: CallId) -> Option<Tag> {
         self.session(&[Topic::Status(task.into()), Topic::Rewinds]).tag(task)
     }
 
@@ -131,7 +150,7 @@ impl Store {
     }
 
     /// The words that mark a step, such as "edited".
-    pub fn marks(self, id: CallId) -> Vec<&'static str> {
+    pub fn marks(self, id: CallId) -> Vec<Tag> {
         self.call(id).map(|call| self.session(&[]).marks(&call)).unwrap_or_default()
     }
 
@@ -145,13 +164,13 @@ impl Store {
         self.part(&[], |session| session.reply_of(session.state.call(id)?))
     }
 
-    /// The first `limit` steps that hold `query`. This reads the whole session, so it does not run again on events.
-    pub fn find_steps(self, query: &str, limit: usize) -> Vec<CallId> {
-        search::steps(&self.session(&[]), query, limit)
+    /// What a search has found by now. While agents work, it looks again with each tick of the clock.
+    pub fn find_steps(self, search: &mut StepSearch) -> Vec<Hit> {
+        search.hits(&self.session(&[Topic::Clock, Topic::Session, Topic::Processes]))
     }
 
-    /// The first `limit` sub-agents whose name or status holds `query`.
-    pub fn find_sub_agents(self, query: &str, limit: usize) -> Vec<CallId> {
-        search::sub_agents(&self.session(&[Topic::Roster]), query, limit)
+    /// The first `limit` sub-agents whose name or status holds `query`. The passing of time does not sort them anew.
+    pub fn find_sub_agents(self, query: &str, order: Order, limit: usize) -> Vec<CallId> {
+        search::sub_agents(&self.session(&[Topic::Roster]), query, order, untrack(|| self.now()), limit)
     }
 }

@@ -59,6 +59,11 @@ impl Store {
         self.session(&[Topic::Session, Topic::Chat, Topic::Roster]).run_notice()
     }
 
+    /// How many messages the user has sent the main agent.
+    pub fn messages_sent(self) -> usize {
+        self.session(&[Topic::Chat]).chat.messages_sent
+    }
+
     /// The rows that no rewind has taken back, oldest first.
     pub fn shown_rows(self) -> Guard<[usize]> {
         Ref::map(self.session(&[Topic::Chat]), |session| session.chat.shown.as_slice())

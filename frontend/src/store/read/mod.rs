@@ -6,6 +6,7 @@ mod agents;
 mod chat;
 mod files;
 mod page;
+mod projects;
 mod sandbox;
 mod trajectory;
 

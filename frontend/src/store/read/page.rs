@@ -4,6 +4,7 @@ use super::{Guard, Store};
 use crate::model::format;
 use crate::store::review::ReviewState;
 use crate::store::{self, Access, Dialog, Feedback, Pane, SideView, StreamState, Topic, sessions, watch};
+use crate::t;
 use braid_shared::api::{SessionSummary, Setup};
 use braid_shared::{SessionId, Settings};
 use std::cell::Ref;
@@ -104,7 +105,7 @@ impl Store {
         let others = page.sessions.iter().flatten().filter(|summary| Some(&summary.id) != page.open.as_ref());
         let waiting = match self.approval_count() + others.map(|summary| summary.waiting).sum::<usize>() {
             0 => String::new(),
-            count => format!("({count}) Waiting for you"),
+            count => t!("({count}) Waiting for you", count),
         };
         format::join(&[waiting, self.title().to_string(), "Braid".into()])
     }

@@ -5,8 +5,8 @@ use crate::model::partial::FileInWriting;
 use crate::model::timeline::Lane;
 use crate::model::trajectory::{Selection, Trajectory};
 use crate::model::{DraftId, Status};
-use crate::store::{StepView, Topic};
-use braid_shared::{AgentId, CallId};
+use crate::store::{SideView, StepView, Topic};
+use braid_shared::{AgentId, CallId, MAIN};
 
 /// What the body of a tab shows. The body is built anew when this changes, and only then.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -39,6 +39,23 @@ enum Revision {
 }
 
 impl Store {
+    /// Whether the pane beside the chat has anything to show.
+    pub fn has_side_pane(self) -> bool {
+        let has_steps = || self.trajectory(MAIN).is_some_and(|trajectory| !trajectory.executions.is_empty());
+        self.is_loaded()
+            && (has_steps() || self.side_view() != SideView::Trajectory || self.shown_writing(MAIN).is_some())
+    }
+
+    /// How many files the session has changed.
+    pub fn changed_file_count(self) -> usize {
+        self.session(&[Topic::Files]).changed_files.count()
+    }
+
+    /// Whether a background process listens on a port.
+    pub fn has_app(self) -> bool {
+        self.processes().into_iter().any(|process| self.ports(process).is_some_and(|ports| !ports.is_empty()))
+    }
+
     /// The tab and step on show.
     pub fn selection(self) -> Selection {
         self.session(&[Topic::Selection]).trajectories.selection()

@@ -2,8 +2,9 @@
 
 use super::approvals::RequestPointer;
 use super::steps::{StepList, Steps};
-use crate::model::{Status, step::UNSANDBOXED};
+use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
+use crate::t;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::{AgentId, CallId};
@@ -27,8 +28,8 @@ pub fn TaskToolCallCard(
             last_expanded.set(expanded.get().then_some(id));
         }
     };
-    let tags = move || -> Vec<&str> {
-        store.tag(id).into_iter().chain(store.has_left_sandbox(agent).then_some(UNSANDBOXED)).collect()
+    let tags = move || -> Vec<Tag> {
+        store.tag(id).into_iter().chain(store.has_left_sandbox(agent).then_some(Tag::Unsandboxed)).collect()
     };
     view! {
         <article
@@ -44,7 +45,7 @@ pub fn TaskToolCallCard(
             </Expander>
             <div class="activity">
                 <span class="clip" dir="auto">{move || store.activity(agent).unwrap_or_default()}</span>
-                <a class="view" href=navigation::link(agent, None)>"View in trajectory →"</a>
+                <a class="view" href=navigation::link(agent, None)>{t!("View in trajectory →")}</a>
             </div>
             <EndingNote id />
             <Show when=move || expanded.get()>
@@ -76,17 +77,17 @@ pub fn SubAgentControls(id: CallId) -> impl IntoView {
     // Each button is an element of its own, so a press that began on Stop cannot end as a click on Undo.
     view! {
         <Show when=move || store.controls(id).steer>
-            <DialogButton dialog=Dialog::Message(id)>"Message"</DialogButton>
-            <Button on_click=move || commands::stop_sub_agent(id)>"Stop"</Button>
+            <DialogButton dialog=Dialog::Message(id)>{t!("Message")}</DialogButton>
+            <Button on_click=move || commands::stop_sub_agent(id)>{t!("Stop")}</Button>
         </Show>
         <Show when=move || store.controls(id).retry>
-            <DialogButton dialog=Dialog::Retry(id, None)>"Retry"</DialogButton>
+            <DialogButton dialog=Dialog::Retry(id, None)>{t!("Retry")}</DialogButton>
         </Show>
         <Show when=move || store.controls(id).undo>
-            <DialogButton dialog=Dialog::Undo(id)>"Undo changes"</DialogButton>
+            <DialogButton dialog=Dialog::Undo(id)>{t!("Undo changes")}</DialogButton>
         </Show>
         <Show when=move || store.controls(id).redo>
-            <DialogButton dialog=Dialog::Redo(id)>"Redo changes"</DialogButton>
+            <DialogButton dialog=Dialog::Redo(id)>{t!("Redo changes")}</DialogButton>
         </Show>
     }
 }

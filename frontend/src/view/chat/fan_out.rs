@@ -3,9 +3,10 @@
 use super::card::TaskToolCallCard;
 use crate::model::fan_out::{self, Cards, MAX_UNFOLDED};
 use crate::model::{Status, charts};
-use crate::store::use_store;
+use crate::store::{Dialog, use_store};
+use crate::t;
 use crate::view::reactive::{For, Show, local_memo, local_signal};
-use crate::view::widgets::{Button, Choice, StatusIcon};
+use crate::view::widgets::{Button, Choice, DialogButton, StatusIcon};
 use braid_shared::CallId;
 use leptos::prelude::*;
 
@@ -41,7 +42,7 @@ pub fn FanOut(row: usize) -> impl IntoView {
             </For>
             <Show when=move || cards.read().hidden != 0>
                 <Button class="quiet" on_click=move || *limit.write() += MORE_CARDS>
-                    {move || format!("Show more ({} hidden)", cards.read().hidden)}
+                    {move || t!("Show more ({count} hidden)", count = cards.read().hidden)}
                 </Button>
             </Show>
         </div>
@@ -65,10 +66,11 @@ fn Summary(statuses: Memo<Vec<(CallId, Status)>>, filter: RwSignal<Option<Status
                     <Choice pressed=move || is_chosen(status) on_click=move || toggle(status)>
                         <div class="label">
                             <StatusIcon status />
-                            <span>{move || format!("{} {}", count(status), status.label())}</span>
+                            <span>{move || t!("{count} {status}", count = count(status), status = status.label())}</span>
                         </div>
                     </Choice>
                 </For>
+                <DialogButton class="link" dialog=Dialog::Agents>{t!("Slowest first")}</DialogButton>
             </div>
         </div>
     }

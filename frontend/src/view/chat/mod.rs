@@ -18,6 +18,7 @@ mod transcript;
 use super::reactive::{Keyed, Show};
 use super::widgets::{Banner, Button, DialogButton, Empty, ResizeHandle, Tone};
 use crate::store::{self, Dialog, StreamState, use_store};
+use crate::t;
 use approvals::Inbox;
 use braid_shared::api::DEMO_MODEL;
 use composer::Composer;
@@ -36,14 +37,14 @@ pub fn ChatPane() -> impl IntoView {
         _ => None,
     };
     view! {
-        <section class="chat" aria-label="Chat">
+        <section class="chat" aria-label=t!("Chat")>
             <ChatHeader />
             <Notices />
             <Show when=move || store.open_session().is_none()>
                 <Welcome />
             </Show>
             <Show when=move || store.stream_state() == StreamState::Loading>
-                <div class="stage loading"><Empty message="Opening the session…" /></div>
+                <div class="stage loading"><Empty message=t!("Opening the session…") /></div>
             </Show>
             {move || failure().map(|reason| view! { <Unreadable reason /> })}
             <Keyed key=move || store.is_loaded().then(|| store.session_generation()) let:loaded>
@@ -64,7 +65,7 @@ pub fn ChatPane() -> impl IntoView {
                     <Composer />
                 </Show>
             </div>
-            <ResizeHandle variable="--chat-width" name="Resize the chat" default_width=520 />
+            <ResizeHandle variable="--chat-width" name=t!("Resize the chat") default_width=560 />
         </section>
     }
 }
@@ -77,7 +78,7 @@ fn Unreadable(reason: String) -> impl IntoView {
         <div class="stage">
             <Banner tone=Tone::Error message=reason>
                 <Show when=move || store.is_open_session_listed()>
-                    <DialogButton dialog=Dialog::Delete>"Delete"</DialogButton>
+                    <DialogButton dialog=Dialog::Delete>{t!("Delete")}</DialogButton>
                 </Show>
             </Banner>
         </div>
@@ -94,26 +95,28 @@ fn Welcome() -> impl IntoView {
     };
     let hint = move || {
         if has_model() {
-            "Describe a job below, or watch the demo first."
+            t!("Describe a job below, or watch the demo first.")
         } else {
-            "No model is connected yet. The demo needs no key: a scripted model analyses a sales file with real tools."
+            t!(
+                "No model is connected yet. The demo needs no key: a scripted model analyses a sales file with real tools."
+            )
         }
     };
-    let demo_button = |class| view! { <Button class on_click=store::composer::run_demo>"Run the demo"</Button> };
+    let demo_button = |class| view! { <Button class on_click=store::composer::run_demo>{t!("Run the demo")}</Button> };
     view! {
         <div class="stage welcome">
             <div class="welcome-text">
-                <h3>"What should the agents work on?"</h3>
+                <h3>{t!("What should the agents work on?")}</h3>
                 <p class="muted">
-                    "The main agent splits a job among sub-agents that work in parallel. \
-                     You can watch, steer and rewind each of them."
+                    {t!("The main agent splits a job among sub-agents that work in parallel. \
+                         You can watch, steer and rewind each of them.")}
                 </p>
                 <p class="muted">{hint}</p>
             </div>
             <div class="actions">
                 <Show when=has_model fallback=move || demo_button("primary")>{demo_button("")}</Show>
                 <DialogButton dialog=Dialog::Provider>
-                    {move || if has_model() { "Change provider" } else { "Connect a provider" }}
+                    {move || if has_model() { t!("Change provider") } else { t!("Connect a provider") }}
                 </DialogButton>
             </div>
         </div>

@@ -4,8 +4,9 @@ use super::fan_out::FanOut;
 use super::messages::{AgentReply, UserMessage};
 use super::rewind::RewindMarker;
 use super::steps::{StepList, Steps};
-use crate::model::{chat::Content, step::UNSANDBOXED, words};
+use crate::model::{Tag, chat::Content, words};
 use crate::store::use_store;
+use crate::t;
 use crate::view::preview::prose::FoldedMarkdown;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Expander, StatusIcon, Tags, Tone};
@@ -60,7 +61,8 @@ pub fn ChatRow(row: usize, toggled: ToggledHeadings) -> impl IntoView {
 fn TodoHeading(row: usize, toggled: ToggledHeadings) -> impl IntoView {
     let store = use_store();
     let todo = store.task_group(row).map(|group| group.todo.content.to_string());
-    let tags = move || Vec::from_iter(store.task_group(row).filter(|group| group.unsandboxed).map(|_| UNSANDBOXED));
+    let tags =
+        move || Vec::from_iter(store.task_group(row).filter(|group| group.unsandboxed).map(|_| Tag::Unsandboxed));
     view! {
         <Expander class="todo-head" open=move || toggled.is_open(row) on_toggle=move || toggled.toggle(row)>
             {move || store.task_group_status(row).map(|status| view! { <StatusIcon status /> })}
@@ -79,7 +81,7 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
         Entry::Input(input) => match input.source {
             Source::User => view! { <UserMessage input entry=index /> }.into_any(),
             Source::Report(task) => {
-                let note = format!("Received the report of {}", store.agent_name(task.into()));
+                let note = t!("Received the report of {name}", name = store.agent_name(task.into()));
                 view! { <p class="marker" dir="auto">{note}</p> }.into_any()
             }
             Source::Notice | Source::Brief => {
@@ -90,7 +92,7 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
         Entry::Compacted(compacted) => view! {
             <div class="marker">
                 <FoldedMarkdown
-                    label="Context compacted: the model sees a summary of what is above"
+                    label=t!("Context compacted: the model sees a summary of what is above")
                     text=compacted.summary
                 />
             </div>
@@ -105,10 +107,10 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
 /// Where a run ended without an answer.
 #[component]
 fn Halt(outcome: Outcome, reason: Option<Reason>) -> impl IntoView {
-    let reason = reason.unwrap_or_else(|| Reason::other("No reason was recorded."));
+    let reason = reason.unwrap_or_else(|| Reason::other(t!("No reason was recorded.")));
     match outcome {
         Outcome::Failed => view! { <Banner tone=Tone::Error message=words::reason(&reason) /> }.into_any(),
         Outcome::Paused => view! { <Banner tone=Tone::Warning message=words::paused(&reason) /> }.into_any(),
-        Outcome::Cancelled | Outcome::Completed => view! { <p class="marker">"Stopped"</p> }.into_any(),
+        Outcome::Cancelled | Outcome::Completed => view! { <p class="marker">{t!("Stopped")}</p> }.into_any(),
     }
 }

@@ -5,6 +5,7 @@ use super::rows::{ChatRow, ToggledHeadings};
 use super::run::{ProducedFiles, RunStatus};
 use crate::net::browser;
 use crate::store::use_store;
+use crate::t;
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
 use crate::view::widgets::Button;
 use braid_shared::MAIN;
@@ -73,10 +74,27 @@ pub fn Transcript() -> impl IntoView {
             hold();
         }
     };
-    let show_earlier = move || window.set(Window::HeldFrom(first.get().saturating_sub(PAGE_ROWS)));
-    let jump_to_latest = move || {
+    let show_earlier = move || {
+        // The browser keeps the reader's place by itself, except at the very top, which is where this button is.
+        let place = browser::find(".transcript .earlier + *").map(|row| (top_of(&row), row));
+        window.set(Window::HeldFrom(first.get().saturating_sub(PAGE_ROWS)));
+        request_animation_frame(move || {
+            let (Some(scroller), Some((top, row))) = (scroller.try_get().flatten(), place) else { return };
+            let wanted = scroller.scroll_top() + (top_of(&row) - top).round() as i32;
+            // At the very end the window would follow again, and drop the rows that were just asked for.
+            scroller.set_scroll_top(wanted.min(scroller.scroll_height() - scroller.client_height() - BOTTOM_PIXELS));
+            let _ = scroller.focus();
+        });
+    };
+    let show_latest = move || {
         window.set(Window::Following);
         follow_end();
+    };
+    let messages_sent = local_memo(move || store.messages_sent());
+    Effect::watch(move || messages_sent.get(), move |_, _, _| show_latest(), false);
+    let jump_to_latest = move || {
+        show_latest();
+        browser::focus(".transcript .scroller");
     };
     view! {
         <div class="transcript">
@@ -84,14 +102,14 @@ pub fn Transcript() -> impl IntoView {
                 class="scroller"
                 tabindex="0"
                 role="group"
-                aria-label="Transcript"
+                aria-label=t!("Transcript")
                 node_ref=scroller
                 on:scroll=move |_| on_scroll()
                 on:click:capture=hold_on_unfold
             >
                 <div class="rows">
                     <Show when=move || first.get() != 0>
-                        <Button class="quiet" on_click=show_earlier>"Show earlier messages"</Button>
+                        <Button class="quiet earlier" on_click=show_earlier>{t!("Show earlier messages")}</Button>
                     </Show>
                     <For each=mounted key=|row| *row let:row>
                         <ChatRow row toggled />
@@ -107,10 +125,14 @@ pub fn Transcript() -> impl IntoView {
                 </div>
             </div>
             <Show when=move || !is_following()>
-                <Button class="jump-down" on_click=jump_to_latest>"Jump to latest"</Button>
+                <Button class="jump-down" on_click=jump_to_latest>{t!("Jump to latest")}</Button>
             </Show>
         </div>
     }
+}
+
+fn top_of(element: &Element) -> f64 {
+    element.get_bounding_client_rect().top()
 }
 
 /// Calls back whenever an element or its content changes size, until it is dropped.

@@ -1,81 +1,134 @@
 //! Finding a step in any agent, or a sub-agent among many.
 
+use crate::model::format;
+use crate::model::search::{Hit, Order, StepSearch};
+use crate::net::browser;
 use crate::store::{navigation, use_store};
-use crate::view::chat::steps::StepLine;
+use crate::t;
 use crate::view::form::SearchBox;
+use crate::view::input::{is_send_key, move_in_list};
 use crate::view::reactive::{For, Show, local_memo, local_signal};
-use crate::view::widgets::{Empty, StatusIcon, Swatch};
-use braid_shared::{AgentId, CallId};
+use crate::view::widgets::{Choice, Empty, StatusIcon, Swatch, Tags};
+use braid_shared::AgentId;
 use leptos::prelude::*;
+use web_sys::KeyboardEvent;
 
 const MAX_RESULTS: usize = 100;
 
-/// Steps by their tool, arguments, result or words.
+/// Steps by their tool, arguments, result, files or words.
 #[component]
 pub fn FindStep() -> impl IntoView {
+    let store = use_store();
+    let query = local_signal(String::new());
+    let search = local_signal(StepSearch::new("", MAX_RESULTS));
+    let start = move |text: String| {
+        search.set(StepSearch::new(&text, MAX_RESULTS));
+        query.set(text);
+    };
+    let hits = local_memo(move || {
+        search.track();
+        store.find_steps(&mut search.write_untracked())
+    });
+    let count = move || (!query.read().is_empty()).then(|| hits.read().len());
     view! {
-        <Finder
-            name="Search steps"
-            find=|query| use_store().find_steps(query, MAX_RESULTS)
-            result=|id| view! { <FoundStep id /> }.into_any()
-        />
+        <div class="contents" on:keydown=choose_by_key>
+            <SearchBox name=t!("Search steps") on_search=start />
+            <div class="results">
+                <For each=move || hits.get() key=|hit| hit.clone() let:hit>
+                    <FoundStep hit />
+                </For>
+                {move || count().and_then(note)}
+            </div>
+        </div>
     }
 }
 
-/// Sub-agents by their name or status.
+/// Sub-agents by their name or status, with how long each has worked.
 #[component]
 pub fn FindSubAgent() -> impl IntoView {
-    view! {
-        <Finder
-            name="Filter by name or status"
-            find=|query| use_store().find_sub_agents(query, MAX_RESULTS)
-            result=|task| view! { <FoundAgent agent=AgentId::Task(task) /> }.into_any()
-        />
-    }
-}
-
-/// A search box over what `find` lists for its text.
-#[component]
-fn Finder(name: &'static str, find: fn(&str) -> Vec<CallId>, result: fn(CallId) -> AnyView) -> impl IntoView {
+    let store = use_store();
     let query = local_signal(String::new());
-    let found = local_memo(move || find(&query.read()));
+    let order = local_signal(Order::Slowest);
+    let found = local_memo(move || store.find_sub_agents(&query.read(), order.get(), MAX_RESULTS));
+    let choice = move |own: Order, label: &'static str| {
+        view! { <Choice pressed=move || order.get() == own on_click=move || order.set(own)>{label}</Choice> }
+    };
     view! {
-        <SearchBox name on_search=move |text: String| query.set(text) />
-        <div class="results">
-            <For each=move || found.get() key=|id| *id children=result />
-            <Show when=move || found.read().is_empty() && !query.read().is_empty()>
-                <Empty message="Nothing matches." />
-            </Show>
-            <Show when=move || found.read().len() == MAX_RESULTS>
-                <Empty message="There may be more. Type further to narrow the list." />
-            </Show>
+        <div class="contents" on:keydown=choose_by_key>
+            <SearchBox name=t!("Filter by name or status") on_search=move |text: String| query.set(text) />
+            <div class="segments orders" role="group" aria-label=t!("Order")>
+                {choice(Order::Slowest, t!("Slowest first"))}
+                {choice(Order::MostTokens, t!("Most tokens"))}
+                {choice(Order::Called, t!("As called"))}
+            </div>
+            <div class="results">
+                <For each=move || found.get() key=|task| *task let:task>
+                    <FoundAgent agent=AgentId::Task(task) />
+                </For>
+                {move || note(found.read().len())}
+            </div>
         </div>
     }
 }
 
+/// Enter in the box opens the first result, and the arrows lead through them all.
+fn choose_by_key(event: KeyboardEvent) {
+    if is_send_key(&event)
+        && browser::closest(&event, "input").is_some()
+        && let Some(first) = browser::find("dialog .result")
+    {
+        first.click();
+    } else {
+        move_in_list(event);
+    }
+}
+
+/// What there is to say below this many results.
+fn note(count: usize) -> Option<impl IntoView> {
+    let message = match count {
+        0 => t!("Nothing matches."),
+        MAX_RESULTS => t!("There may be more. Type further to narrow the list."),
+        _ => return None,
+    };
+    Some(view! { <Empty message /> })
+}
+
 #[component]
-fn FoundStep(id: CallId) -> impl IntoView {
+fn FoundStep(hit: Hit) -> impl IntoView {
     let store = use_store();
+    let id = hit.call;
     let call = store.call(id)?;
-    let whose = format!("{} · {}", store.agent_name(call.agent), call.step.unwrap_or_default() + 1);
+    let whose = format!("{} · {}", store.short_name(call.agent), call.step.unwrap_or_default() + 1);
+    // A script does not name the files that it changes.
+    let file = hit.file.filter(|file| !store.subject(id).contains(&**file));
     Some(view! {
-        <div class="result">
-            <StepLine id />
+        <a class="result" href=navigation::link(call.agent, call.step)>
+            <span class="step">
+                {move || view! { <StatusIcon status=store.call_status(id) /> }}
+                <span class="tool">{call.request.tool_name.to_string()}</span>
+                <span class="clip" dir="auto">{move || store.subject(id)}</span>
+                {file.map(|file| view! { <span class="clip tool" dir="auto">{format!("→ {file}")}</span> })}
+                <Tags words=move || store.marks(id) />
+            </span>
             <Swatch agent=call.agent />
             <span class="meta clip" dir="auto">{whose}</span>
-        </div>
+        </a>
     })
 }
 
 #[component]
 fn FoundAgent(agent: AgentId) -> impl IntoView {
     let store = use_store();
+    let tokens = move || store.agent(agent).map(|agent| agent.usage.tokens()).filter(|count| *count > 0);
     view! {
         <a class="result" href=navigation::link(agent, None)>
             {move || view! { <StatusIcon status=store.status(agent) /> }}
             <span class="clip" dir="auto">{move || store.agent_name(agent)}</span>
             <Swatch agent />
-            <span class="meta">{move || store.status(agent).label()}</span>
+            <span class="meta">{move || tokens().map(format::tokens)}</span>
+            <Show when=move || store.work_time(agent).is_some()>
+                <span class="work-time">{move || store.work_time(agent).map(format::duration)}</span>
+            </Show>
         </a>
     }
 }

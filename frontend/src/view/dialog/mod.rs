@@ -1,6 +1,7 @@
 //! The one modal dialog, and what it holds for each purpose.
 
 mod find;
+mod folder;
 mod permissions;
 mod provider;
 mod retry;
@@ -85,6 +86,7 @@ fn title(dialog: &Dialog) -> String {
         Dialog::Delete => "Delete the session?".into(),
         Dialog::Search => "Find a step".into(),
         Dialog::Agents => "Sub-agents".into(),
+        Dialog::Folder => crate::t!("Open a folder").into(),
         Dialog::Message(task) => format!("Write to {}", name(task)),
         Dialog::Edit(_) => "Edit the call".into(),
         Dialog::Respond(_) => "Respond in words".into(),
@@ -110,6 +112,7 @@ fn body(dialog: Dialog) -> AnyView {
         Dialog::Delete => view! { <session::DeleteForm /> }.into_any(),
         Dialog::Search => view! { <find::FindStep /> }.into_any(),
         Dialog::Agents => view! { <find::FindSubAgent /> }.into_any(),
+        Dialog::Folder => view! { <folder::FolderPicker /> }.into_any(),
         Dialog::Message(task) => view! { <steer::MessageForm task /> }.into_any(),
         Dialog::Edit(id) => view! { <steer::EditForm id /> }.into_any(),
         Dialog::Respond(id) => view! { <steer::RespondForm id /> }.into_any(),

@@ -1,4 +1,5 @@
-//! The trajectory pane: tabs, the step on show, its slider, and the timeline. Only the selected tab is mounted.
+//! The pane beside the chat: an agent's steps with their slider and the timeline, the changes, or an app.
+//! Only the selected tab is mounted.
 
 mod files;
 mod panel;
@@ -9,6 +10,7 @@ mod timeline;
 
 use super::app::AppView;
 use super::changes::ChangesView;
+use super::focus;
 use super::reactive::{Keyed, Show};
 use super::widgets::{Choice, DialogButton, Empty};
 use crate::store::{Dialog, SideView, navigation, use_store};
@@ -22,43 +24,27 @@ use timeline::Timeline;
 pub fn TrajectoryPane() -> impl IntoView {
     let store = use_store();
     view! {
-        <section class="trajectory" aria-label="Trajectory">
+        <section class="trajectory" aria-label=t!("Trajectory")>
             <Show when=move || !store.is_loaded()>
-                <PlainHeader />
-                <div class="stage">
-                    <Empty message="Every step of every agent shows here: what it read, wrote and ran." />
+                <div class="pane-head"><h2>{t!("Trajectory")}</h2></div>
+                <div class="stage loading">
+                    <Empty message=t!("Every step of every agent shows here: what it read, wrote and ran.") />
                 </div>
             </Show>
             <Keyed key=move || store.is_loaded().then(|| store.session_generation()) let:loaded>
-                {loaded.map(|_| view! { <SessionTrajectory /> })}
+                {loaded.map(|_| view! { <SessionViews /> })}
             </Keyed>
         </section>
     }
 }
 
 #[component]
-fn SessionTrajectory() -> impl IntoView {
+fn SessionViews() -> impl IntoView {
     let store = use_store();
     view! {
-        <Show when=move || !store.sub_agents().is_empty() fallback=PlainHeader>
-            <TabBar />
-        </Show>
-        <div class="actions">
-            <Choice
-                pressed=move || store.side_view() == SideView::Changes
-                on_click=|| navigation::show_side_view(SideView::Changes)
-            >
-                {t!("Changes")}
-            </Choice>
-            <Choice pressed=move || store.side_view() == SideView::App on_click=|| navigation::show_side_view(SideView::App)>
-                {t!("App")}
-            </Choice>
-        </div>
+        <Head />
         <Show when=move || store.side_view() == SideView::Trajectory>
-            <Keyed key=move || store.selection().tab let:tab>
-                <TabPanel tab />
-            </Keyed>
-            <Timeline />
+            <Steps />
         </Show>
         <Show when=move || store.side_view() == SideView::Changes>
             <ChangesView />
@@ -69,16 +55,48 @@ fn SessionTrajectory() -> impl IntoView {
     }
 }
 
-/// The header while there is no sub-agent, and so no tab bar.
 #[component]
-fn PlainHeader() -> impl IntoView {
+fn Steps() -> impl IntoView {
     let store = use_store();
+    Effect::new(move || {
+        store.step_content(store.selection().tab);
+        focus::restore_soon();
+    });
     view! {
-        <div class="pane-head">
-            <h2>"Trajectory"</h2>
-            <Show when=move || store.open_session().is_some()>
-                <DialogButton dialog=Dialog::Search>"Find"</DialogButton>
+        <Keyed key=move || store.selection().tab let:tab>
+            <TabPanel tab />
+        </Keyed>
+        <Timeline />
+    }
+}
+
+#[component]
+fn Head() -> impl IntoView {
+    let store = use_store();
+    let without_tabs = || view! { <ViewTab view=SideView::Trajectory>{t!("Trajectory")}</ViewTab> };
+    let changes = move || match store.changed_file_count() {
+        0 => t!("Changes").into(),
+        count => t!("Changes {count}", count),
+    };
+    view! {
+        <div class="pane-head tab-bar">
+            <div class="agent-tabs">
+                <Show when=move || !store.sub_agents().is_empty() fallback=without_tabs>
+                    <TabBar />
+                </Show>
+            </div>
+            <ViewTab view=SideView::Changes>{changes}</ViewTab>
+            // It stays while it is on show, so that an app which restarts does not take the pane with it.
+            <Show when=move || store.has_app() || store.side_view() == SideView::App>
+                <ViewTab view=SideView::App>{t!("App")}</ViewTab>
             </Show>
+            <DialogButton dialog=Dialog::Search>{t!("Find")}</DialogButton>
         </div>
     }
+}
+
+#[component]
+fn ViewTab(view: SideView, children: Children) -> impl IntoView {
+    let store = use_store();
+    view! { <Choice pressed=move || store.side_view() == view on_click=move || navigation::show_side_view(view) children /> }
 }

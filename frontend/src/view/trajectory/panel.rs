@@ -2,8 +2,9 @@
 
 use super::slider::StepSlider;
 use super::step_views::StepBody;
-use crate::model::{Status, format, partial::PartialString};
+use crate::model::{Status, Tag, format, partial::PartialString};
 use crate::store::{StepView, Store, navigation, use_store};
+use crate::t;
 use crate::view::chat::card::{EndingNote, SubAgentControls};
 use crate::view::reactive::{Show, local_memo};
 use crate::view::widgets::{Choice, StatusIcon, Tags, hue_class};
@@ -24,10 +25,10 @@ pub fn TabPanel(tab: AgentId) -> impl IntoView {
                 <div class="step-title">
                     <StepTitle tab />
                     <div class="segments">
-                        <ViewChoice label="Preview" view=StepView::Preview />
-                        <ViewChoice label="Files" view=StepView::Files />
-                        <ViewChoice label="Context" view=StepView::Context />
-                        <ViewChoice label="Raw" view=StepView::Raw />
+                        <ViewChoice label=t!("Preview") view=StepView::Preview />
+                        <ViewChoice label=t!("Files") view=StepView::Files />
+                        <ViewChoice label=t!("Context") view=StepView::Context />
+                        <ViewChoice label=t!("Raw") view=StepView::Raw />
                     </div>
                 </div>
                 <StepWords tab />
@@ -35,7 +36,7 @@ pub fn TabPanel(tab: AgentId) -> impl IntoView {
             <StepBody tab />
             <Show when=move || tab != MAIN && store.is_live(tab)>
                 <div class="now">
-                    <span class="name">"Now"</span>
+                    <span class="name">{t!("Now")}</span>
                     <span class="clip" dir="auto">{activity}</span>
                 </div>
             </Show>
@@ -65,9 +66,9 @@ fn AgentBar(id: CallId) -> impl IntoView {
                 <span class="meta clip" dir="auto">{move || store.agent_facts(agent)}</span>
             </div>
             <div class="actions">
-                <ViewChoice label="Brief" view=StepView::Brief />
+                <ViewChoice label=t!("Brief") view=StepView::Brief />
                 <Show when=move || store.trajectory(agent).is_some_and(|trajectory| trajectory.completed)>
-                    <ViewChoice label="Report" view=StepView::Report />
+                    <ViewChoice label=t!("Report") view=StepView::Report />
                 </Show>
                 <SubAgentControls id />
             </div>
@@ -80,7 +81,7 @@ struct Title {
     tool: String,
     subject: String,
     note: String,
-    marks: Vec<&'static str>,
+    marks: Vec<Tag>,
 }
 
 #[component]
@@ -111,7 +112,7 @@ fn title_while_writing(store: Store, tab: AgentId) -> Option<Title> {
     Some(Title {
         tool: call.tool_name.as_ref()?.to_string(),
         subject: path.text,
-        note: "writing…".into(),
+        note: t!("writing…").into(),
         marks: Vec::new(),
     })
 }
@@ -122,6 +123,8 @@ fn title_of_call(store: Store, id: CallId) -> Option<Title> {
     let note = match call.ended_at {
         // How long it took to start a process, or to deny a call, is of no interest.
         _ if status == Status::Denied || call.process_ended.is_some() => String::new(),
+        // A sub-agent's time in the queue is no work.
+        Some(_) if call.is_task() => store.work_time(id.into()).map(format::duration).unwrap_or_default(),
         Some(end) if store.ports(id).is_none() => {
             format::duration(end.saturating_sub(call.started_at.unwrap_or(call.called_at)))
         }

@@ -2,6 +2,7 @@
 
 use crate::model::charts;
 use crate::store::{Dialog, navigation, open_dialog, use_store};
+use crate::t;
 use crate::view::reactive::Show;
 use crate::view::widgets::{Button, SymbolButton};
 use braid_shared::AgentId;
@@ -19,8 +20,8 @@ pub fn StepSlider(tab: AgentId) -> impl IntoView {
         navigation::pick(tab, number.checked_sub(1));
     };
     let caption = move || match steps() {
-        0 => "No steps".to_owned(),
-        steps => format!("Step {} of {steps}", current()),
+        0 => t!("No steps").to_owned(),
+        steps => t!("Step {current} of {steps}", current = current(), steps),
     };
     let marks = move || {
         let Some(trajectory) = store.trajectory(tab) else { return String::new() };
@@ -44,13 +45,13 @@ pub fn StepSlider(tab: AgentId) -> impl IntoView {
     };
     view! {
         <div class="slider">
-            <SymbolButton symbol="‹" name="Previous step" on_click=|| navigation::move_step(-1) />
-            <SymbolButton symbol="›" name="Next step" on_click=|| navigation::move_step(1) />
+            <SymbolButton symbol="‹" name=t!("Previous step") on_click=|| navigation::move_step(-1) />
+            <SymbolButton symbol="›" name=t!("Next step") on_click=|| navigation::move_step(1) />
             <div class="track">
                 <div class="marks" inner_html=marks></div>
                 <input
                     type="range"
-                    aria-label="Step"
+                    aria-label=t!("Step")
                     aria-valuetext=caption
                     min="1"
                     disabled=move || steps() == 0
@@ -60,16 +61,16 @@ pub fn StepSlider(tab: AgentId) -> impl IntoView {
             </div>
             <span class="meta caption">{caption}</span>
             <div class="actions">
-                <SymbolButton symbol="#" name="Copy a link to this step" on_click=navigation::copy_step_link />
+                <SymbolButton symbol="#" name=t!("Copy a link to this step") on_click=navigation::copy_step_link />
                 <Show when=can_retry>
-                    <Button on_click=retry>"Retry from here"</Button>
+                    <Button on_click=retry>{t!("Retry from here")}</Button>
                 </Show>
                 <div class="live">
                     <Show
                         when=move || store.selection().tab_picked
-                        fallback=|| view! { <span class="meta">"Following live"</span> }
+                        fallback=|| view! { <span class="meta">{t!("Following live")}</span> }
                     >
-                        <Button on_click=navigation::jump_to_live>"Jump to live"</Button>
+                        <Button on_click=navigation::jump_to_live>{t!("Jump to live")}</Button>
                     </Show>
                 </div>
             </div>

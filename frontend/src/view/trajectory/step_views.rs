@@ -3,6 +3,7 @@
 use super::files::FilesView;
 use crate::model::{format, words};
 use crate::store::{StepContent, StepView, resources, use_store};
+use crate::t;
 use crate::view::preview::file::Fetched;
 use crate::view::preview::listing::Code;
 use crate::view::preview::prose::{FoldedMarkdown, Markdown, StreamingMarkdown};
@@ -40,7 +41,7 @@ fn content_view(agent: AgentId, content: &StepContent) -> AnyView {
             let reasoning = store.reply_of(call.id()).map(|reply| reply.message.reasoning.clone());
             view! {
                 <div class="contents">
-                    <FoldedMarkdown label="Reasoning" text=reasoning.unwrap_or_default() />
+                    <FoldedMarkdown label=t!("Reasoning") text=reasoning.unwrap_or_default() />
                     <ToolPreview call />
                 </div>
             }
@@ -50,7 +51,7 @@ fn content_view(agent: AgentId, content: &StepContent) -> AnyView {
             view! { <div class="document"><Brief agent /> <Report agent /></div> }.into_any()
         }
         (StepView::Preview | StepView::Raw, None) => {
-            view! { <Empty message="No steps yet. Each tool call will show here." /> }.into_any()
+            view! { <Empty message=t!("No steps yet. Each tool call will show here.") /> }.into_any()
         }
     }
 }
@@ -61,9 +62,9 @@ fn Brief(agent: AgentId) -> impl IntoView {
     let agent = use_store().agent(agent)?;
     let section = |input: &Input, is_queued: bool| {
         let title = match input.source {
-            Source::Brief => "Brief".into(),
-            Source::User if is_queued => "Your message, queued".into(),
-            Source::User => "Your message".into(),
+            Source::Brief => t!("Brief").into(),
+            Source::User if is_queued => t!("Your message, queued").into(),
+            Source::User => t!("Your message").into(),
             Source::Notice | Source::Report(_) => words::notice(input),
         };
         view! { <h3>{title}</h3> <Markdown text=input.text.clone() /> }.into_any()
@@ -86,7 +87,7 @@ fn Report(agent: AgentId) -> impl IntoView {
     } else {
         view! { <Markdown text=result.result /> }.into_any()
     };
-    view! { <h3>"Report"</h3> {report} }.into_any()
+    view! { <h3>{t!("Report")}</h3> {report} }.into_any()
 }
 
 /// The model call that led to a step, or else the agent's last.
@@ -98,10 +99,11 @@ fn Context(agent: AgentId, call: Option<CallId>) -> impl IntoView {
         None => store.agent(agent).and_then(|agent| agent.replies().next_back().map(|reply| Reply::clone(reply))),
     };
     let Some(reply) = reply else {
-        return view! { <Empty message="The model has not replied yet." /> }.into_any();
+        return view! { <Empty message=t!("The model has not replied yet.") /> }.into_any();
     };
     let request = if store.is_read_only() {
-        view! { <Empty message="The request that the model was sent is not part of a read-only session." /> }.into_any()
+        view! { <Empty message=t!("The request that the model was sent is not part of a read-only session.") /> }
+            .into_any()
     } else {
         view! { <ModelRequest seq=reply.seq /> }.into_any()
     };
@@ -114,12 +116,12 @@ fn ReplyFacts(reply: Reply) -> impl IntoView {
     let usage = message.usage;
     let figure = |figure| format::mark_estimate(figure, message.usage_estimated);
     let facts = [
-        ("Model", reply.model.to_string()),
-        ("Sent", figure(format::usage(&Usage { output: 0, micro_usd: None, ..usage }))),
-        ("Received", figure(format::usage(&Usage { output: usage.output, ..Usage::default() }))),
-        ("Cost", figure(usage.micro_usd.map(money::display).unwrap_or_default())),
-        ("First token", format::duration(message.ttft_ms.into())),
-        ("Duration", format::duration(message.duration_ms.into())),
+        (t!("Model"), reply.model.to_string()),
+        (t!("Sent"), figure(format::usage(&Usage { output: 0, micro_usd: None, ..usage }))),
+        (t!("Received"), figure(format::usage(&Usage { output: usage.output, ..Usage::default() }))),
+        (t!("Cost"), figure(usage.micro_usd.map(money::display).unwrap_or_default())),
+        (t!("First token"), format::duration(message.ttft_ms.into())),
+        (t!("Duration"), format::duration(message.duration_ms.into())),
     ];
     let known = facts.into_iter().filter(|(_, value)| !value.is_empty());
     let fact = |(name, value)| view! { <div class="fact"><span class="meta">{name}</span><span>{value}</span></div> };
@@ -131,7 +133,7 @@ fn ReplyFacts(reply: Reply) -> impl IntoView {
 fn ModelRequest(seq: u64) -> impl IntoView {
     let show = |(tools, rest): (Text, Text)| {
         let tools = (!tools.is_empty())
-            .then(|| view! { <Folded label="Tools"><Code language="json" source=tools.clone() /></Folded> });
+            .then(|| view! { <Folded label=t!("Tools")><Code language="json" source=tools.clone() /></Folded> });
         view! { <div class="contents">{tools} <Code language="json" source=rest /></div> }
     };
     view! { <Fetched load=move || resources::context(seq) children=show /> }

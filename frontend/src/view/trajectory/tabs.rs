@@ -1,8 +1,9 @@
 //! The tab bar: Main, and a tab for each sub-agent.
 
 use crate::net::browser;
-use crate::store::{Dialog, navigation, use_store};
-use crate::view::reactive::{For, local_memo};
+use crate::store::{Dialog, SideView, navigation, use_store};
+use crate::t;
+use crate::view::reactive::{For, Show, local_memo};
 use crate::view::widgets::{DialogButton, StatusIcon, Swatch, hue_class};
 use braid_shared::{AgentId, CallId, MAIN};
 use leptos::{html, prelude::*};
@@ -10,6 +11,9 @@ use web_sys::{KeyboardEvent, WheelEvent};
 
 /// The most tabs that are mounted. They come in pages of this many, and "All" reaches any other.
 const PAGE_TABS: usize = 256;
+
+/// Up to this many sub-agents need no list beside their tabs.
+const FEW_TABS: usize = 3;
 
 /// The room that the selected tab keeps from the bar's ends. On the left, Main stays in view over the others.
 const LEFT_MARGIN_PIXELS: i32 = 96;
@@ -45,20 +49,17 @@ pub fn TabBar() -> impl IntoView {
         }
     };
     view! {
-        <div class="pane-head tab-bar">
-            <div role="tablist" aria-label="Agents" node_ref=list on:keydown=move_by_key on:wheel=scroll_sideways>
-                <Tab agent=MAIN />
-                <For each=mounted key=|task| *task let:task>
-                    <Tab agent=AgentId::Task(task) />
-                </For>
-            </div>
-            <div class="actions">
-                <DialogButton dialog=Dialog::Search>"Find"</DialogButton>
-                <DialogButton class="dropdown" dialog=Dialog::Agents>
-                    {move || format!("All {}", store.sub_agents().len())}
-                </DialogButton>
-            </div>
+        <div role="tablist" aria-label=t!("Agents") node_ref=list on:keydown=move_by_key on:wheel=scroll_sideways>
+            <Tab agent=MAIN />
+            <For each=mounted key=|task| *task let:task>
+                <Tab agent=AgentId::Task(task) />
+            </For>
         </div>
+        <Show when=move || { store.sub_agents().len() > FEW_TABS }>
+            <DialogButton class="quiet dropdown" dialog=Dialog::Agents>
+                {move || t!("All {count}", count = store.sub_agents().len())}
+            </DialogButton>
+        </Show>
     }
 }
 
@@ -76,13 +77,13 @@ fn move_by_key(event: KeyboardEvent) {
 
 /// Scrolls the selected tab into view, and moves the focus along if it is in the bar.
 fn reveal_selected_tab() {
-    let Some(tab) = browser::find("[role=tab][aria-selected=true]") else { return };
+    let Some(tab) = browser::find(".tab-bar [role=tab][tabindex='0']") else { return };
     let Some(list) = tab.parent_element() else { return };
     let is_main = tab.previous_element_sibling().is_none();
     let most = tab.offset_left() - LEFT_MARGIN_PIXELS;
     let least = tab.offset_left() + tab.offset_width() + RIGHT_MARGIN_PIXELS - list.client_width();
     list.set_scroll_left(if is_main { 0 } else { list.scroll_left().min(most).max(least) });
-    if browser::find("[role=tab]:focus-visible").is_some() {
+    if browser::find(".tab-bar [role=tab]:focus-visible").is_some() {
         let _ = tab.focus();
     }
 }
@@ -97,14 +98,14 @@ fn Tab(agent: AgentId) -> impl IntoView {
             type="button"
             role="tab"
             class=hue_class(agent)
-            aria-selected=move || store.is_selected(agent).to_string()
+            aria-selected=move || (store.is_selected(agent) && store.side_view() == SideView::Trajectory).to_string()
             tabindex=move || if store.is_selected(agent) { "0" } else { "-1" }
             aria-label=move || store.agent_name(agent)
-            title=move || format!("{}: {}", store.agent_name(agent), store.status(agent).label())
+            title=move || t!("{name}: {status}", name = store.agent_name(agent), status = store.status(agent).label())
             on:click=move |_| navigation::pick(agent, None)
         >
             {is_sub_agent.then(|| view! { <Swatch agent /> })}
-            <span class="clip" dir="auto">{move || store.agent_name(agent)}</span>
+            <span class="clip" dir="auto">{move || store.short_name(agent)}</span>
             {is_sub_agent.then_some(icon)}
         </button>
     }

@@ -1,38 +1,43 @@
 //! The timeline: a lane for each agent, of which only those in view are mounted.
 
 use super::tabs::selected_position;
-use crate::model::{charts, format, timeline};
+use crate::model::timeline::{self, Activity};
+use crate::model::{charts, format};
 use crate::net::browser;
 use crate::store::{navigation, use_store};
+use crate::t;
 use crate::view::reactive::{For, Show, local_signal};
 use crate::view::widgets::{Expander, hue_class};
 use leptos::{html, prelude::*};
-use web_sys::{Element, Event, PointerEvent};
+use web_sys::{Element, Event, HtmlElement, PointerEvent};
 
-/// As in the style sheet.
-const LANE_PIXELS: usize = 22;
+/// The most that the style sheet shows at once.
 const LANES_IN_VIEW: usize = 7;
 
-/// On a narrower screen the timeline starts folded.
+/// On a screen that is narrower or lower than this, the timeline starts folded.
 const MIN_OPEN_PIXELS: i32 = 500;
+
+/// The height of so many lanes, in CSS. They are higher where a finger must hit them.
+fn lanes_high(count: usize) -> String {
+    format!("calc({count} * var(--lane-height))")
+}
 
 #[component]
 pub fn Timeline() -> impl IntoView {
     let store = use_store();
-    let open = local_signal(document().body().is_some_and(|body| body.client_width() >= MIN_OPEN_PIXELS));
+    let has_room = |body: HtmlElement| body.client_width().min(body.client_height()) >= MIN_OPEN_PIXELS;
+    let open = local_signal(document().body().is_some_and(has_room));
+    let key = |activity: Activity| view! { <span class=format!("key {}", activity.name())>{activity.label()}</span> };
     view! {
-        <section class="timeline" aria-label="Timeline">
+        <section class="timeline" aria-label=t!("Timeline")>
             <div class="timeline-head">
                 <Expander class="fold-head" open=move || open.get() on_toggle=move || open.set(!open.get())>
-                    <span class="name">"Timeline"</span>
+                    <span class="name">{t!("Timeline")}</span>
                     <span class="meta">{move || format::duration(store.timeline_length())}</span>
                 </Expander>
                 <div class="legend">
-                    <span class="key model">"model"</span>
-                    <span class="key tool">"tool"</span>
-                    <span class="key waiting">"waiting for you"</span>
-                    <span class="key queued">"queued"</span>
-                    <span class="key critical">"critical path"</span>
+                    {Activity::ALL.map(key)}
+                    <span class="key critical">{t!("critical path")}</span>
                 </div>
             </div>
             <Show when=move || open.get()>
@@ -50,8 +55,10 @@ fn Lanes() -> impl IntoView {
     let count = move || store.sub_agents().len() + 1;
     // The one more is partly in view while the lanes scroll.
     let mounted = move || first_in_view.get()..count().min(first_in_view.get() + LANES_IN_VIEW + 1);
+    let lane_pixels = move |scroller: &Element| (scroller.scroll_height() as usize / untrack(count)).max(1);
     let on_scroll = move |event: Event| {
-        first_in_view.set(event_target::<Element>(&event).scroll_top().max(0) as usize / LANE_PIXELS);
+        let scroller = event_target::<Element>(&event);
+        first_in_view.set(scroller.scroll_top().max(0) as usize / lane_pixels(&scroller));
     };
 
     let scroller = NodeRef::<html::Div>::new();
@@ -60,10 +67,11 @@ fn Lanes() -> impl IntoView {
         store.pane();
         let lane = selected.get();
         let first = first_in_view.get_untracked();
-        if let Some(scroller) = scroller.get()
-            && !(first..first + LANES_IN_VIEW).contains(&lane)
-        {
-            scroller.set_scroll_top((lane.saturating_sub(LANES_IN_VIEW - 1) * LANE_PIXELS) as i32);
+        let Some(scroller) = scroller.get() else { return };
+        let pixels = lane_pixels(&scroller);
+        let in_view = (scroller.client_height() as usize / pixels).max(1);
+        if !(first..first + in_view).contains(&lane) {
+            scroller.set_scroll_top((lane.saturating_sub(in_view - 1) * pixels) as i32);
         }
     });
 
@@ -73,7 +81,7 @@ fn Lanes() -> impl IntoView {
     };
     view! {
         <div class="lanes" node_ref=scroller on:scroll=on_scroll>
-            <div class="lane-stack" style:height=move || format!("{}px", count() * LANE_PIXELS)>
+            <div class="lane-stack" style:height=move || lanes_high(count())>
                 <For each=mounted key=|position| *position let:position>
                     <Lane position selected />
                 </For>
@@ -91,6 +99,10 @@ fn Lane(position: usize, selected: Memo<usize>) -> impl IntoView {
         Some(lane) => charts::lane_bars(&lane, store.timeline_length(), store.is_critical(agent)),
         None => String::new(),
     };
+    let label = move || match store.agent_name(agent) {
+        name if store.is_critical(agent) => t!("{name}, on the critical path", name),
+        name => name,
+    };
     // Bars are redrawn as time passes, which would swallow a click between press and release.
     let pick_step = move |event: PointerEvent| {
         if let Some(step) = browser::closest(&event, "[data-step]").and_then(|bar| bar.get_attribute("data-step")) {
@@ -100,13 +112,12 @@ fn Lane(position: usize, selected: Memo<usize>) -> impl IntoView {
     view! {
         <div
             class=format!("lane {}", hue_class(agent))
-            class:critical=move || store.is_critical(agent)
             class:selected=move || selected.get() == position
-            style:top=move || format!("{}px", position * LANE_PIXELS)
+            style:top=move || lanes_high(position)
             on:pointerdown=pick_step
         >
-            <a class="clip" href=navigation::link(agent, None)>
-                <span dir="auto">{move || store.agent_name(agent)}</span>
+            <a class="clip" href=navigation::link(agent, None) aria-label=label title=label>
+                <span dir="auto">{move || store.short_name(agent)}</span>
             </a>
             <div class="bars" inner_html=bars></div>
         </div>

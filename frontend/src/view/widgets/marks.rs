@@ -1,6 +1,6 @@
 //! Marks that stand for a status, an agent or Braid itself.
 
-use crate::model::Status;
+use crate::model::{Status, Tag};
 use crate::net::browser;
 use crate::store::use_store;
 use braid_shared::AgentId;
@@ -29,10 +29,13 @@ pub fn Swatch(agent: AgentId) -> impl IntoView {
     view! { <span class=format!("swatch {}", hue_class(agent))></span> }
 }
 
-/// Words that mark a step or a card. Each is also its class in the style sheets.
+/// Words that mark a step or a card.
 #[component]
-pub fn Tags(#[prop(into)] words: ArcSignal<Vec<&'static str>>) -> impl IntoView {
-    let tag = |word: &'static str| view! { <span class=format!("tag {word}")>{word}</span> };
+pub fn Tags(#[prop(into)] words: ArcSignal<Vec<Tag>>) -> impl IntoView {
+    let tag = |tag: Tag| {
+        let class = if tag == Tag::Unsandboxed { "tag unsandboxed" } else { "tag" };
+        view! { <span class=class>{tag.label()}</span> }
+    };
     move || words.get().into_iter().map(tag).collect_view()
 }
 

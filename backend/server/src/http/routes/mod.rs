@@ -5,6 +5,7 @@ mod events;
 mod files;
 mod grants;
 mod processes;
+mod projects;
 mod server;
 mod sessions;
 
@@ -24,6 +25,8 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(server::list_limits))
         .routes(routes!(server::test_provider))
         .routes(routes!(server::highlight))
+        .routes(routes!(projects::list_folders))
+        .routes(routes!(projects::checkout))
         .routes(routes!(sessions::list_sessions))
         .routes(routes!(sessions::context))
         .routes(routes!(events::events))

@@ -1,9 +1,11 @@
 //! What Braid must know of git: where a repository's parts are, and which of them can start a program.
 
+mod checkout;
 mod config;
 mod harmless;
 mod repository;
 
+pub use checkout::checkout;
 pub(super) use config::{Entry, Origin, applied_config, parse_config, write_config};
 pub(super) use harmless::is_harmless_change;
 pub(super) use repository::{Control, Repository, control_in, follow_pointer, inner_folders, worktree_recorded_in};
