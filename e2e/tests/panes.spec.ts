@@ -10,7 +10,12 @@ import { button } from "../support/workbench.ts";
 test("the chat has the room until the first step, and App shows once there is one", async ({ model, braid, ui }) => {
   braid.put("server.js", 'require("http").createServer((_, answer) => answer.end()).listen(3000);');
   await model.script({
-    "": [{ text: "Hello." }, { calls: [read("server.js")] }, { gate: "serve", calls: [background("node server.js")] }, { text: "Up." }],
+    "": [
+      { text: "Hello." },
+      { calls: [read("server.js")] },
+      { gate: "serve", calls: [background("node server.js")] },
+      { text: "Up." },
+    ],
   });
   await begin(braid, ui, "Hi");
   await ui.expectAnswer("Hello.");
@@ -145,11 +150,15 @@ test("earlier messages appear above the place that is being read", async ({ brai
 
 /** The controls on show that are too small for a finger. */
 function smallTargets(page: Page): Promise<string[]> {
-  return page.locator(":is(button, a[href], select, input):visible").evaluateAll((controls) =>
-    controls
-      .filter((control) => Math.min(control.getBoundingClientRect().width, control.getBoundingClientRect().height) < 43.5)
-      .map((control) => control.outerHTML),
-  );
+  return page
+    .locator(":is(button, a[href], select, input):visible")
+    .evaluateAll((controls) =>
+      controls
+        .filter(
+          (control) => Math.min(control.getBoundingClientRect().width, control.getBoundingClientRect().height) < 43.5,
+        )
+        .map((control) => control.outerHTML),
+    );
 }
 
 test.describe("on a phone", () => {

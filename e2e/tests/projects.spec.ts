@@ -44,6 +44,11 @@ test("a folder is picked, and its sessions are grouped under its name", async ({
   const listed = (name: string) => ui.sessions.getByRole("group", { name }).getByRole("link");
   await expect(listed("笔记 & notes")).toHaveText(["Third", "Second"]);
   await expect(listed("work")).toHaveText(["First"]);
+
+  // A link from elsewhere does not choose the folder.
+  await page.goto(`${braid.origin}/#workspace=${encodeURIComponent(braid.env.HOME)}`);
+  await expect(ui.chat.locator(".titles")).toHaveText("New sessionwork");
+  expect(page.url()).not.toContain("workspace");
 });
 
 test("the header follows the branch that a command or the user checks out", async ({ model, braid, ui }) => {
@@ -96,9 +101,9 @@ async function watchNotifications(context: BrowserContext): Promise<string[]> {
   await context.addInitScript(() => {
     const { noteShown } = window as unknown as { noteShown: (text: string) => void };
     window.Notification = class extends Notification {
-      constructor(title: string, options: NotificationOptions) {
+      constructor(title: string, options?: NotificationOptions) {
         super(title, options);
-        noteShown(`${title}: ${options.body}`);
+        noteShown(`${title}: ${options?.body}`);
         addEventListener("click-notification", () => this.dispatchEvent(new Event("click")));
       }
     };

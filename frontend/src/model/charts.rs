@@ -79,7 +79,7 @@ pub fn lane_bars(lane: &Lane, length: u64, is_critical: bool) -> String {
         let title = if is_wide { format!("<title>{}</title>", bar.activity.label()) } else { String::new() };
         shapes += &format!(r#"<rect class="{class}" x="{x}" width="{width}" data-step="{step}">{title}</rect>"#);
         if is_critical {
-            shapes += &format!(r#"<rect class="path" x="{x}" width="{width}" y="14" height="2"/>"#);
+            shapes += &format!(r#"<rect class="path" x="{x}" width="{width}" y="1" height="2"/>"#);
         }
     }
     svg(&shapes)

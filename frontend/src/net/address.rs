@@ -129,7 +129,7 @@ pub fn show(link: &str, new_entry: bool) {
     };
 }
 
-/// Whether the page made the current entry of the history, so that Back stays in the page.
+/// Whether the page made the current entry of the history. Otherwise the user came to it from elsewhere.
 pub fn is_own_entry() -> bool {
     window().history().and_then(|history| history.state()).is_ok_and(|state| state.is_truthy())
 }

@@ -112,7 +112,8 @@ pub(super) fn open_addressed_session() {
         None => StreamState::Live,
     };
     if id.is_none() {
-        page.options.workspace = route.workspace;
+        // A link from elsewhere must not choose the folder that agents get to work in.
+        page.options.workspace = route.workspace.filter(|_| address::is_own_entry());
     }
     page.open = id;
     page.session_generation += 1;
@@ -130,8 +131,7 @@ pub(super) fn open_addressed_session() {
     if loading {
         browser::spawn(follow::follow(generation));
     } else {
-        super::commands::ensure_setup();
-        sessions::refresh();
+        show_addressed_step();
     }
 }
 

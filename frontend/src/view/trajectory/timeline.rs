@@ -9,7 +9,7 @@ use crate::t;
 use crate::view::reactive::{For, Show, local_signal};
 use crate::view::widgets::{Expander, hue_class};
 use leptos::{html, prelude::*};
-use web_sys::{Element, Event, HtmlElement, PointerEvent};
+use web_sys::{Element, Event, PointerEvent};
 
 /// The most that the style sheet shows at once.
 const LANES_IN_VIEW: usize = 7;
@@ -25,8 +25,8 @@ fn lanes_high(count: usize) -> String {
 #[component]
 pub fn Timeline() -> impl IntoView {
     let store = use_store();
-    let has_room = |body: HtmlElement| body.client_width().min(body.client_height()) >= MIN_OPEN_PIXELS;
-    let open = local_signal(document().body().is_some_and(has_room));
+    let has_room = |viewport: Element| viewport.client_width().min(viewport.client_height()) >= MIN_OPEN_PIXELS;
+    let open = local_signal(document().document_element().is_some_and(has_room));
     let key = |activity: Activity| view! { <span class=format!("key {}", activity.name())>{activity.label()}</span> };
     view! {
         <section class="timeline" aria-label=t!("Timeline")>
