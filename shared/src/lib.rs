@@ -23,6 +23,7 @@ mod grant;
 mod history;
 mod ids;
 mod json;
+pub mod mathml;
 pub mod money;
 mod reason;
 mod rewind;

@@ -29,6 +29,7 @@ pub use discovery::{
     Discovery, Instruction, Project, SKILL, Skill, SlashCommand, discover, find_named, folders_above, skill_tool,
     users_unused_settings, workspace_agents,
 };
+pub use document::{PreviewError, document_part, draw};
 pub use folder::{ReadError, read_small_text};
 pub use net::prepare_tls;
 pub use processes::{ProcessReport, Processes};

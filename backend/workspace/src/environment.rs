@@ -5,6 +5,7 @@
 
 use crate::{Command, Error, Finished, Secrets};
 use async_trait::async_trait;
+use braid_shared::api::FileFacts;
 use braid_shared::event::FilesChanged;
 use braid_shared::{Attachment, CallId, ChangeSet, FileVersion, Hash, Text};
 use std::collections::HashMap;
@@ -49,6 +50,9 @@ pub trait Environment: Send + Sync {
 
     /// All of a regular file, as for a download.
     async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error>;
+
+    /// For each path, the facts of the regular file that it leads to, if agents may read one there.
+    async fn describe(&self, given: Vec<Text>) -> Result<Vec<Option<FileFacts>>, Error>;
 
     /// The lines that answer a search, in at most `max_bytes`.
     async fn search(&self, search: Search, max_bytes: usize, reader: Reader) -> Result<String, Error>;

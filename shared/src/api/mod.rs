@@ -1,8 +1,13 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod previews;
 mod rewind;
 mod sandbox;
 
+pub use previews::{
+    DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, MAX_DRAWING_BYTES, MAX_DRAWINGS,
+    MAX_FOUND_FILES, Notation, Unreadable, document_path,
+};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };

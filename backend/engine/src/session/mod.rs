@@ -117,6 +117,16 @@ impl Session {
         self.files().open_file(path).await
     }
 
+    /// The facts of the workspace file at each path, where there is one. An imported session has none.
+    pub async fn find_files(&self, paths: Vec<Text>) -> Result<Vec<Option<api::FileFacts>>> {
+        let is_imported = self.read(|state| state.imported_from.is_some());
+        // A session can still be read after its folder has gone.
+        if !is_imported && let Ok(workspace) = self.files().workspace(MAIN).await {
+            return Ok(workspace.environment().describe(paths).await?);
+        }
+        Ok(vec![None; paths.len()])
+    }
+
     /// Who wrote each line of a recorded version of a text file: by default, the latest in the workspace.
     pub async fn blame(&self, path: &str, version: Option<Hash>) -> Result<api::Blame> {
         self.files().blame(path, version).await

@@ -19,6 +19,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Location", f"http://{self.headers['Host']}/next")
         self.send_header("Set-Cookie", "theirs=1")
         self.send_header("Set-Cookie", "braid_port_1=forged")
+        self.send_header("X-Frame-Options", "DENY")
+        self.send_header("Content-Security-Policy", "img-src 'self'; frame-ancestors 'none'")
         self.end_headers()
         self.wfile.write(json.dumps({"path": self.path, "body": body, **seen}).encode())
 

@@ -5,7 +5,7 @@ use braid_testkit::{Script, bash, call, say, write};
 use serde_json::json;
 
 /// A PDF that is all text, as a model might write one.
-fn pdf(text: &str) -> String {
+pub fn pdf(text: &str) -> String {
     let operators = format!("BT /F 12 Tf ({text}) Tj ET");
     let objects = [
         "<</Type/Catalog/Pages 2 0 R>>",

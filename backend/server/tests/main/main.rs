@@ -14,6 +14,7 @@ mod knowledge;
 mod models;
 mod odd_files;
 mod ports;
+mod previews;
 mod processes;
 mod questions;
 mod routes;

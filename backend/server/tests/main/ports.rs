@@ -87,6 +87,25 @@ async fn only_a_browser_with_the_secret_and_pages_of_its_own_origin_get_through(
 }
 
 #[tokio::test]
+async fn only_a_frame_that_entered_by_the_link_shows_the_app_even_if_that_forbids_frames() {
+    let opened = Opened::new().await;
+    let framed =
+        |request: RequestBuilder, site| request.header("sec-fetch-site", site).header("sec-fetch-dest", "iframe");
+    assert_eq!(send(framed(opened.getting("/"), "same-site")).await.status(), 403);
+    let entry = send(framed(opened.server.client.get(opened.link.clone()), "same-site")).await;
+    assert!(entry.headers()["set-cookie"].to_str().unwrap().starts_with(&opened.cookie));
+    assert!(entry.text().await.unwrap().contains("0;url=/"));
+
+    let rules = async |request| {
+        let answer = send(request).await;
+        ["x-frame-options", "content-security-policy"].map(|name| answer.headers().get(name).cloned())
+    };
+    let [option, policy] = rules(framed(opened.getting("/"), "same-origin")).await;
+    assert_eq!((option, policy.unwrap().to_str().unwrap()), (None, "img-src 'self'"));
+    assert_eq!(rules(opened.getting("/")).await[0].as_ref().unwrap(), "DENY");
+}
+
+#[tokio::test]
 async fn its_origin_cannot_use_the_api_under_any_of_the_servers_names() {
     let Opened { server, process, port, link, origin, _fixture, .. } = Opened::new().await;
     let open = |port: &Value| server.posting(&format!("{process}/open"), json!({ "port": port }));

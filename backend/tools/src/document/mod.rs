@@ -1,4 +1,4 @@
-//! The text of PDF, xlsx and docx files, an excerpt at a time.
+//! The text of PDF, xlsx and docx files, an excerpt at a time, and the `preview`s that the page shows.
 //!
 //! A parser can loop, exhaust memory or overflow its stack, and none of that can be contained in a thread. So each
 //! read starts a `child` process, which sends [`Message`]s until the `excerpt` is full and is then killed.
@@ -6,16 +6,21 @@
 mod characters;
 mod child;
 mod docx;
+mod drawing;
 mod equation;
 mod excerpt;
 mod layout;
 mod office;
 mod pdf;
+mod pdf_page;
+mod preview;
 mod process;
 mod sheet_marks;
+mod sheet_table;
 mod xlsx;
 
 pub(crate) use excerpt::{Request, Syntax};
+pub use preview::{PreviewError, document_part, draw};
 pub(crate) use process::read;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +30,8 @@ pub(crate) const MAX_BYTES: u64 = 100 << 20;
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 const MAX_MEMORY_BYTES: u64 = 1 << 30;
 const MAX_SECONDS: u64 = 20;
+/// Far more than any real row or paragraph, and enough for a scanned page.
+const MAX_MESSAGE_BYTES: u64 = 32 << 20;
 
 /// Why a document gives no text, to follow "cannot be read, because".
 #[derive(Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -33,6 +40,8 @@ pub(crate) enum Error {
     TooLarge(u64),
     #[error("it unpacks to more than {} GiB", MAX_UNPACKED_BYTES >> 30)]
     UnpacksTooLarge,
+    #[error("one line has over {} MiB of text", MAX_MESSAGE_BYTES >> 20)]
+    PartTooLarge,
     #[error("it is encrypted. Ask the user for a copy without a password")]
     Encrypted,
     #[error("it is damaged ({0})")]
@@ -54,6 +63,13 @@ pub(crate) enum Error {
 impl Error {
     fn damaged(why: impl std::fmt::Display) -> Self {
         Self::Damaged(braid_shared::text::headline(&why.to_string(), 200))
+    }
+
+    fn no_part_at(index: usize, count: usize) -> Self {
+        match count {
+            0 => Self::damaged("it has no page or sheet"),
+            _ => Self::NoSuchPart { wanted: (index + 1).to_string(), has: format!("It has {count}.") },
+        }
     }
 }
 

@@ -1,20 +1,19 @@
 //! Starts the process that parses a document, and reads from it no longer than needed.
 
+use super::child::{self, Job};
 use super::excerpt::Excerpt;
-use super::{Error, MAX_BYTES, MAX_SECONDS, Message, Request, child};
+use super::{Error, MAX_BYTES, MAX_MESSAGE_BYTES, MAX_SECONDS, Message, Request};
 use braid_workspace::timeout_awake;
 use rustix::process::Signal;
+use serde::de::DeserializeOwned;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdout, Command};
 use tokio::sync::Semaphore;
-
-/// Far more than any real row or paragraph.
-const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 
 /// Each parser may take a core and much memory, and many sub-agents read at once.
 static PARSERS: Semaphore = Semaphore::const_new(4);
@@ -25,18 +24,68 @@ pub(crate) async fn read(document: impl AsyncRead + Unpin, request: Request<'_>)
 }
 
 async fn read_within(seconds: u64, document: impl AsyncRead + Unpin, request: Request<'_>) -> Result<String, Error> {
+    let read = async {
+        let mut parser = Parser::start(&Job::Text(request.part.unwrap_or_default().into()), document).await?;
+        let mut excerpt = Excerpt::new(request);
+        loop {
+            match parser.receive().await? {
+                Message::Failed(error) => return Err(error),
+                message => {
+                    if let Some(text) = excerpt.add(message) {
+                        return Ok(text);
+                    }
+                }
+            }
+        }
+    };
+    in_turn(seconds, read).await
+}
+
+/// Waits until another parser may run, and then gives the work that uses one so many seconds.
+pub(super) async fn in_turn<T>(seconds: u64, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let _permit = PARSERS.acquire().await;
-    let not_run = |error: io::Error| Error::NotRun(error.to_string());
-    let mut command = Command::new(this_program().map_err(not_run)?);
-    // The flag does nothing here. It makes a program that lacks the hook, such as an interpreter, refuse to start.
-    command.arg("--braid-parse-document").env_clear().env(child::PART_VARIABLE, request.part.unwrap_or_default());
-    command.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().ends_with("LIBRARY_PATH")));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
-    // Ctrl-C must not reach it, or the document would be blamed for its death.
-    command.process_group(0);
-    let parser = command.spawn().map_err(not_run)?;
-    let excerpt = timeout_awake(Duration::from_secs(seconds), converse(parser, document, request)).await;
-    excerpt.ok_or(Error::TooSlow(seconds))?
+    timeout_awake(Duration::from_secs(seconds), work).await.ok_or(Error::TooSlow(seconds))?
+}
+
+/// A running parser. Dropping it ends its process.
+pub(super) struct Parser {
+    process: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Parser {
+    /// Starts one, and gives it all of its input.
+    pub async fn start(job: &Job, content: impl AsyncRead + Unpin) -> Result<Self, Error> {
+        let not_run = |error: io::Error| Error::NotRun(error.to_string());
+        let job = serde_json::to_string(job).map_err(|error| not_run(error.into()))?;
+        let mut command = Command::new(this_program().map_err(not_run)?);
+        // The flag does nothing here. It makes a program that lacks the hook, such as an interpreter, refuse to start.
+        command.arg("--braid-parse-document").env_clear().env(child::JOB_VARIABLE, job);
+        command.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().ends_with("LIBRARY_PATH")));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+        // Ctrl-C must not reach it, or the document would be blamed for its death.
+        command.process_group(0);
+        let mut process = command.spawn().map_err(not_run)?;
+        let (mut input, output) = process.stdin.take().zip(process.stdout.take()).ok_or(Error::Crashed)?;
+        match tokio::io::copy(&mut content.take(MAX_BYTES + 1), &mut input).await {
+            Ok(size) if size > MAX_BYTES => Err(Error::TooLarge(MAX_BYTES >> 20)),
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(not_run(error)),
+            _ => Ok(Self { process, output: BufReader::new(output) }),
+        }
+    }
+
+    /// The next thing that it says.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        let mut line = Vec::new();
+        let length = (&mut self.output).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line).await.unwrap_or(0);
+        if let Ok(message) = serde_json::from_slice(&line) {
+            return Ok(message);
+        }
+        if length as u64 == MAX_MESSAGE_BYTES {
+            return Err(Error::PartTooLarge);
+        }
+        Err(cause_of_death(&mut self.process).await)
+    }
 }
 
 /// On Linux, this path still works after an upgrade has replaced the program's file.
@@ -44,35 +93,7 @@ fn this_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
-async fn converse(mut parser: Child, document: impl AsyncRead + Unpin, request: Request<'_>) -> Result<String, Error> {
-    let (Some(mut input), Some(output)) = (parser.stdin.take(), parser.stdout.take()) else {
-        return Err(Error::Crashed);
-    };
-    match tokio::io::copy(&mut document.take(MAX_BYTES + 1), &mut input).await {
-        Ok(size) if size > MAX_BYTES => return Err(Error::TooLarge(MAX_BYTES >> 20)),
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => return Err(Error::NotRun(error.to_string())),
-        _ => drop(input),
-    }
-    let (mut output, mut excerpt, mut line) = (BufReader::new(output), Excerpt::new(request), Vec::new());
-    loop {
-        line.clear();
-        let length = (&mut output).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line).await.unwrap_or(0);
-        match serde_json::from_slice(&line) {
-            Ok(Message::Failed(error)) => return Err(error),
-            Ok(message) => {
-                if let Some(text) = excerpt.add(message) {
-                    return Ok(text);
-                }
-            }
-            Err(_) if length as u64 == MAX_MESSAGE_BYTES => {
-                return Err(Error::damaged(format!("one line has over {} MiB of text", MAX_MESSAGE_BYTES >> 20)));
-            }
-            Err(_) => return Err(cause_of_death(parser).await),
-        }
-    }
-}
-
-async fn cause_of_death(mut parser: Child) -> Error {
+async fn cause_of_death(parser: &mut Child) -> Error {
     let status = match parser.wait().await {
         Ok(status) => status,
         Err(error) => return Error::NotRun(error.to_string()),

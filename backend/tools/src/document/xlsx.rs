@@ -3,7 +3,7 @@
 use super::office::Archive;
 use super::sheet_marks::{Marks, Position, is_uncalculated};
 use super::{Error, Message, Sink};
-use calamine::{Data, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormula};
+use calamine::{Data, DataRef, ExcelDateTime, Reader, Sheet, SheetType, SheetVisible, Xlsx, XlsxCellFormula};
 use std::io::Cursor;
 
 /// The most that Excel has.
@@ -11,10 +11,33 @@ const MAX_COLUMNS: u32 = 16_384;
 
 type Workbook<'a> = Xlsx<Cursor<&'a [u8]>>;
 
-pub(super) fn parse(archive: &mut Archive, bytes: &[u8], part: Option<&str>, send: Sink) -> Result<(), Error> {
-    let mut workbook = Workbook::new(Cursor::new(bytes)).map_err(Error::damaged)?;
+/// A workbook, and those of its sheets that have cells.
+pub(super) fn open(bytes: &[u8]) -> Result<(Workbook<'_>, Vec<Sheet>), Error> {
+    let workbook = Workbook::new(Cursor::new(bytes)).map_err(Error::damaged)?;
     let mut sheets = workbook.sheets_metadata().to_vec();
     sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
+    Ok((workbook, sheets))
+}
+
+/// The text of each cell that has any. A whole range would need memory for every empty cell between two distant ones.
+pub(super) fn cells(
+    workbook: &mut Workbook,
+    sheet: &str,
+    is_uncalculated: bool,
+) -> Result<impl Iterator<Item = Result<(Position, String), Error>>, Error> {
+    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(Error::damaged)?;
+    let read = move |mut cell: XlsxCellFormula| {
+        if is_uncalculated && cell.formula.is_some() && is_placeholder(&cell.value) {
+            cell.value = DataRef::Empty;
+        }
+        (cell.pos, cell_text(cell))
+    };
+    let all = std::iter::from_fn(move || cells.next_cell_with_formula().map_err(Error::damaged).transpose());
+    Ok(all.map(move |cell| cell.map(read)).filter(|cell| !cell.as_ref().is_ok_and(|(_, text)| text.is_empty())))
+}
+
+pub(super) fn parse(archive: &mut Archive, bytes: &[u8], part: Option<&str>, send: Sink) -> Result<(), Error> {
+    let (mut workbook, sheets) = open(bytes)?;
     let title = |index: usize| {
         let hidden = if sheets[index].visible == SheetVisible::Visible { "" } else { " (hidden)" };
         format!("{} \"{}\"{hidden}", index + 1, sheets[index].name)
@@ -38,7 +61,6 @@ pub(super) fn parse(archive: &mut Archive, bytes: &[u8], part: Option<&str>, sen
     Ok(())
 }
 
-/// It goes cell by cell, since a whole range would need memory for every empty cell between two distant ones.
 fn send_rows(
     workbook: &mut Workbook,
     sheet: &str,
@@ -46,18 +68,10 @@ fn send_rows(
     is_uncalculated: bool,
     send: Sink,
 ) -> Result<(), Error> {
-    let mut cells = workbook.worksheet_cells_reader(sheet).map_err(Error::damaged)?;
     let mut comments = std::mem::take(&mut marks.comments).into_iter().peekable();
     let mut row = Row::default();
-    while let Some(mut cell) = cells.next_cell_with_formula().map_err(Error::damaged)? {
-        let position = cell.pos;
-        if is_uncalculated && cell.formula.is_some() && is_placeholder(&cell.value) {
-            cell.value = DataRef::Empty;
-        }
-        let mut text = cell_text(cell);
-        if text.is_empty() {
-            continue;
-        }
+    for cell in cells(workbook, sheet, is_uncalculated)? {
+        let (position, mut text) = cell?;
         while let Some((earlier, comment)) = comments.next_if(|(it, _)| *it < position) {
             row.add(earlier, &comment, send)?;
         }

@@ -10,6 +10,7 @@ mod instructions;
 mod mcp;
 mod mcp_config;
 mod mcp_protocol;
+mod previews;
 mod samples;
 mod search;
 mod skills;

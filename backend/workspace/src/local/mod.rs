@@ -37,6 +37,7 @@ use crate::{
 };
 use apply::OnMismatch;
 use async_trait::async_trait;
+use braid_shared::api::FileFacts;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, ChangeSet, FileChange, FileVersion, FolderChange, Hash, Text};
 use env_files::EnvFiles;
@@ -211,6 +212,18 @@ impl Environment for Local {
     async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error> {
         let (file, _) = self.blocking(move |this| this.open_file(&path)).await?;
         Ok(Box::new(tokio::fs::File::from_std(file)))
+    }
+
+    async fn describe(&self, given: Vec<Text>) -> Result<Vec<Option<FileFacts>>, Error> {
+        self.blocking(move |this| {
+            let describe = |path: &Text| {
+                let (_, stamp) = this.open_file(&this.layout.locate(Path::new(&**path)).ok()?).ok()?;
+                let changed_at = stamp.changed_at().duration_since(std::time::UNIX_EPOCH).ok()?.as_millis() as u64;
+                Some(FileFacts { size: stamp.size, changed_at })
+            };
+            Ok(given.iter().map(describe).collect())
+        })
+        .await
     }
 
     async fn search(&self, search: Search, max_bytes: usize, reader: Reader) -> Result<String, Error> {

@@ -1,6 +1,6 @@
 //! Passes one request to a process's port and its answer back, WebSockets included.
 
-use super::gate::COOKIE_PREFIX;
+use super::gate::{COOKIE_PREFIX, is_for_frame};
 use crate::http::access::host;
 use axum::body::Body;
 use axum::extract::Request;
@@ -26,6 +26,7 @@ async fn exchange(mut request: Request, port: &Port) -> anyhow::Result<Response>
     headers.insert(header::HOST, inner_host.parse()?);
     replace_origin(headers, header::ORIGIN, &outer, &inner);
     replace_origin(headers, header::REFERER, &outer, &inner);
+    let is_framed = is_for_frame(headers);
     let browser = hyper::upgrade::on(&mut request);
 
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(port.connect().await?)).await?;
@@ -44,6 +45,9 @@ async fn exchange(mut request: Request, port: &Port) -> anyhow::Result<Response>
         replace_origin(response.headers_mut(), header::LOCATION, &format!("http://{name}:{}", port.number()), &outer);
     }
     drop_braids_cookies(response.headers_mut());
+    if is_framed {
+        allow_framing(response.headers_mut())?;
+    }
     Ok(response.map(Body::new))
 }
 
@@ -59,6 +63,19 @@ fn replace_origin(headers: &mut HeaderMap, name: HeaderName, old: &str, new: &st
     if let Some(address) = rest.and_then(|rest| format!("{new}{rest}").parse().ok()) {
         headers.insert(name, address);
     }
+}
+
+/// Many frameworks forbid frames by default. The gate does that job here: it lets in no frame that lacks the secret.
+fn allow_framing(headers: &mut HeaderMap) -> anyhow::Result<()> {
+    headers.remove(header::X_FRAME_OPTIONS);
+    let policies: Vec<HeaderValue> = headers.get_all(header::CONTENT_SECURITY_POLICY).iter().cloned().collect();
+    headers.remove(header::CONTENT_SECURITY_POLICY);
+    for policy in policies.iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b',')) {
+        let is_kept = |rule: &&[u8]| !rule.trim_ascii().to_ascii_lowercase().starts_with(b"frame-ancestors");
+        let kept: Vec<&[u8]> = policy.split(|byte| *byte == b';').filter(is_kept).collect();
+        headers.append(header::CONTENT_SECURITY_POLICY, HeaderValue::from_bytes(&kept.join(&b';'))?);
+    }
+    Ok(())
 }
 
 /// A process could otherwise lock the user out of every opened port.

@@ -3,12 +3,17 @@
 use crate::http::access::{AccessRules, host};
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use std::sync::Arc;
 
 const ENTRY_PATH: &str = "/.braid/open/";
 /// Browsers send a host's cookies to all of its ports, so the port is part of each name.
 pub const COOKIE_PREFIX: &str = "braid_port_";
+
+/// After a redirect, a frame's request would still come from Braid's page, and so look like any other origin's embed.
+/// After this, it comes from the port's own origin.
+const ENTER_FRAME: &str =
+    r#"<!doctype html><meta name="referrer" content="no-referrer"><meta http-equiv="refresh" content="0;url=/">"#;
 
 pub struct Gate {
     /// The port that the browser connects to.
@@ -33,7 +38,11 @@ impl Gate {
             // With `Strict`, a link from a static copy of the page would arrive without the cookie.
             let cookie = format!("{name}{}; Path=/; HttpOnly; SameSite=Lax", self.secret);
             let private = [("cache-control", "no-store"), ("cross-origin-opener-policy", "same-origin")];
-            return Some(([(header::SET_COOKIE, cookie)], private, Redirect::to("/")).into_response());
+            let onward = match is_for_frame(request.headers()) {
+                true => Html(ENTER_FRAME).into_response(),
+                false => Redirect::to("/").into_response(),
+            };
+            return Some(([(header::SET_COOKIE, cookie)], private, onward).into_response());
         }
         let headers = request.headers_mut();
         let (ours, others): (Vec<Vec<u8>>, _) =
@@ -65,6 +74,11 @@ fn cookies(headers: &HeaderMap) -> impl Iterator<Item = Vec<u8>> {
     let pairs =
         headers.get_all(header::COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
     pairs.map(|pair| pair.trim_ascii().to_vec())
+}
+
+/// Whether the browser says that the answer is to fill a frame.
+pub fn is_for_frame(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-dest").is_some_and(|destination| destination == "iframe")
 }
 
 /// Whether a page at another origin made the request. One on another port of this host has the cookie sent for it.

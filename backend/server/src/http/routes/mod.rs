@@ -4,6 +4,7 @@ mod control;
 mod events;
 mod files;
 mod grants;
+mod previews;
 mod processes;
 mod server;
 mod sessions;
@@ -24,6 +25,9 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(server::list_limits))
         .routes(routes!(server::test_provider))
         .routes(routes!(server::highlight))
+        .routes(routes!(previews::draw))
+        .routes(routes!(previews::document))
+        .routes(routes!(previews::find_files))
         .routes(routes!(sessions::list_sessions))
         .routes(routes!(sessions::context))
         .routes(routes!(events::events))
