@@ -83,7 +83,7 @@ for (const colorScheme of ["light", "dark"] as const) {
       await expect(ui.approvals).toContainText("Configure");
       await model.release("install");
       await expect(ui.approvals).toContainText("1 of 2");
-      await expect(button(ui.processes, "Open port 3000")).toBeEnabled();
+      await expect(button(ui.processes, "Open")).toBeEnabled();
       await check("a long command");
       await button(ui.approvals, "Show all 31 lines").click();
       await check("all of it");

@@ -12,7 +12,7 @@ import { button } from "../support/workbench.ts";
 const WAITER = "echo $((6 * 7)) so far; until [ -e next ]; do sleep 0.1; done; cat next";
 const SLEEPER = "sleep 600";
 
-test("a process is listed with its agent and live log, until it is stopped", async ({ model, braid, ui }) => {
+test("a process is listed with its age and live log, until it is stopped", async ({ model, braid, ui }) => {
   await model.script({
     Start: [{ calls: [background(`${WAITER}; ${SLEEPER}`)] }, { calls: [background(SLEEPER)] }, { text: "Both run." }],
   });
@@ -20,7 +20,7 @@ test("a process is listed with its agent and live log, until it is stopped", asy
   await expect(ui.transcript).toContainText("Both run.");
   const [waiter, sleeper] = [ui.process(`${WAITER}; ${SLEEPER}`), ui.process(SLEEPER)];
   const steps = ui.transcript.locator(".step");
-  await expect(waiter).toContainText(/Main · \d+ s/);
+  await expect(waiter).toContainText(/\d+ s/);
   await ui.expectStatus(steps.first(), "running");
 
   await button(waiter, "Log").click();
@@ -64,7 +64,7 @@ test("reading and stopping a process are steps that name its command", async ({ 
   });
   await begin(braid, ui, "Start");
   await ui.expectAnswer("Over.");
-  const rows = ["bashsleep 600background", "bash_outputsleep 600", "bash_stopsleep 600"];
+  const rows = ["sleep 600background", "bash_outputsleep 600", "bash_stopsleep 600"];
   await expect(ui.transcript.locator(".step")).toHaveText(rows);
   await ui.panel.getByRole("link", { name: "Open the step that started it →" }).click();
   await expect(ui.slider).toHaveValue("1");
@@ -86,7 +86,9 @@ test("a dev server opens in a tab that reloads by WebSocket, and cannot use Brai
   await model.script({ Serve: [{ calls: [background(vite)] }, { text: "It is up." }] });
   await begin(braid, ui, "Serve");
 
-  const [app] = await Promise.all([context.waitForEvent("page"), button(ui.processes, "Open port 5173").click()]);
+  await button(ui.processes, "Open").click();
+  const newTab = ui.page.getByRole("link", { name: "Open in a new tab" });
+  const [app] = await Promise.all([context.waitForEvent("page"), newTab.click()]);
   /** Waits until the page that is loading has heard from the dev server. */
   const connection = async () => {
     const socket = await app.waitForEvent("websocket");
@@ -158,5 +160,5 @@ test("an exported page offers nothing for a process that still ran", async ({ mo
   const file = await ui.download(button(ui.chat, "HTML page"), braid.folder);
   await ui.open(pathToFileURL(file).href);
   await expect(ui.panel).toContainText("It was still running, and its log was not exported.");
-  await expect(ui.chat.getByRole("button", { name: /Stop|Log|Open port|Sandbox/ })).toHaveCount(0);
+  await expect(ui.chat.getByRole("button", { name: /Stop|Log|^Open$|Sandbox/ })).toHaveCount(0);
 });

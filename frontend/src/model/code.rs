@@ -1,6 +1,7 @@
 //! Code and diffs as numbered lines, and those lines as HTML.
 
 use super::escape;
+use super::links::Lines;
 use braid_shared::{api::TOKEN_KINDS, text};
 
 const PAGE_LINES: usize = 200;
@@ -154,6 +155,42 @@ pub fn html(lines: &[Line], tokens: &[Vec<u32>]) -> String {
         html.push_str(end);
     }
     in_reading_order(&html)
+}
+
+/// Some lines of a file and those around them, as HTML.
+#[derive(PartialEq, Debug)]
+pub struct Excerpt {
+    /// The lines above.
+    pub before: String,
+    /// The lines that were asked for.
+    pub picked: String,
+    /// The lines below.
+    pub after: String,
+    /// Whether the file has more above.
+    pub has_earlier: bool,
+    /// Whether it has more below.
+    pub has_later: bool,
+}
+
+/// The lines `first..=last`, within so many lines before and after `first`. The tokens are those of the whole text.
+pub fn excerpt(text: &str, (first, last): Lines, (before, after): (usize, usize), tokens: &[Vec<u32>]) -> Excerpt {
+    let count = text.lines().count();
+    let start = (first - 1).min(count);
+    let (top, bottom) = (start.saturating_sub(before), start.saturating_add(after).min(count));
+    let end = last.clamp(start, bottom);
+    let part = |from: usize, to: usize| {
+        let lines = numbered(text, 1).take(to).skip(from);
+        // A bundle may be one line of megabytes.
+        let lines: Vec<Line> = lines.map(|line| Line { text: text::head(line.text, PAGE_BYTES), ..line }).collect();
+        html(&lines, tokens.get(from..).unwrap_or_default())
+    };
+    Excerpt {
+        before: part(top, start),
+        picked: part(start, end),
+        after: part(end, bottom),
+        has_earlier: top > 0,
+        has_later: bottom < count,
+    }
 }
 
 /// The output of `grep` as HTML, with its hits under their files. If the pattern is plain text, it is marked in each.

@@ -55,23 +55,6 @@ pub fn traceable(state: &State, path: &str, version: &FileVersion) -> Option<Has
     version.hash.clone().filter(|_| is_recorded && !is_picture && !version.link)
 }
 
-/// The latest version of the file that a link in the document `from` points to.
-pub fn linked(state: &State, from: &str, link: &str) -> Option<(Text, FileVersion)> {
-    let in_workspace = |path| str::strip_prefix(path, &*state.settings.workspace)?.strip_prefix('/');
-    let mut parts: Vec<&str> = Vec::new();
-    let folder = in_workspace(from).unwrap_or(from).rsplit_once('/').filter(|_| in_workspace(link).is_none());
-    for part in folder.unwrap_or_default().0.split('/').chain(in_workspace(link).unwrap_or(link).split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => _ = parts.pop()?,
-            _ => parts.push(part),
-        }
-    }
-    let path = parts.join("/");
-    let change = state.history.iter().rev().flat_map(|set| &set.files.changes).find(|it| *it.path == *path)?;
-    Some((change.path.clone(), change.after.clone()?))
-}
-
 /// What a change does to its file, in a word.
 pub fn verb(change: &FileChange) -> &'static str {
     match (&change.before, &change.after) {

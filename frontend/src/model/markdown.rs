@@ -1,10 +1,15 @@
 //! Markdown as HTML in which a model's text is never markup, and nothing is fetched from elsewhere.
 
 use super::inline::{self, is_external, link};
-use super::{code, escape};
-use braid_shared::Text;
-use pulldown_cmark::{Alignment, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
-use std::cell::Cell;
+use super::maths::{self, Formula};
+use super::{code, escape, links};
+use crate::t;
+use braid_shared::api::{Drawing, MAX_DRAWING_BYTES, Notation};
+use braid_shared::{Text, mathml};
+use pulldown_cmark::{
+    Alignment, BlockQuoteKind, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset,
+};
+use std::cell::{Cell, RefCell};
 
 const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -35,13 +40,56 @@ pub trait Assets {
         None
     }
 
-    /// The workspace path of the file that a link leads to, if the session has kept that file.
+    /// The workspace path of the file that a link leads to, if there is known to be one.
     fn file(&self, _link: &str) -> Option<Text> {
+        None
+    }
+
+    /// A formula's MathML or a local address for a diagram's image, once it has been drawn.
+    fn drawing(&self, _drawing: &Drawing) -> Option<Text> {
         None
     }
 }
 
 impl Assets for () {}
+
+/// What a document asks of its [`Assets`], so that all of it can be fetched at once.
+#[derive(Default, PartialEq, Debug)]
+pub struct Needs {
+    /// Its links and images, and the words that may be paths.
+    pub links: Vec<Text>,
+    /// Its images.
+    pub images: Vec<Text>,
+    /// Its formulas.
+    pub formulas: Vec<Drawing>,
+}
+
+impl Needs {
+    /// Those of a document.
+    pub fn of(markdown: &str) -> Self {
+        let needs = RefCell::<Self>::default();
+        html(markdown, &needs);
+        needs.into_inner()
+    }
+}
+
+impl Assets for RefCell<Needs> {
+    fn image(&self, link: &str) -> Option<String> {
+        self.borrow_mut().images.push(link.into());
+        self.file(link);
+        None
+    }
+
+    fn file(&self, link: &str) -> Option<Text> {
+        self.borrow_mut().links.push(link.into());
+        None
+    }
+
+    fn drawing(&self, drawing: &Drawing) -> Option<Text> {
+        self.borrow_mut().formulas.extend((drawing.notation != Notation::Mermaid).then(|| drawing.clone()));
+        None
+    }
+}
 
 /// The text inside the element that has just started, up to its end.
 fn inner_text(parser: &mut dyn Iterator<Item = Event>) -> String {
@@ -66,9 +114,76 @@ fn template(parts: &[&str]) -> String {
     html
 }
 
+/// A formula as it is drawn, if it has been.
+fn drawn_formula(drawing: &Drawing, assets: &dyn Assets) -> Option<String> {
+    let mathml = mathml::inert(&assets.drawing(drawing)?)?;
+    // A wide one scrolls, also by keyboard.
+    let is_display = drawing.notation == Notation::DisplayMath;
+    Some(if is_display { ["<span class=\"formula\" tabindex=\"0\">", &mathml, "</span>"].concat() } else { mathml })
+}
+
+/// Replaces each formula's mark in some HTML. A formula is used only once, since an entity can spell a mark.
+fn replace_marks(html: &str, formulas: &mut [Option<Formula>], show: &dyn Fn(Formula) -> String) -> String {
+    let mut replaced = String::with_capacity(html.len());
+    for (at, piece) in html.split(maths::MARK).enumerate() {
+        let index = piece.parse::<usize>().ok().filter(|_| at % 2 == 1);
+        match index.and_then(|index| formulas.get_mut(index)?.take()) {
+            Some(formula) => replaced.push_str(&show(formula)),
+            None => replaced.push_str(piece),
+        }
+    }
+    replaced
+}
+
+/// A fenced block: a diagram or a formula if it has been drawn, and otherwise code.
+fn fenced_block(language: &str, text: &str, assets: &dyn Assets) -> String {
+    let drawing = |notation| Drawing { notation, source: text.replace(inline::PADDING, "").into() };
+    let diagram = |address: Text| {
+        let picture = ["<div class=\"diagram\"><div tabindex=\"0\"><img src=\"", &address, "\" alt=\"", t!("Diagram")];
+        let source = ["\"></div><details><summary>", t!("Source"), "</summary>"];
+        [&template(&picture), &template(&source), &code_block(language, text, &()), "</details></div>"].concat()
+    };
+    let drawn = match language {
+        _ if text.len() > MAX_DRAWING_BYTES => None,
+        "mermaid" => assets.drawing(&drawing(Notation::Mermaid)).map(diagram),
+        "math" => drawn_formula(&drawing(Notation::DisplayMath), assets),
+        _ => None,
+    };
+    drawn.unwrap_or_else(|| code_block(language, text, assets))
+}
+
+/// An image of the workspace. Any other is its description, and a link unless it is inside one.
+fn image(address: &str, description: &str, is_in_link: bool, assets: &dyn Assets) -> String {
+    let is_local = !is_external(address);
+    if is_local && let Some(source) = assets.image(links::split_lines(address).0) {
+        return template(&["<img src=\"", &source, "\" alt=\"", description, "\">"]);
+    }
+    let label = template(&["", &t!("[image: {description}]", description)]);
+    if is_in_link {
+        return label;
+    }
+    let button = is_local.then(|| inline::file_button(address, &label, assets)).flatten();
+    button.unwrap_or_else(|| [&link(address), &label, "</a>"].concat())
+}
+
+fn alert_title(alert: BlockQuoteKind) -> &'static str {
+    match alert {
+        BlockQuoteKind::Note => t!("Note"),
+        BlockQuoteKind::Tip => t!("Tip"),
+        BlockQuoteKind::Important => t!("Important"),
+        BlockQuoteKind::Warning => t!("Warning"),
+        BlockQuoteKind::Caution => t!("Caution"),
+    }
+}
+
 fn code_block(language: &str, text: &str, assets: &dyn Assets) -> String {
-    let head = "</span><button type=\"button\" data-copy>Copy</button></div><pre dir=\"ltr\"><code>";
-    let mut html = template(&["<div class=\"code-block\"><div class=\"code-head\"><span>", language, head]);
+    let mut html = template(&[
+        "<div class=\"code-block\"><div class=\"code-head\"><span>",
+        language,
+        "</span><button type=\"button\" data-copy>",
+        t!("Copy"),
+        "</button></div><pre dir=\"ltr\"><code>",
+    ]);
     let tokens = assets.tokens(language, text);
     for (at, line) in text.split_inclusive('\n').enumerate() {
         if at > 0 && at % CHUNK_LINES == 0 {
@@ -80,9 +195,16 @@ fn code_block(language: &str, text: &str, assets: &dyn Assets) -> String {
 }
 
 /// Renders a document. Raw HTML shows as text, a remote image becomes a link, and a link is live only if it leads
-/// to the web, to mail or to a file of the session.
+/// to the web, to mail or to a file of the workspace.
 pub fn html(markdown: &str, assets: &dyn Assets) -> String {
-    let markdown = &inline::pad_emphasis(markdown);
+    let (markdown, formulas) = maths::extract(markdown, OPTIONS);
+    let markdown = &inline::pad_emphasis(&markdown);
+    let mut formulas: Vec<_> = formulas.into_iter().map(Some).collect();
+    let as_written = |formula: Formula| template(&["", &formula.written]);
+    let as_drawn = |formula: Formula| {
+        let source = || template(&["<span class=\"literal\">", &formula.written, "</span>"]);
+        drawn_formula(&formula.drawing, assets).unwrap_or_else(source)
+    };
     let (depth, read, mut chunk_start) = (Cell::new(0), Cell::new(0), 0);
     let mut parser =
         TextMergeWithOffset::new(Parser::new_ext(markdown, OPTIONS).into_offset_iter()).map(|(event, range)| {
@@ -90,7 +212,7 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
             read.set(range.end);
             event
         });
-    let (mut alignments, mut column, mut cell, mut in_link) = (Vec::new(), 0, "th", false);
+    let (mut alignments, mut column, mut cell, mut link_end) = (Vec::new(), 0, "th", None);
     let events = std::iter::from_fn(|| {
         if depth.get() == 0 && read.get() > chunk_start + CHUNK_BYTES {
             chunk_start = read.get();
@@ -100,7 +222,9 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
         // A block takes its direction from its text, and ignores the text of any inner element that has its own.
         let dir = if depth.get() == 1 { " dir=\"auto\"" } else { "" };
         let own = match event {
-            Event::Text(text) if !in_link => inline::linked(&text),
+            Event::Text(text) if link_end.is_some() => replace_marks(&template(&["", &text]), &mut formulas, &as_drawn),
+            Event::Text(text) => replace_marks(&inline::linked(&text, assets), &mut formulas, &as_drawn),
+            Event::Code(text) if link_end.is_none() => inline::code(&text, assets),
             // A table's cell has no other way to break a line.
             Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => "<br>".into(),
             Event::Html(text) | Event::InlineHtml(text) => return Some(Event::Text(text)),
@@ -110,7 +234,7 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
             Event::Start(Tag::List(Some(first))) => format!("<ol{dir} start=\"{first}\">"),
             Event::Start(Tag::BlockQuote(None)) => format!("<blockquote{dir}>"),
             Event::Start(Tag::BlockQuote(Some(alert))) => {
-                format!("<blockquote class=\"alert {alert:?}\"><strong>{alert:?}</strong>")
+                format!("<blockquote class=\"alert {alert:?}\"><strong>{}</strong>", alert_title(alert))
             }
             // The library would link a footnote by the address's fragment, which names the session.
             Event::FootnoteReference(name) => template(&["<sup>[", &name, "]</sup>"]),
@@ -119,37 +243,25 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
             }
             Event::Start(Tag::CodeBlock(kind)) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
-                code_block(info.split([' ', ',']).next().unwrap_or_default(), &inner_text(&mut parser), assets)
+                fenced_block(info.split([' ', ',']).next().unwrap_or_default(), &inner_text(&mut parser), assets)
             }
-            Event::Start(Tag::Link { link_type: LinkType::Email, dest_url, .. }) => link(&format!("mailto:{dest_url}")),
+            Event::Start(Tag::Link { link_type: LinkType::Email, dest_url, .. }) => {
+                link_end = Some("</a>");
+                link(&format!("mailto:{dest_url}"))
+            }
             Event::Start(Tag::Link { dest_url, .. }) => {
-                match (!is_external(&dest_url)).then(|| assets.file(&dest_url)).flatten() {
-                    Some(path) => template(&[
-                        "<button type=\"button\" data-file=\"",
-                        &path,
-                        "\">",
-                        &inner_text(&mut parser),
-                        "</button>",
-                    ]),
-                    None => {
-                        in_link = true;
-                        link(&dest_url)
-                    }
-                }
+                let button = (!is_external(&dest_url)).then(|| inline::file_button_start(&dest_url, assets)).flatten();
+                link_end = Some(if button.is_some() { "</button>" } else { "</a>" });
+                button.unwrap_or_else(|| link(&dest_url))
             }
-            Event::End(TagEnd::Link) => {
-                in_link = false;
-                "</a>".into()
-            }
+            Event::End(TagEnd::Link) => link_end.take().unwrap_or_default().into(),
             Event::Start(Tag::Image { dest_url, .. }) => {
-                let description = inner_text(&mut parser);
-                match Some(&dest_url).filter(|path| !is_external(path)).and_then(|path| assets.image(path)) {
-                    Some(source) => template(&["<img src=\"", &source, "\" alt=\"", &description, "\">"]),
-                    None => link(&dest_url) + &template(&["[image: ", &description, "]</a>"]),
-                }
+                image(&dest_url, &inner_text(&mut parser), link_end.is_some(), assets)
             }
-            Event::TaskListMarker(true) => "<span class=\"icon done\" role=\"img\" aria-label=\"done\"></span> ".into(),
-            Event::TaskListMarker(_) => "<span class=\"icon queued\" role=\"img\" aria-label=\"to do\"></span> ".into(),
+            Event::TaskListMarker(is_done) => {
+                let (class, label) = if is_done { ("done", t!("done")) } else { ("queued", t!("to do")) };
+                template(&["<span class=\"icon ", class, "\" role=\"img\" aria-label=\"", label, "\"></span> "])
+            }
             // The library aligns cells with style attributes, which the content security policy forbids.
             Event::Start(Tag::Table(columns)) => {
                 (alignments, column, cell) = (columns, 0, "th");
@@ -176,7 +288,8 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
     let (start, end) = if markdown.len() > CHUNK_BYTES { (CHUNK, "</div>") } else { ("", "") };
     let mut html = String::from(start);
     pulldown_cmark::html::push_html(&mut html, events);
-    html.replace(inline::PADDING, "") + end
+    // What is left stands where no formula can be drawn, as in an attribute.
+    replace_marks(&html, &mut formulas, &as_written).replace(inline::PADDING, "") + end
 }
 
 fn nesting(event: &Event) -> i32 {

@@ -1,5 +1,6 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
+pub mod apps;
 pub mod blame;
 pub mod card;
 pub mod charts;
@@ -11,7 +12,9 @@ pub mod format;
 pub mod gaps;
 mod inline;
 pub mod language;
+pub mod links;
 pub mod markdown;
+mod maths;
 pub mod partial;
 pub mod request;
 pub mod review;

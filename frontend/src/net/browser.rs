@@ -34,14 +34,6 @@ pub fn closest(event: &Event, selector: &str) -> Option<Element> {
     event.target()?.dyn_into::<Element>().ok()?.closest(selector).ok()?
 }
 
-/// Opens an empty tab that has no handle on this page, unless the browser blocks it.
-pub fn open_blank_tab() -> Option<Window> {
-    // With the `noopener` feature this page would get no handle either, and could not give the tab its address.
-    let tab = window().open().ok()??;
-    tab.set_opener(&JsValue::NULL).ok()?;
-    Some(tab)
-}
-
 /// Milliseconds since the Unix epoch.
 pub fn now() -> u64 {
     js_sys::Date::now() as u64

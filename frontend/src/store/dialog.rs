@@ -48,6 +48,8 @@ pub enum Dialog {
     Respond(ApprovalId),
     /// A file.
     File(Text, FileVersion),
+    /// The file that a link leads to.
+    Linked(crate::model::links::FileLink),
 }
 
 /// Opens a dialog, in place of any other.

@@ -11,6 +11,7 @@ mod dialog;
 mod feedback;
 mod follow;
 pub mod grants;
+pub mod links;
 pub mod navigation;
 pub mod processes;
 mod read;
@@ -136,6 +137,8 @@ struct Page {
     grants: grants::Grants,
     /// The log of the background process on show.
     log: processes::Log,
+    /// The app that the user chose to see.
+    picked_app: Option<crate::model::apps::App>,
     /// The open dialog.
     dialog: Option<Dialog>,
     /// Counts the dialogs opened and closed, for the same reason.

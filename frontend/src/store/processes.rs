@@ -1,9 +1,10 @@
-//! Commands that run in the background: reading a log, stopping one, and opening its port.
+//! Commands that run in the background: reading a log, stopping one, and showing its app.
 
-use super::{Topic, commands, edit, is_read_only, page, report_error, session};
-use crate::net::api::{Failure, json, parse};
+use super::{SideView, Topic, commands, edit, is_read_only, navigation, page, session};
+use crate::model::apps::App;
+use crate::net::api::parse;
 use crate::net::browser;
-use braid_shared::api::{OpenPort, OpenedPort, ProcessLog};
+use braid_shared::api::ProcessLog;
 use braid_shared::{CallId, text};
 use gloo_net::http::Method;
 use wasm_bindgen::JsValue;
@@ -59,27 +60,8 @@ pub fn stop(process: CallId) {
     commands::post(&format!("/processes/{process}/stop"), "{}".into());
 }
 
-/// Opens one of a process's ports in a new tab.
-pub fn open_port(process: CallId, port: u16) {
-    // A browser only lets a page open a tab in answer to a click, so that cannot wait for the address.
-    let Some(tab) = browser::open_blank_tab() else {
-        return report_error("The browser blocked the new tab. Allow pop-ups for this page.");
-    };
-    let (api, path) = (page().api.clone(), commands::path(&format!("/processes/{process}/open")));
-    browser::spawn(async move {
-        let answer = api.call(Method::POST, &path, &json(&OpenPort { port })).await;
-        match answer.and_then(|answer| web_address(&answer)) {
-            Ok(address) => _ = tab.location().replace(&address),
-            Err(failure) => {
-                let _ = tab.close();
-                report_error(failure);
-            }
-        }
-    });
-}
-
-/// A blank tab has the page's origin, in which a `javascript:` address would run.
-fn web_address(answer: &str) -> Result<String, Failure> {
-    let OpenedPort { url } = parse(answer)?;
-    if url.starts_with("http://") || url.starts_with("https://") { Ok(url.to_string()) } else { Err(Failure::NotBraid) }
+/// Shows the app on one of a process's ports.
+pub fn show_app(app: App) {
+    edit(&[Topic::SideView]).picked_app = Some(app);
+    navigation::show_side_view(SideView::App);
 }

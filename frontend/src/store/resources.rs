@@ -1,14 +1,21 @@
-//! What views fetch on demand: files, diffs, contexts and highlighting. Reading one subscribes to its arrival.
+//! What views fetch on demand: files, diffs, contexts, drawings and highlighting. Reading one
+//! subscribes to its arrival.
 //!
 //! Two requests run at once, newest first, so that dragging a slider neither delays the step that it stops on nor
 //! takes the connection that Stop needs.
 
-use super::{Topic, announce, commands, data, page, session, watch};
+use super::{Topic, announce, commands, data, is_read_only, page, session, watch};
+use crate::model::apps::App;
 use crate::net::api::{self, Failure};
 use crate::net::browser;
-use braid_shared::api::{Blame, Diff, Highlight, Highlighted, blob_path, diff_path};
-use braid_shared::{FileChange, Hash, Text};
+use crate::t;
+use braid_shared::api::{
+    Blame, Diff, DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, Highlight, Highlighted,
+    OpenPort, OpenedPort, blob_path, diff_path, document_path,
+};
+use braid_shared::{FileChange, Hash, Millis, Text};
 use gloo_net::http::Method;
+use serde::de::DeserializeOwned;
 use std::collections::{HashMap, VecDeque};
 use std::hash::{DefaultHasher, Hasher};
 use std::rc::Rc;
@@ -17,7 +24,12 @@ use wasm_bindgen::JsValue;
 const MAX_REQUESTS: usize = 2;
 const MAX_CACHED_BYTES: usize = 32 * 1024 * 1024;
 const MIN_CACHED_ENTRIES: usize = 32;
+/// Past this size even those go, since one scanned page may have tens of megabytes.
+const MAX_BYTES_OF_FEW: usize = 128 * 1024 * 1024;
 const HIGHLIGHT_BYTES: usize = 128 * 1024;
+
+/// How long to wait before asking again, after each failure in a row that may pass by itself.
+const RETRY_MILLIS: [u64; 5] = [500, 2000, 5000, 15_000, 30_000];
 
 /// Something that has not arrived yet, has, or cannot.
 pub type Loaded<T> = Option<Result<T, Failure>>;
@@ -29,6 +41,7 @@ pub(super) struct Cache {
     bytes: usize,
     queue: Vec<(u64, String, JsValue)>,
     workers: usize,
+    failures: HashMap<u64, usize>,
 }
 
 impl Cache {
@@ -42,7 +55,7 @@ impl Cache {
         self.sizes.push_back((key, size));
         self.bytes += size;
         while self.bytes > MAX_CACHED_BYTES
-            && self.sizes.len() > MIN_CACHED_ENTRIES
+            && (self.sizes.len() > MIN_CACHED_ENTRIES || self.bytes > MAX_BYTES_OF_FEW)
             && let Some((oldest, size)) = self.sizes.pop_front()
         {
             self.entries.remove(&oldest);
@@ -82,14 +95,35 @@ async fn work() {
             Ok(response) => api::body(response.array_buffer()).await,
             Err(failure) => Err(failure),
         };
+        match &answer {
+            Err(failure) if may_pass(failure) => browser::spawn(retry_later(key)),
+            _ => _ = data().resources.borrow_mut().failures.remove(&key),
+        }
         data().resources.borrow_mut().keep(key, answer.map(|buffer| js_sys::Uint8Array::new(&buffer).to_vec().into()));
         announce(&[Topic::Resource(key)]);
     }
     data().resources.borrow_mut().workers -= 1;
 }
 
+fn may_pass(failure: &Failure) -> bool {
+    !matches!(failure, Failure::Refused(400..=407 | 409..=428, _))
+}
+
+/// Forgets a failure after a while, so that a view which still shows it asks again.
+async fn retry_later(key: u64) {
+    let earlier = data().resources.borrow().failures.get(&key).copied().unwrap_or(0);
+    let Some(millis) = RETRY_MILLIS.get(earlier) else { return };
+    data().resources.borrow_mut().failures.insert(key, earlier + 1);
+    browser::sleep(*millis).await;
+    let entries = &mut data().resources.borrow_mut().entries;
+    if matches!(entries.get(&key), Some(Some(Err(_)))) {
+        entries.remove(&key);
+        announce(&[Topic::Resource(key)]);
+    }
+}
+
 /// Has the views ask again for what could not be fetched.
-pub(super) fn forget_failures() {
+pub fn forget_failures() {
     data().resources.borrow_mut().entries.retain(|key, loaded| {
         let failed = matches!(loaded, Some(Err(_)));
         if failed {
@@ -104,6 +138,74 @@ fn of_session(path: &str) -> Loaded<Rc<[u8]>> {
     load(cache_key(&path), &|| (path.clone(), JsValue::NULL))
 }
 
+fn parsed<T: DeserializeOwned>(answer: Loaded<Rc<[u8]>>) -> Loaded<T> {
+    Some(answer?.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
+}
+
+/// Where some content is to be had.
+#[derive(Clone)]
+pub enum Origin {
+    /// Among what the session has kept.
+    Stored(Hash),
+    /// At a path in the workspace. The time of its last change tells one version from another.
+    Workspace(Text, Millis),
+}
+
+/// The path, below the session's, that answers with a workspace file as it is now.
+pub fn file_path(path: &str) -> String {
+    format!("file?path={}", browser::encode(path))
+}
+
+fn of_workspace(request: &str, changed_at: Millis) -> Loaded<Rc<[u8]>> {
+    let path = commands::path(&["/", request].concat());
+    load(cache_key(&(&path, changed_at)), &|| (path.clone(), JsValue::NULL))
+}
+
+/// A file's content.
+pub fn content(origin: &Origin) -> Loaded<Rc<[u8]>> {
+    match origin {
+        Origin::Stored(hash) => blob(hash),
+        Origin::Workspace(path, changed_at) => of_workspace(&file_path(path), *changed_at),
+    }
+}
+
+/// One page of a PDF or one sheet of a workbook, from 1.
+pub fn document(origin: &Origin, part: usize) -> Loaded<DocumentPart> {
+    parsed(match origin {
+        Origin::Stored(hash) => of_session(&document_path(hash, part)),
+        Origin::Workspace(path, changed_at) => {
+            of_workspace(&format!("document?path={}&part={part}", browser::encode(path)), *changed_at)
+        }
+    })
+}
+
+/// What the workspace has at these paths. It is asked again for each `occasion`.
+pub fn file_facts(paths: &[Text], occasion: u64) -> Loaded<Vec<Option<FileFacts>>> {
+    if paths.is_empty() || is_read_only() || page().open.is_none() {
+        return Some(Ok(Vec::new()));
+    }
+    let path = commands::path("/file/find");
+    let request = || (path.clone(), api::json(&FindFiles { paths: paths.to_vec() }));
+    Some(parsed::<FoundFiles>(load(cache_key(&(&path, paths, occasion)), &request))?.map(|found| found.files))
+}
+
+/// The markup of some formulas or diagrams, in order. There is none until it arrives.
+pub fn drawn(drawings: &[Drawing]) -> Vec<Option<Text>> {
+    if drawings.is_empty() || page().api.exported.is_some() {
+        return Vec::new();
+    }
+    let request = || ("draw".into(), api::json(&Draw { drawings: drawings.to_vec() }));
+    let answer = parsed::<Drawn>(load(cache_key(&drawings), &request));
+    answer.and_then(Result::ok).map(|drawn| drawn.markup).unwrap_or_default()
+}
+
+/// The address at which a browser reaches an app.
+pub fn app_address(App { process, port }: App) -> Loaded<Text> {
+    let path = commands::path(&format!("/processes/{process}/open"));
+    let request = || (path.clone(), api::json(&OpenPort { port }));
+    Some(parsed::<OpenedPort>(load(cache_key(&(&path, port)), &request))?.map(|opened| opened.url))
+}
+
 /// Some stored content.
 pub fn blob(hash: &Hash) -> Loaded<Rc<[u8]>> {
     of_session(&blob_path(hash))
@@ -112,9 +214,9 @@ pub fn blob(hash: &Hash) -> Loaded<Rc<[u8]>> {
 /// The diff of a change.
 pub fn diff(change: &FileChange) -> Loaded<Diff> {
     let Some(path) = diff_path(change) else {
-        return Some(Err(Failure::Refused(404, "This file's content was not kept, so there is no diff.".into())));
+        return Some(Err(Failure::Refused(404, t!("This file's content was not kept, so there is no diff.").into())));
     };
-    Some(of_session(&path)?.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
+    parsed(of_session(&path))
 }
 
 /// Who wrote each line of one version of a file.
@@ -122,8 +224,7 @@ pub fn blame(path: &str, hash: &Hash) -> Loaded<Blame> {
     let request = commands::path(&format!("/blame?path={}&hash={hash}", browser::encode(path)));
     // A later step can write the same content again, and is then its author.
     let revision = session().state.changes_to(path).next_back().map(|(entry, _)| entry.seq);
-    let answer = load(cache_key(&(&request, revision)), &|| (request.clone(), JsValue::NULL))?;
-    Some(answer.and_then(|answer| api::parse(&String::from_utf8_lossy(&answer))))
+    parsed(load(cache_key(&(&request, revision)), &|| (request.clone(), JsValue::NULL)))
 }
 
 /// The request that gave the reply in some record, as indented JSON: its tools, and all the rest.
@@ -145,7 +246,6 @@ pub fn tokens(language: &str, code: &str) -> Vec<Vec<u32>> {
         return Vec::new();
     }
     let request = || ("highlight".into(), api::json(&Highlight { language: language.into(), code: code.into() }));
-    let answer = load(cache_key(&(language, code)), &request).and_then(Result::ok);
-    let highlighted = answer.and_then(|answer| api::parse::<Highlighted>(&String::from_utf8_lossy(&answer)).ok());
+    let highlighted = parsed::<Highlighted>(load(cache_key(&(language, code)), &request)).and_then(Result::ok);
     highlighted.map(|highlighted| highlighted.lines).unwrap_or_default()
 }

@@ -40,7 +40,6 @@ pub fn listen() {
     let document = browser::document();
     browser::listen(&document, "keydown", run_shortcut);
     browser::listen(&document, "click", copy_code_block);
-    browser::listen(&document, "click", open_linked_file);
     browser::listen(&document, "click", follow_link);
     browser::listen(&document, "dragover", accept_files);
     browser::listen(&document, "drop", accept_files);
@@ -62,13 +61,6 @@ fn copy_code_block(event: Event) {
     let header = closest(&event, "[data-copy]").and_then(|button| button.parent_element());
     if let Some(code) = header.and_then(|header| header.next_element_sibling()?.text_content()) {
         store::copy(&code);
-    }
-}
-
-fn open_linked_file(event: Event) {
-    let link = closest(&event, "[data-file]").and_then(|button| button.get_attribute("data-file"));
-    if let Some((path, version)) = link.and_then(|link| use_store().linked_file("", &link)) {
-        open_dialog(Dialog::File(path, version));
     }
 }
 

@@ -275,9 +275,7 @@ fn files_are_shown_as_they_were_and_doubtful_writers_are_named() {
             .map(|(path, seq)| files::is_guessed(state, path, seq)),
         [false, true, false]
     );
-    assert_eq!(files::linked(state, "docs/a.md", "./../out/new.svg").map(|(_, version)| version), version(1));
     assert_eq!(files::last_written(state, first + 1).map(|change| &*change.path), Some("out/new.svg"));
-    assert_eq!(files::linked(state, "a.md", "../out/new.svg"), None);
 }
 
 #[test]

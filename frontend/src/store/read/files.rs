@@ -7,7 +7,7 @@ use crate::model::files;
 use crate::store::Topic;
 use braid_shared::api::Authorship;
 use braid_shared::state::HistoryEntry;
-use braid_shared::{AgentId, CallId, FileChange, FileVersion, Hash, MAIN, Text};
+use braid_shared::{AgentId, CallId, FileChange, FileVersion, Hash, MAIN};
 
 impl Store {
     /// What one call did to files.
@@ -53,11 +53,6 @@ impl Store {
     /// Whether Braid only guessed at the writer of some change to a file, by the record `seq`.
     pub fn is_guessed(self, path: &str, seq: u64) -> bool {
         files::is_guessed(&self.session(&[Topic::Files]).state, path, seq)
-    }
-
-    /// The latest version of the file that a link in the document `from` points to.
-    pub fn linked_file(self, from: &str, link: &str) -> Option<(Text, FileVersion)> {
-        files::linked(&self.session(&[Topic::Files]).state, from, link)
     }
 
     /// The hash by which to ask the server who wrote a version of a file, if it can say.

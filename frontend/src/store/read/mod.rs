@@ -6,6 +6,7 @@ mod agents;
 mod chat;
 mod files;
 mod page;
+mod results;
 mod sandbox;
 mod trajectory;
 

@@ -1,7 +1,7 @@
 //! Reading requests for approval, grants and background processes.
 
 use super::{Guard, Store};
-use crate::model::{format, request};
+use crate::model::request;
 use crate::store::Topic;
 use braid_shared::api::Granted;
 use braid_shared::state::Approval;
@@ -52,13 +52,6 @@ impl Store {
     /// The ports that a call's command listens on, while that runs in the background.
     pub fn ports(self, process: CallId) -> Option<Vec<u16>> {
         self.session(&[Topic::Call(process)]).state.processes.get(&process).cloned()
-    }
-
-    /// Who started a process and how long it has run, in a line.
-    pub fn process_facts(self, process: CallId) -> Option<String> {
-        let call = self.call(process)?;
-        let seconds = self.now().saturating_sub(call.started_at?) / 1000;
-        Some(format::join(&[self.agent_name(call.agent), format::duration(seconds.max(1) * 1000)]))
     }
 
     /// The end of what a running process has printed, if its step is on show.

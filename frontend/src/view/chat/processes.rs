@@ -1,7 +1,9 @@
 //! The commands that run in the background, above the message box.
 
+use crate::model::apps::App;
 use crate::store::{navigation, processes, use_store};
-use crate::view::reactive::For;
+use crate::t;
+use crate::view::reactive::{For, Show};
 use crate::view::widgets::{Button, GuardedActions};
 use braid_shared::CallId;
 use leptos::prelude::*;
@@ -10,7 +12,7 @@ use leptos::prelude::*;
 pub fn ProcessList() -> impl IntoView {
     let store = use_store();
     view! {
-        <section class="processes" aria-label="Background processes">
+        <section class="processes" aria-label=t!("Background processes")>
             <For each=move || store.processes() key=|id| *id let:id>
                 <Process id />
             </For>
@@ -27,22 +29,20 @@ fn Process(id: CallId) -> impl IntoView {
         let rows = store.processes().into_iter().map(|process| process.0);
         rows.chain(store.shown_request().map(|request| request.0)).collect::<Vec<_>>()
     };
-    let open = move |port: u16| {
-        view! {
-            <Button class="link" on_click=move || processes::open_port(id, port)>{format!("Open port {port}")}</Button>
-        }
-    };
-    // A keyed list, so that a button never comes to stand for another port.
+    let app = move || store.ports(id)?.first().map(|port| App { process: id, port: *port });
+    let open = move || app().into_iter().for_each(processes::show_app);
     Some(view! {
         <div class="process" role="group" aria-label=command.clone()>
             <div class="label">
                 <span class="mono clip" dir="auto">{command.clone()}</span>
                 <span class="meta clip" dir="auto">{move || store.process_facts(id)}</span>
             </div>
-            <GuardedActions name="Controls" position>
-                <For each=move || store.ports(id).unwrap_or_default() key=|port| *port children=open />
-                <Button class="link" on_click=move || navigation::show_call(id)>"Log"</Button>
-                <Button class="link" on_click=move || processes::stop(id)>"Stop"</Button>
+            <GuardedActions name=t!("Controls") position>
+                <Show when=move || app().is_some()>
+                    <Button class="link" on_click=open>{t!("Open")}</Button>
+                </Show>
+                <Button class="link" on_click=move || navigation::show_call(id)>{t!("Log")}</Button>
+                <Button class="link" on_click=move || processes::stop(id)>{t!("Stop")}</Button>
             </GuardedActions>
         </div>
     })

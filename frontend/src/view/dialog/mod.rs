@@ -12,6 +12,7 @@ mod steer;
 
 use super::preview::blame::FileWithAuthors;
 use super::preview::file::DownloadButton;
+use super::preview::linked::LinkedFile;
 use super::reactive::Keyed;
 use super::widgets::{FeedbackBanner, SymbolButton};
 use crate::net::browser;
@@ -68,8 +69,8 @@ fn Sheet(dialog: Dialog) -> impl IntoView {
 }
 
 fn shows_files(dialog: &Dialog) -> bool {
-    use Dialog::{File, Redo, Retry, Rewind, TakeBack, Undo, UndoTurn};
-    matches!(dialog, File(..) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | UndoTurn(_) | TakeBack(_))
+    use Dialog::{File, Linked, Redo, Retry, Rewind, TakeBack, Undo, UndoTurn};
+    matches!(dialog, File(..) | Linked(_) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | UndoTurn(_) | TakeBack(_))
 }
 
 fn title(dialog: &Dialog) -> String {
@@ -95,6 +96,7 @@ fn title(dialog: &Dialog) -> String {
         Dialog::UndoTurn(_) => "Undo this turn".into(),
         Dialog::TakeBack(_) => "Take back the rewind".into(),
         Dialog::File(path, _) => path.to_string(),
+        Dialog::Linked(link) => link.path.to_string(),
     }
 }
 
@@ -120,6 +122,7 @@ fn body(dialog: Dialog) -> AnyView {
         Dialog::UndoTurn(before_seq) => view! { <rewind::UndoTurnForm before_seq /> }.into_any(),
         Dialog::TakeBack(earlier) => view! { <rewind::TakeBackForm earlier /> }.into_any(),
         Dialog::File(path, version) => view! { <FileViewer path version /> }.into_any(),
+        Dialog::Linked(link) => view! { <LinkedFile link /> }.into_any(),
     }
 }
 

@@ -2,9 +2,14 @@
 
 pub mod blame;
 mod command;
+mod document;
+mod excerpt;
 pub mod file;
 pub mod gaps;
+pub mod linked;
 pub mod listing;
+pub mod moment;
 pub mod prose;
 pub mod tool;
+mod web_page;
 pub mod writing;

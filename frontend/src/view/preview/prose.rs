@@ -1,47 +1,53 @@
 //! Markdown, whole or while it streams. The HTML comes from `model`, where all text is escaped.
 
-use super::file::PREVIEW_BYTES;
-use crate::model::files;
-use crate::model::markdown::{self, Assets, Stream};
+use super::moment::use_moment;
+use crate::model::links::{FileLink, Moment, parse_lines};
+use crate::model::markdown::{self, Assets, Needs, Stream};
 use crate::net::browser;
-use crate::store::{resources, use_store};
+use crate::store::links::{self, Targets};
+use crate::store::{Dialog, open_dialog, resources, use_store};
+use crate::view::reactive::local_memo;
 use crate::view::widgets::Folded;
-use braid_shared::{AgentId, FileVersion, Text};
+use braid_shared::api::{Drawing, MAX_DRAWINGS, Notation};
+use braid_shared::{AgentId, Text};
 use leptos::{html, prelude::*};
+use std::collections::HashMap;
+use web_sys::MouseEvent;
 
 /// A document is rendered again as each of its assets arrives, so a longer one goes without them.
-const MAX_BYTES_WITH_ASSETS: usize = 64 * 1024;
+const MAX_BYTES_WITH_ASSETS: usize = 256 * 1024;
 
-/// Finds a document's images and links among the files that the session has kept.
-struct SessionAssets {
-    document: Text,
+/// Each block of code is such an asset, and there may be very many.
+const MAX_BYTES_WITH_TOKENS: usize = 64 * 1024;
+
+/// What has arrived of a document's needs.
+struct Arrived<'a> {
+    targets: Targets,
+    images: HashMap<Text, String>,
+    formulas: HashMap<&'a Drawing, Option<Text>>,
+    is_highlighted: bool,
 }
 
-impl SessionAssets {
-    fn linked(&self, link: &str) -> Option<(Text, FileVersion)> {
-        let link = js_sys::decode_uri_component(link).map_or_else(|_| link.into(), String::from);
-        use_store().linked_file(&self.document, &link)
-    }
-}
-
-impl Assets for SessionAssets {
+impl Assets for Arrived<'_> {
     fn tokens(&self, language: &str, code: &str) -> Vec<Vec<u32>> {
-        resources::tokens(language, code)
+        if self.is_highlighted { resources::tokens(language, code) } else { Vec::new() }
     }
 
     fn image(&self, link: &str) -> Option<String> {
-        let (path, version) = self.linked(link)?;
-        let media_type = files::image_type(&path)?;
-        if version.size > PREVIEW_BYTES {
-            return None;
-        }
-        let content = resources::blob(&version.hash?)?.ok()?;
-        Some(browser::data_url(media_type, &content))
+        self.images.get(link).cloned()
     }
 
     fn file(&self, link: &str) -> Option<Text> {
-        // Otherwise every reply with a link would be rendered again at each change to any file.
-        untrack(|| self.linked(link)).map(|(path, _)| path)
+        self.targets.path(link)
+    }
+
+    fn drawing(&self, drawing: &Drawing) -> Option<Text> {
+        if drawing.notation != Notation::Mermaid {
+            return self.formulas.get(drawing)?.clone();
+        }
+        // Each diagram is asked for alone, since one may take long.
+        let svg = resources::drawn(std::slice::from_ref(drawing)).pop()??;
+        Some(browser::data_url("image/svg+xml", svg.as_bytes()).into())
     }
 }
 
@@ -52,9 +58,34 @@ pub fn Markdown(
     #[prop(optional)]
     path: Text,
 ) -> impl IntoView {
-    let assets = SessionAssets { document: path };
-    let html = move || markdown::html(&text, if text.len() > MAX_BYTES_WITH_ASSETS { &() } else { &assets });
-    view! { <div class="markdown" inner_html=html></div> }
+    if text.len() > MAX_BYTES_WITH_ASSETS {
+        return view! { <div class="markdown" inner_html=markdown::html(&text, &())></div> }.into_any();
+    }
+    let (needs, moment, occasion) = (Needs::of(&text), use_moment(), links::occasion());
+    let open = {
+        let moment = moment.clone();
+        move |event: MouseEvent| open_linked_file(&event, moment.get_untracked())
+    };
+    let html = local_memo(move || {
+        // Only pictures follow the files. Otherwise every reply would be rendered again at each change to any file.
+        let targets = links::find(&path, &needs.links, moment.get(), occasion, !needs.images.is_empty());
+        let formulas = &needs.formulas[..needs.formulas.len().min(MAX_DRAWINGS)];
+        let arrived = Arrived {
+            images: targets.embed(&needs.images).addresses,
+            targets,
+            formulas: formulas.iter().zip(resources::drawn(formulas)).collect(),
+            is_highlighted: text.len() <= MAX_BYTES_WITH_TOKENS,
+        };
+        markdown::html(&text, &arrived)
+    });
+    view! { <div class="markdown" inner_html=move || html.get() on:click=open></div> }.into_any()
+}
+
+fn open_linked_file(event: &MouseEvent, moment: Moment) {
+    let Some(button) = browser::closest(event, "[data-file]") else { return };
+    let path = button.get_attribute("data-file").unwrap_or_default().into();
+    let lines = button.get_attribute("data-lines").and_then(|lines| parse_lines(&lines));
+    open_dialog(Dialog::Linked(FileLink { path, lines, moment }));
 }
 
 /// Text behind a label, or nothing if there is no text.

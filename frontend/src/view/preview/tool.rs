@@ -4,11 +4,12 @@
 
 use super::blame::{DiffWithAuthors, WithAuthors};
 use super::command::{CommandPreview, ProcessReading};
-use super::file::{StoredFile, TextFile};
-use super::listing::{Code, Json, SearchHits, UnifiedDiff};
+use super::file::{ChangeDiff, StoredFile, TextFile};
+use super::listing::{Code, Json, SearchHits, TerminalOutput, UnifiedDiff};
 use super::prose::Markdown;
 use crate::model::{Status, code, files, step};
 use crate::store::{navigation, use_store};
+use crate::t;
 use crate::view::chat::plan::TodoList;
 use crate::view::widgets::{Banner, Empty, Tone};
 use braid_shared::event::Todo;
@@ -40,6 +41,22 @@ pub fn ToolPreview(call: Call) -> impl IntoView {
         </div>
     }
     .into_any()
+}
+
+/// What came of a call, for the chat: the diff of a file that it wrote, or else its preview.
+#[component]
+pub fn ToolOutcome(call: Call) -> impl IntoView {
+    let id = call.id();
+    if matches!(&*call.request.tool_name, "write_file" | "edit_file")
+        && let Some(change) = first_change(id)
+    {
+        return view! { <ChangeDiff change /> }.into_any();
+    }
+    // Only the step on show follows a process's log.
+    if let Some(result) = call.result.as_ref().filter(|_| use_store().ports(id).is_some()) {
+        return view! { <div class="terminal"><TerminalOutput output=result.result.clone() /></div> }.into_any();
+    }
+    view! { <ToolPreview call /> }.into_any()
 }
 
 /// Chooses by the tool's name and its output, which is absent until the call has succeeded.
@@ -108,7 +125,7 @@ fn PlanUpdate(id: CallId, todos: Vec<Todo>) -> impl IntoView {
     let last_written = use_store().last_written(id).and_then(|FileChange { path, after, .. }| {
         let version = after?;
         Some(view! {
-            <h3 dir="auto">{format!("Last written: {path}")}</h3>
+            <h3 dir="auto">{t!("Last written: {path}", path)}</h3>
             <StoredFile path version />
         })
     });
@@ -124,10 +141,10 @@ fn PlanUpdate(id: CallId, todos: Vec<Todo>) -> impl IntoView {
 fn Delegation(id: CallId, brief: Text, report: Option<Text>) -> impl IntoView {
     view! {
         <div class="document">
-            <a class="view" href=navigation::link(id.into(), None)>"Open its trajectory →"</a>
-            <h3>"Brief"</h3>
+            <a class="view" href=navigation::link(id.into(), None)>{t!("Open its trajectory →")}</a>
+            <h3>{t!("Brief")}</h3>
             <Markdown text=brief />
-            {report.map(|text| view! { <h3>"Report"</h3> <Markdown text /> })}
+            {report.map(|text| view! { <h3>{t!("Report")}</h3> <Markdown text /> })}
         </div>
     }
 }
@@ -137,9 +154,9 @@ fn Delegation(id: CallId, brief: Text, report: Option<Text>) -> impl IntoView {
 fn AnyTool(arguments: Arc<Value>, output: Option<Text>) -> impl IntoView {
     view! {
         <div class="contents">
-            <h3>"Arguments"</h3>
+            <h3>{t!("Arguments")}</h3>
             <Json value=arguments />
-            {output.map(|source| view! { <h3>"Result"</h3> <Code source /> })}
+            {output.map(|source| view! { <h3>{t!("Result")}</h3> <Code source /> })}
         </div>
     }
 }
@@ -153,18 +170,18 @@ fn ResultImage(image: Attachment) -> impl IntoView {
 /// A call and its result as they are recorded.
 #[component]
 pub fn RawCall(call: Call) -> impl IntoView {
-    let title = format!("Call {} of {}", call.id(), call.request.tool_name);
+    let title = t!("Call {id} of {tool}", id = call.id(), tool = call.request.tool_name);
     let is_error = call.result.as_ref().is_some_and(|result| result.is_error);
     let result = match call.result {
         Some(result) => view! { <Code source=result.result /> }.into_any(),
-        None => view! { <Empty message="There is none yet." /> }.into_any(),
+        None => view! { <Empty message=t!("There is none yet.") /> }.into_any(),
     };
     view! {
         <div class="contents">
             <h3 dir="auto">{title}</h3>
             <Json value=call.request.parameters />
-            {call.edited.map(|value| view! { <h3>"As you edited it"</h3> <Json value /> })}
-            <h3>{if is_error { "Error" } else { "Result" }}</h3>
+            {call.edited.map(|value| view! { <h3>{t!("As you edited it")}</h3> <Json value /> })}
+            <h3>{if is_error { t!("Error") } else { t!("Result") }}</h3>
             {result}
         </div>
     }

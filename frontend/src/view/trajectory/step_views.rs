@@ -16,6 +16,7 @@ use leptos::prelude::*;
 
 #[component]
 pub fn StepBody(tab: AgentId) -> impl IntoView {
+    crate::view::preview::moment::follow_shown_step();
     let store = use_store();
     view! {
         <Keyed key=move || store.step_content(tab) let:content>
