@@ -1,5 +1,6 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
+pub mod apps;
 pub mod blame;
 pub mod card;
 mod changed_files;
@@ -12,7 +13,9 @@ pub mod format;
 pub mod gaps;
 mod inline;
 pub mod language;
+pub mod links;
 pub mod markdown;
+mod maths;
 pub mod partial;
 pub mod projects;
 pub mod request;

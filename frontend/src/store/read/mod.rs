@@ -7,6 +7,7 @@ mod chat;
 mod files;
 mod page;
 mod projects;
+mod results;
 mod sandbox;
 mod trajectory;
 

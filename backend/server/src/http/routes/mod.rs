@@ -4,6 +4,7 @@ mod control;
 mod events;
 mod files;
 mod grants;
+mod previews;
 mod processes;
 mod projects;
 mod server;
@@ -27,6 +28,9 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(server::highlight))
         .routes(routes!(projects::list_folders))
         .routes(routes!(projects::checkout))
+        .routes(routes!(previews::draw))
+        .routes(routes!(previews::document))
+        .routes(routes!(previews::find_files))
         .routes(routes!(sessions::list_sessions))
         .routes(routes!(sessions::context))
         .routes(routes!(events::events))
