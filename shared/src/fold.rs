@@ -156,6 +156,8 @@ impl State {
                 self.add_revert(seq, set, undo.iter().map(|place| self.history[*place].seq).collect());
             }
             Event::Rewound(rewound) => self.rewind(seq, rewound)?,
+            Event::Reverted(reverted) => self.add_reverted(seq, reverted),
+            Event::CommentsSent(sent) => self.sent_comments.extend(sent.ids.iter().cloned()),
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
             Event::ChangeEnded => self.pending_change = None,
         }

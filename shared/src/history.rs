@@ -1,6 +1,6 @@
 //! The history of files: how records add to it, and the questions that it answers.
 
-use crate::event::FilesChanged;
+use crate::event::{FilesChanged, Reverted};
 use crate::fold::Folded;
 use crate::{BASH, ChangeSet, FileChange, State};
 use std::collections::{HashMap, HashSet};
@@ -14,14 +14,21 @@ pub struct HistoryEntry {
     pub files: FilesChanged,
     /// Whether someone other than that call may be the real writer.
     pub guessed: bool,
-    /// Whether it is an undo, a redo or a rewind. These have no call.
+    /// Whether it is an undo, a redo, a rewind or a revert. These have no call.
     pub is_revert: bool,
+    /// Whether it is the revert of a hunk, which leaves the rest of the changes that it takes back.
+    pub is_partial: bool,
 }
 
 impl HistoryEntry {
     /// Whether a person or another program made the changes, not Braid.
     pub fn is_outside(&self) -> bool {
         self.files.tool_call_id.is_none() && !self.is_revert
+    }
+
+    /// Whether it takes back earlier changes, as a retry can too.
+    pub fn goes_back(&self) -> bool {
+        self.is_revert || !self.files.takes_back.is_empty()
     }
 }
 
@@ -40,11 +47,16 @@ impl State {
         for (entry, _) in self.changes_to(path).rev() {
             if reverts.iter().any(|records| records.binary_search(&entry.seq).is_ok()) {
                 taken_back.insert(entry.seq);
-            } else if !entry.files.takes_back.is_empty() && !is_ignored(entry.seq) {
+            } else if !entry.files.takes_back.is_empty() && !entry.is_partial && !is_ignored(entry.seq) {
                 reverts.push(&entry.files.takes_back);
             }
         }
         taken_back
+    }
+
+    /// The user's reverts of a file or a hunk that they have not taken back, oldest first.
+    pub fn standing_reverts(&self) -> impl DoubleEndedIterator<Item = &HistoryEntry> {
+        self.reverts.iter().map(|place| &self.history[*place])
     }
 
     /// Each file's first and last version across these places in [`State::history`], in order of first change.
@@ -68,7 +80,7 @@ impl State {
         let call = files.tool_call_id;
         let is_command = call.and_then(|id| self.call(id)).is_some_and(|call| call.request.tool_name == BASH);
         let guessed = files.guessed.unwrap_or(is_command);
-        let place = self.push_history(HistoryEntry { seq, files, guessed, is_revert: false });
+        let place = self.push_history(HistoryEntry { seq, files, guessed, is_revert: false, is_partial: false });
         let Some(call) = call else { return Ok(()) };
         let call = self.call_mut(call)?;
         call.changes.push(place);
@@ -83,7 +95,16 @@ impl State {
     /// Adds an undo, a redo or a rewind, and gives its place.
     pub(crate) fn add_revert(&mut self, seq: u64, set: &ChangeSet, takes_back: Vec<u64>) -> usize {
         let files = FilesChanged { takes_back, ..set.clone().into() };
-        self.push_history(HistoryEntry { seq, files, guessed: false, is_revert: true })
+        self.push_history(HistoryEntry { seq, files, guessed: false, is_revert: true, is_partial: false })
+    }
+
+    pub(crate) fn add_reverted(&mut self, seq: u64, reverted: &Reverted) {
+        let place = self.add_revert(seq, &reverted.files, reverted.takes_back.clone());
+        self.history[place].is_partial = reverted.partly;
+        match self.reverts.iter().position(|earlier| reverted.takes_back == [self.history[*earlier].seq]) {
+            Some(earlier) => _ = self.reverts.remove(earlier),
+            None => self.reverts.push(place),
+        }
     }
 
     fn push_history(&mut self, entry: HistoryEntry) -> usize {

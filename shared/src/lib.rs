@@ -26,6 +26,7 @@ mod json;
 pub mod money;
 mod reason;
 mod rewind;
+mod scope;
 mod settings;
 pub mod state;
 pub mod text;

@@ -54,6 +54,8 @@ pub struct State {
     pub processes: BTreeMap<CallId, Vec<u16>>,
     /// Every change to files, in the order in which they happened.
     pub history: Vec<HistoryEntry>,
+    /// The ids of the comments on lines that have been sent.
+    pub sent_comments: BTreeSet<Text>,
     /// A change that has begun and not ended, and the agent in whose folder it is made.
     pub pending_change: Option<(AgentId, ChangeSet)>,
     /// What all agents have used.
@@ -62,6 +64,8 @@ pub struct State {
     pub run_usage: Usage,
     pub(crate) agents: HashMap<CallId, Agent>,
     pub(crate) calls: HashMap<CallId, Call>,
+    /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
+    pub(crate) reverts: Vec<usize>,
     /// For each file, the places in `history` that change it, each with the change's place in that entry.
     pub(crate) changes_by_path: HashMap<Text, Vec<(usize, usize)>>,
 }

@@ -40,6 +40,10 @@ pub enum Topic {
     Roster,
     /// The history of files.
     Files,
+    /// What the Changes view is to show.
+    Changes,
+    /// The comments on lines that have not been sent.
+    Comments,
     /// Which rows the chat has, and the messages that are queued.
     Chat,
     /// Which rewinds there are, and so which rows are in force.
@@ -207,6 +211,8 @@ impl Session {
             | Event::UserMessage(_) => changed.push(Topic::Session),
             Event::Notice(_) | Event::InboxRead | Event::ModelRetry(_) | Event::ToolCallSkipped(_) => {}
             Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
+            Event::Reverted(_) => changed.push(Topic::Files),
+            Event::CommentsSent(_) => changed.push(Topic::Comments),
             Event::ChangeBegun(_) | Event::ChangeEnded => {}
         }
     }

@@ -1,8 +1,13 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod changes;
 mod rewind;
 mod sandbox;
 
+pub use changes::{
+    ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
+    FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,
+};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };

@@ -1,6 +1,6 @@
 //! The records of changes to files.
 
-use crate::{CallId, ChangeSet, FileChange, FolderChange, Gap, is_default};
+use crate::{CallId, ChangeSet, FileChange, FolderChange, Gap, Text, is_default};
 
 wire! {
     /// See [`Event::FilesChanged`](super::Event::FilesChanged).
@@ -30,6 +30,23 @@ wire! {
         /// For a retry that first reverts files: the records, in order, whose changes to these files it takes back.
         #[serde(default, skip_serializing_if = "is_default")]
         pub takes_back: Vec<u64>,
+    }
+
+    /// See [`Event::Reverted`](super::Event::Reverted).
+    pub struct Reverted {
+        /// What that did to the workspace.
+        pub files: ChangeSet,
+        /// The records, in order, whose changes to those files it takes back. This may be one earlier revert.
+        pub takes_back: Vec<u64>,
+        /// Whether it takes back only some of their lines.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub partly: bool,
+    }
+
+    /// See [`Event::CommentsSent`](super::Event::CommentsSent).
+    pub struct CommentsSent {
+        /// The names that the client gave them.
+        pub ids: Vec<Text>,
     }
 
     /// See [`Event::Rewound`](super::Event::Rewound).

@@ -9,7 +9,7 @@ pub use calls::{
     ApprovalRequested, ApprovalResolved, Decision, GrantRevoked, Merge, Origin, ToolCall, ToolCallResult, ToolStarted,
     Verdict,
 };
-pub use changes::{FilesChanged, Rewound};
+pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -97,6 +97,10 @@ events! {
     "redone" => Redone(ChangeSet),
     /// The user took back the conversation, the files or both.
     "rewound" => Rewound(Rewound),
+    /// The user reverted a file or a hunk, or took such a revert back.
+    "reverted" => Reverted(Reverted),
+    /// The user sent comments on lines. The same commit has the messages that hold them.
+    "comments_sent" => CommentsSent(CommentsSent),
     /// Braid is about to make these changes, all or none, in this agent's folder.
     "change_begun" => ChangeBegun(ChangeSet),
     /// The change that had begun is over. Unless this commit also records it as made, it was reversed.

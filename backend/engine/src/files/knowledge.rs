@@ -39,7 +39,7 @@ impl History for LoggedHistory {
             if change.after.as_ref() != Some(version) {
                 return None;
             } else if entry.is_revert {
-                return Some("the user's undo, redo or rewind".into());
+                return Some("the user's undo, redo, rewind or revert".into());
             }
             let call = call_of(state, entry)?;
             let name = state.agent(call.writer())?.mention();

@@ -1,5 +1,6 @@
 //! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
+pub mod changes;
 mod knowledge;
 mod merge;
 pub mod recorder;
@@ -15,6 +16,7 @@ use crate::log::Log;
 use braid_shared::state::Agent;
 use braid_shared::{AgentId, CallId, MAIN, State};
 use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace};
+use changes::DiffCache;
 use knowledge::LoggedHistory;
 use recorder::{on_change, recover_calls};
 use std::collections::HashMap;
@@ -34,6 +36,7 @@ pub struct Files {
     opened: parking_lot::Mutex<Option<(Workspace, SandboxOptions)>>,
     /// Held while a change of many files is planned and made.
     changing: Mutex<()>,
+    diffs: Arc<DiffCache>,
 }
 
 impl Files {
@@ -45,6 +48,7 @@ impl Files {
             workspaces: Mutex::default(),
             opened: Default::default(),
             changing: Mutex::default(),
+            diffs: Arc::default(),
         }
     }
 

@@ -5,7 +5,7 @@ use super::knowledge::WRITE_FILE;
 use crate::error::{Error, Result};
 use braid_shared::api::{Review, UndoPlan};
 use braid_shared::state::{Call, HistoryEntry};
-use braid_shared::{BASH, CallId, ChangeSet, FileChange, Gap, GapKind, MAIN, State, TASK};
+use braid_shared::{BASH, CallId, ChangeSet, FileChange, FolderChange, Gap, GapKind, MAIN, State, TASK};
 use braid_workspace::changes::Moves;
 use std::collections::{BTreeSet, HashMap};
 
@@ -75,7 +75,12 @@ impl Selection {
         Self::new(state, &calls, |entry| is_by(entry, &calls))
     }
 
-    /// What one undo or rewind changed.
+    /// Changes that need not be on record as such, like one hunk of a file. They are given oldest first.
+    pub fn of_changes(changes: &[FileChange], folders: &[FolderChange]) -> Self {
+        Self { moves: Moves::backwards([(changes, folders, false)].into_iter()), ..Self::default() }
+    }
+
+    /// What one undo, rewind or revert changed.
     pub fn of_record(state: &State, seq: u64) -> Self {
         Self::new(state, &BTreeSet::new(), |entry| entry.seq == seq)
     }

@@ -120,7 +120,7 @@ impl Session {
         .await?
     }
 
-    fn writable(&self) -> Result<()> {
+    pub(super) fn writable(&self) -> Result<()> {
         match self.read(|state| state.imported_from.is_some()) {
             true => Err(Error::Conflict("An imported session is read-only.".into())),
             false => self.failure().map_or(Ok(()), Err),

@@ -2,10 +2,13 @@
 
 mod approvals;
 mod commands;
+mod comments;
+mod commit;
 pub(crate) mod fork;
 mod intake;
 mod processes;
 mod retry;
+mod revert;
 mod rewind;
 mod settings;
 mod subscription;

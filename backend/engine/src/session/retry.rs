@@ -124,7 +124,7 @@ fn kept_entries(state: &State, agent: &Agent, from: RetryFrom) -> Result<usize> 
 }
 
 /// The `task` call of a retry.
-fn another_attempt(state: &State, retry: &Retry, entries: usize) -> ToolCall {
+pub(super) fn another_attempt(state: &State, retry: &Retry, entries: usize) -> ToolCall {
     let task_id = retry.sub_agent_task_id;
     let earlier = state.call(task_id).and_then(|call| call.parameters().as_object());
     let mut parameters = earlier.cloned().unwrap_or_default();

@@ -3,6 +3,8 @@
 mod approvals;
 mod briefing;
 mod catalog;
+mod changes;
+mod commit;
 mod context;
 mod delegation;
 mod experimental;

@@ -2,12 +2,17 @@
 
 mod blame;
 mod diff;
+mod file_diff;
+mod file_history;
 mod merge;
 mod plan;
 mod splice;
+mod weave;
 
 pub use blame::{Revision, blame};
 pub use diff::diff;
+pub use file_diff::{FileDiff, Reversal, RevertError};
+pub use file_history::{FileHistory, Maker};
 pub use plan::{Moves, Prospect};
 pub(crate) use splice::{is_binary, splice};
 

@@ -1,6 +1,7 @@
 //! The handle through which one session works in one folder, wherever that is.
 
 mod carry;
+mod commit;
 mod near_miss;
 mod write;
 

@@ -3,6 +3,7 @@
 mod commands;
 mod editing;
 mod env_files;
+mod file_diff;
 mod fixture;
 mod git;
 mod home;

@@ -66,7 +66,7 @@ pub async fn blob(
 }
 
 /// Reads something that blocks, a piece at a time, so that a slow client holds no thread.
-fn off_thread(reader: Box<dyn Read + Send>) -> impl AsyncRead + Send + Unpin {
+pub(super) fn off_thread(reader: Box<dyn Read + Send>) -> impl AsyncRead + Send + Unpin {
     let pieces = futures_util::stream::try_unfold(reader, async |mut reader| {
         let read = move || {
             let mut piece = Vec::new();

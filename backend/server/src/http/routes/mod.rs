@@ -1,5 +1,7 @@
 //! The API's routes, in three groups by what stands in front of them.
 
+mod archive;
+mod changes;
 mod control;
 mod events;
 mod files;
@@ -32,6 +34,10 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(files::workspace_file))
         .routes(routes!(files::diff))
         .routes(routes!(files::blame))
+        .routes(routes!(changes::list_changes))
+        .routes(routes!(changes::diff_page))
+        .routes(routes!(changes::archive))
+        .routes(routes!(changes::preview_commit))
         .routes(routes!(control::preview_retry))
         .routes(routes!(files::export))
         .routes(routes!(grants::list_grants))
@@ -55,6 +61,10 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
         .routes(routes!(control::rewind))
+        .routes(routes!(changes::send_comments))
+        .routes(routes!(changes::revert))
+        .routes(routes!(changes::take_back_revert))
+        .routes(routes!(changes::commit))
         .routes(routes!(grants::revoke_grant))
         .routes(routes!(processes::stop_process))
 }
