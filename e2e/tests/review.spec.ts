@@ -113,6 +113,9 @@ test("a guess is shown as one, and is undone only when ticked", async ({ model, 
   await expect(ui.transcript.locator(".produced")).toContainText(/both\.txt.*guess/);
   await button(ui.panel, "Files").click();
   await expect(ui.panel.getByRole("button", { name: /both\.txt.*guess/ })).toBeVisible();
+  await button(ui.panel, "This agent's changes").click();
+  await expect(ui.page.locator(".diff-line.is-added").first()).toContainText("guess");
+  await ui.page.locator(".author-bar").first().click();
 
   await button(ui.panel, "Undo changes").click();
   await ui.tick("both.txt").check();

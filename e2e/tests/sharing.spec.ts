@@ -37,8 +37,12 @@ test("the exported page works from file:// with the server gone", async ({ model
   await ui.slider.fill("1");
   await expect(ui.panel).toContainText("West begins.");
   await button(ui.panel, "Files").click();
-  await button(ui.panel, "Total diff").click();
-  await expect(ui.panel).toContainText("Notes of West");
+  await button(ui.panel, "This agent's changes").click();
+  await expect(ui.page.getByRole("group", { name: "Changed files" })).toHaveText(
+    /^West\.txt.*West, step 1.*Notes of West$/,
+  );
+  await expect(ui.page.getByRole("button", { name: /^(Revert|Commit…|Undo this turn)$/ })).toHaveCount(0);
+  await ui.tab("West").click();
   await ui.page.getByRole("region", { name: "Timeline" }).getByRole("link", { name: "North" }).click();
   await expect(ui.selectedTab).toHaveText("North");
   expect(requests).toEqual([pathToFileURL(file).href]);

@@ -2,8 +2,9 @@
 
 use super::code::{self, Line};
 use super::escape;
+use crate::t;
 use braid_shared::api::Authorship;
-use braid_shared::{AgentId, State};
+use braid_shared::{AgentId, CallId, MAIN, State};
 
 /// The step that wrote some lines.
 #[derive(PartialEq, Debug)]
@@ -19,10 +20,18 @@ pub struct Author {
 impl Author {
     /// There is none for lines that no agent wrote.
     pub fn of(run: &Authorship, state: &State) -> Option<Self> {
-        let call = state.call(run.tool_call_id?)?;
+        Self::of_call(run.tool_call_id?, state)
+    }
+
+    /// The agent whose doing a call's changes are.
+    pub fn of_call(call: CallId, state: &State) -> Option<Self> {
+        let call = state.call(call)?;
         let (agent, step) = (call.writer(), call.step.filter(|_| !call.is_task()));
-        let name = state.agent(agent)?.name();
-        let label = step.map_or_else(|| format!("{name}, merged"), |step| format!("{name}, step {}", step + 1));
+        let name = if agent == MAIN { t!("Main") } else { state.agent(agent)?.name() };
+        let label = match step {
+            Some(step) => t!("{name}, step {step}", name, step = step + 1),
+            None => t!("{name}, merged", name),
+        };
         Some(Self { agent, step, label })
     }
 }
@@ -47,9 +56,12 @@ pub fn html(
                 escape(&mut html, &link);
                 html.push_str("\">");
                 escape(&mut html, &author.label);
-                html.push_str(if run.guessed { "</a> <span class=\"tag\">guess</span>" } else { "</a>" });
+                html.push_str("</a>");
+                if run.guessed {
+                    html.extend([" <span class=\"tag\">", t!("guess"), "</span>"]);
+                }
             }
-            None => html.push_str("<div class=\"run\"><div class=\"author\">No agent"),
+            None => html.extend(["<div class=\"run\"><div class=\"author\">", t!("No agent")]),
         }
         let end = lines.len().min(start + run.lines);
         let code = code::html(&lines[start..end], tokens.get(start..).unwrap_or_default());

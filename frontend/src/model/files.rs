@@ -1,6 +1,7 @@
 //! Questions about the history of files.
 
-use braid_shared::state::Agent;
+use crate::t;
+use braid_shared::state::{Agent, Call};
 use braid_shared::{Attachment, FileChange, FileVersion, Hash, MAIN, State, Text};
 use std::collections::{HashMap, HashSet};
 
@@ -32,6 +33,14 @@ pub fn files_at(state: &State, agent: &Agent, seq: u64) -> Vec<FileChange> {
 pub fn last_written(state: &State, seq: u64) -> Option<&FileChange> {
     let (sets, end) = (&state.main.changes, state.history.partition_point(|set| set.seq <= seq));
     state.history.get(*sets[..sets.partition_point(|at| *at < end)].last()?)?.files.changes.last()
+}
+
+/// The file that a step wrote or read, as records name it.
+pub fn of_step(state: &State, call: &Call) -> Option<Text> {
+    let mut written =
+        call.changes.iter().filter_map(|at| state.history.get(*at)).flat_map(|entry| &entry.files.changes);
+    let written = written.find(|change| change.after.is_some()).map(|change| &change.path);
+    written.or_else(|| Some(&call.result.as_ref()?.seen.as_ref()?.path)).cloned()
 }
 
 /// The files that agents created or changed and that still exist, in their latest versions.
@@ -75,10 +84,10 @@ pub fn linked(state: &State, from: &str, link: &str) -> Option<(Text, FileVersio
 /// What a change does to its file, in a word.
 pub fn verb(change: &FileChange) -> &'static str {
     match (&change.before, &change.after) {
-        (None, _) => "created",
-        (_, None) => "deleted",
-        (before, after) if before == after && after.as_ref().is_some_and(|it| it.hash.is_some()) => "unchanged",
-        _ => "changed",
+        (None, _) => t!("created"),
+        (_, None) => t!("deleted"),
+        (before, after) if before == after && after.as_ref().is_some_and(|it| it.hash.is_some()) => t!("unchanged"),
+        _ => t!("changed"),
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub mod blame;
 pub mod card;
+pub mod changes;
 pub mod charts;
 pub mod chat;
 pub mod code;

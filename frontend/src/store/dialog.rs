@@ -1,6 +1,7 @@
 //! Which dialog is open.
 
 use super::{Topic, edit, review};
+use braid_shared::api::Scope;
 use braid_shared::state::RewindEntry;
 use braid_shared::{ApprovalId, CallId, FileVersion, Text};
 use std::sync::Arc;
@@ -42,6 +43,8 @@ pub enum Dialog {
     UndoTurn(u64),
     /// Taking back a rewind.
     TakeBack(Arc<RewindEntry>),
+    /// Committing the files that these changes are to.
+    Commit(Scope),
     /// Editing the arguments of a call that waits for approval.
     Edit(ApprovalId),
     /// Answering such a call in words.

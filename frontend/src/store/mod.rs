@@ -5,7 +5,9 @@
 //! `topics` says who to tell.
 
 pub mod access;
+pub mod changes;
 pub mod commands;
+pub mod comments;
 pub mod composer;
 mod dialog;
 mod feedback;
@@ -21,7 +23,7 @@ mod topics;
 
 pub use dialog::{Dialog, close_dialog, open_dialog};
 pub use feedback::{Feedback, copy, dismiss_feedback, report_error};
-pub use read::{StepContent, Store, use_store};
+pub use read::{LastRevert, StepContent, Store, use_store};
 
 use crate::model::{Session, Topic};
 use crate::net::api::{Api, Failure};
@@ -156,6 +158,7 @@ struct Page {
 struct Data {
     page: RefCell<Page>,
     session: RefCell<Session>,
+    changes: RefCell<changes::ChangesState>,
     resources: RefCell<resources::Cache>,
     subscriptions: topics::Subscriptions,
 }

@@ -28,10 +28,10 @@ impl Store {
         if self.is_running() { Vec::new() } else { files::produced(&self.session(&[Topic::Files]).state) }
     }
 
-    /// All that an agent and its descendants changed, with one change for each file.
-    pub fn total_changes(self, agent: AgentId) -> Vec<FileChange> {
-        let state = &self.session(&[Topic::Files]).state;
-        state.agent(agent).map(|agent| state.net_changes(agent.changes.iter().copied())).unwrap_or_default()
+    /// The file that the step on show wrote or read.
+    pub fn file_of_shown_step(self) -> Option<Text> {
+        let call = self.call(self.shown_call()?)?;
+        files::of_step(&self.session(&[]).state, &call)
     }
 
     /// The files as an agent would have found them after the record `seq`.

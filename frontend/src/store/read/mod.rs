@@ -3,12 +3,14 @@
 //! Small answers are copies. Large ones are guards, which like those of a signal's `read()` must not be kept.
 
 mod agents;
+mod changes;
 mod chat;
 mod files;
 mod page;
 mod sandbox;
 mod trajectory;
 
+pub use changes::LastRevert;
 pub use trajectory::StepContent;
 
 use super::{Page, Topic, watch};

@@ -6,6 +6,7 @@ use super::rewind::RewindMarker;
 use super::steps::{StepList, Steps};
 use crate::model::{chat::Content, step::UNSANDBOXED, words};
 use crate::store::use_store;
+use crate::view::changes::TurnChanges;
 use crate::view::preview::prose::FoldedMarkdown;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Expander, StatusIcon, Tags, Tone};
@@ -77,7 +78,7 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
     let store = use_store();
     Some(match store.entry(index)? {
         Entry::Input(input) => match input.source {
-            Source::User => view! { <UserMessage input entry=index /> }.into_any(),
+            Source::User => view! { <TurnChanges before=index /> <UserMessage input entry=index /> }.into_any(),
             Source::Report(task) => {
                 let note = format!("Received the report of {}", store.agent_name(task.into()));
                 view! { <p class="marker" dir="auto">{note}</p> }.into_any()

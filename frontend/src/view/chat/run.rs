@@ -1,11 +1,13 @@
 //! The end of the chat: where the run stands, the ways on, and the files that it left.
 
 use crate::model::run::RunNotice;
-use crate::model::{Status, files, format};
-use crate::store::{Dialog, StepView, commands, navigation, use_store};
+use crate::model::{Status, files};
+use crate::store::{Dialog, SideView, StepView, commands, navigation, use_store};
+use crate::view::changes::TurnChanges;
 use crate::view::reactive::Keyed;
 use crate::view::widgets::{Banner, Button, DialogButton, FileChip, StatusIcon, Tone};
-use braid_shared::{FileChange, MAIN};
+use crate::{plural, t};
+use braid_shared::FileChange;
 use leptos::prelude::*;
 
 const MAX_FILES: usize = 5;
@@ -33,24 +35,24 @@ fn notice_view(notice: RunNotice) -> AnyView {
         .into_any(),
         RunNotice::Paused { for_budget } => view! {
             <div class="actions">
-                <Button class="primary" on_click=commands::resume>"Continue"</Button>
+                <Button class="primary" on_click=commands::resume>{t!("Continue")}</Button>
                 <Remedy for_budget />
-                <Button on_click=commands::stop_all>"End the run"</Button>
-                {for_budget.then(|| view! { <span class="meta">"Continuing allows as much again."</span> })}
+                <Button on_click=commands::stop_all>{t!("End the run")}</Button>
+                {for_budget.then(|| view! { <span class="meta">{t!("Continuing allows as much again.")}</span> })}
             </div>
         }
         .into_any(),
         RunNotice::Interrupted(reason) => view! {
-            <Banner tone=Tone::Warning message=format!("Interrupted. {reason}")>
-                <Button class="primary" on_click=commands::resume>"Resume"</Button>
-                <Button on_click=commands::stop_all>"End the run"</Button>
+            <Banner tone=Tone::Warning message=t!("Interrupted. {reason}", reason)>
+                <Button class="primary" on_click=commands::resume>{t!("Resume")}</Button>
+                <Button on_click=commands::stop_all>{t!("End the run")}</Button>
             </Banner>
         }
         .into_any(),
         RunNotice::Failed => view! {
             <div class="actions">
-                <Button class="primary" on_click=commands::resume>"Retry"</Button>
-                <DialogButton dialog=Dialog::Provider>"Change provider"</DialogButton>
+                <Button class="primary" on_click=commands::resume>{t!("Retry")}</Button>
+                <DialogButton dialog=Dialog::Provider>{t!("Change provider")}</DialogButton>
             </div>
         }
         .into_any(),
@@ -60,25 +62,33 @@ fn notice_view(notice: RunNotice) -> AnyView {
 /// Opens the settings that can end a pause.
 #[component]
 fn Remedy(for_budget: bool) -> impl IntoView {
-    let label = if for_budget { "Change budget" } else { "Session settings" };
+    let label = if for_budget { t!("Change budget") } else { t!("Session settings") };
     view! { <DialogButton dialog=Dialog::Options>{label}</DialogButton> }
+}
+
+/// What the last turn changed, and what the session has left.
+#[component]
+pub fn ProducedFiles() -> impl IntoView {
+    view! { <TurnChanges /> <NewestFiles /> }
 }
 
 /// The newest of the files that the agents left.
 #[component]
-pub fn ProducedFiles() -> impl IntoView {
+fn NewestFiles() -> impl IntoView {
     let store = use_store();
     let chip = move |file: &FileChange| {
         let version = file.after.clone()?;
         Some(view! {
             <div class="label">
                 <FileChip name=file.path.clone() version />
-                {store.is_guessed(&file.path, files::NOW).then(|| view! { <span class="tag">"guess"</span> })}
+                {store.is_guessed(&file.path, files::NOW).then(|| view! { <span class="tag">{t!("guess")}</span> })}
             </div>
         })
     };
     let show_all = || {
-        navigation::go(&navigation::link(MAIN, None));
+        // A step that was picked would show only the files of its time.
+        navigation::jump_to_live();
+        navigation::show_side_view(SideView::Trajectory);
         navigation::show_step_view(StepView::Files);
     };
     move || {
@@ -87,9 +97,9 @@ pub fn ProducedFiles() -> impl IntoView {
         (!produced.is_empty()).then(|| {
             view! {
                 <div class="chips produced">
-                    <span class="meta">{format::plural(produced.len(), "file")}</span>
+                    <span class="meta">{plural!(produced.len(), "{count} file", "{count} files")}</span>
                     {produced.iter().rev().take(MAX_FILES).map(chip).collect_view()}
-                    {has_more.then(|| view! { <Button class="quiet" on_click=show_all>"Show all files"</Button> })}
+                    {has_more.then(|| view! { <Button class="quiet" on_click=show_all>{t!("Show all files")}</Button> })}
                 </div>
             }
         })

@@ -94,6 +94,7 @@ fn title(dialog: &Dialog) -> String {
         Dialog::Rewind(..) => "Rewind to before this message".into(),
         Dialog::UndoTurn(_) => "Undo this turn".into(),
         Dialog::TakeBack(_) => "Take back the rewind".into(),
+        Dialog::Commit(_) => crate::t!("Commit the changes").into(),
         Dialog::File(path, _) => path.to_string(),
     }
 }
@@ -119,6 +120,7 @@ fn body(dialog: Dialog) -> AnyView {
         Dialog::Rewind(before_seq, text) => view! { <rewind::RewindForm before_seq text /> }.into_any(),
         Dialog::UndoTurn(before_seq) => view! { <rewind::UndoTurnForm before_seq /> }.into_any(),
         Dialog::TakeBack(earlier) => view! { <rewind::TakeBackForm earlier /> }.into_any(),
+        Dialog::Commit(scope) => view! { <super::changes::CommitForm scope /> }.into_any(),
         Dialog::File(path, version) => view! { <FileViewer path version /> }.into_any(),
     }
 }

@@ -5,6 +5,7 @@ use super::listing::BlamedCode;
 use crate::model::files;
 use crate::net::browser;
 use crate::store::{StepView, navigation, resources, use_store};
+use crate::t;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::Choice;
 use braid_shared::{FileChange, FileVersion, Hash, Text};
@@ -43,7 +44,7 @@ pub fn WithAuthors(path: Text, version: Option<FileVersion>, children: ChildrenF
         <div class="contents">
             <div class="blame-switch">
                 <Choice pressed=move || shown.get() on_click=move || shown.set(!shown.get())>
-                    "Who wrote each line"
+                    {t!("Who wrote each line")}
                 </Choice>
             </div>
             <Show when=move || shown.get() fallback=move || children()>

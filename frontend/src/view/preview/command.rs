@@ -1,18 +1,20 @@
 //! The preview of a command: a terminal, and the files that it changed.
 
+use super::changed::ChangeList;
 use super::gaps::GapList;
 use super::listing::TerminalOutput;
+use crate::model::changes::StepChange;
 use crate::model::{Status, terminal};
 use crate::store::{navigation, processes, use_store};
-use crate::view::widgets::{FileChip, StatusIcon};
+use crate::view::widgets::StatusIcon;
+use crate::{plural, t};
 use braid_shared::state::Call;
-use braid_shared::{AgentId, CallId, FileChange, Text, text};
+use braid_shared::{AgentId, CallId, Text, text};
 use leptos::prelude::*;
+use std::collections::HashSet;
 
 /// How much of the end of a running command's output is drawn.
 const LIVE_OUTPUT_BYTES: usize = 6 * 1024;
-
-const MAX_FILES: usize = 24;
 
 #[component]
 pub fn CommandPreview(call: Call) -> impl IntoView {
@@ -56,7 +58,7 @@ fn LiveOutput(id: CallId, agent: AgentId) -> impl IntoView {
 fn ProcessLog(id: CallId) -> impl IntoView {
     let store = use_store();
     if store.is_read_only() {
-        return view! { <p class="muted">"It was still running, and its log was not exported."</p> }.into_any();
+        return view! { <p class="muted">{t!("It was still running, and its log was not exported.")}</p> }.into_any();
     }
     processes::read_log();
     let html = move || store.process_log(id).map(|log| terminal::html(&log)).unwrap_or_default();
@@ -74,7 +76,7 @@ pub fn ProcessReading(process: CallId, output: Text) -> impl IntoView {
                 <TerminalOutput output />
             </div>
             <div class="wrote">
-                <a class="view" href=navigation::link(started.agent, started.step)>"Open the step that started it →"</a>
+                <a class="view" href=navigation::link(started.agent, started.step)>{t!("Open the step that started it →")}</a>
             </div>
         </div>
     })
@@ -84,26 +86,21 @@ pub fn ProcessReading(process: CallId, output: Text) -> impl IntoView {
 #[component]
 fn ChangedFiles(id: CallId) -> impl IntoView {
     let entries = use_store().changes_of(id);
-    let chips = |guessed: bool| -> Vec<AnyView> {
+    let changes = |guessed: bool| -> Vec<StepChange> {
         let changes = entries.iter().filter(|entry| entry.guessed == guessed).flat_map(|entry| &entry.files.changes);
-        changes.take(MAX_FILES).map(chip).collect()
+        changes.map(|change| StepChange { change: change.clone(), call: None }).collect()
     };
-    let guesses = chips(true);
-    let doubt = "A guess: these changed while the command ran, and someone else may have written them.";
+    let (known, guesses) = (changes(false), changes(true));
+    let count = known.iter().chain(&guesses).map(|step| &step.change.path).collect::<HashSet<_>>().len();
+    let doubt = t!("A guess: these changed while the command ran, and someone else may have written them.");
     let gaps = entries.iter().flat_map(|entry| entry.files.gaps.clone()).collect();
     view! {
         <div class="wrote">
-            <div class="chips">{chips(false)}</div>
+            {(count > 0).then(|| view! { <p class="name">{plural!(count, "{count} file changed", "{count} files changed")}</p> })}
+            <div class="step-changes"><ChangeList changes=known /></div>
             {(!guesses.is_empty()).then(|| view! { <p class="meta">{doubt}</p> })}
-            <div class="chips">{guesses}</div>
-            <GapList title="An undo would not restore:" gaps />
+            <div class="step-changes"><ChangeList changes=guesses /></div>
+            <GapList title=t!("An undo would not restore:") gaps />
         </div>
-    }
-}
-
-fn chip(change: &FileChange) -> AnyView {
-    match change.after.clone() {
-        Some(version) => view! { <FileChip name=change.path.clone() version /> }.into_any(),
-        None => view! { <span class="meta" dir="auto">{format!("{} deleted", change.path)}</span> }.into_any(),
     }
 }

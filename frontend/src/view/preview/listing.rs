@@ -6,6 +6,7 @@ use crate::model::code::{self, Line};
 use crate::model::{blame, files, table, terminal};
 use crate::net::browser;
 use crate::store::{navigation, resources, use_store};
+use crate::t;
 use crate::view::reactive::{Show, local_memo, local_signal};
 use crate::view::widgets::{Button, hue_class};
 use braid_shared::api::Authorship;
@@ -38,7 +39,7 @@ fn paged(class: &'static str, render: Box<dyn Fn(usize) -> Pages + Send + Sync>)
         <div class="listing">
             <div class=class inner_html=move || pages.read().html.clone()></div>
             <Show when=move || pages.read().has_more>
-                <Button class="more" on_click=move || count.set(count.get().saturating_mul(GROWTH))>"Show more"</Button>
+                <Button class="more" on_click=move || count.set(count.get().saturating_mul(GROWTH))>{t!("Show more")}</Button>
             </Show>
         </div>
     }

@@ -1,6 +1,7 @@
 //! Previews: one made for each tool, and one for each kind of file.
 
 pub mod blame;
+pub mod changed;
 mod command;
 pub mod file;
 pub mod gaps;
