@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import type { Page } from "@playwright/test";
 import { audit } from "../support/audit.ts";
 import type { Braid } from "../support/braid.ts";
-import { bash, call, type Model, read, task, write } from "../support/model.ts";
+import { bash, call, type Model, read, type Step, task, write } from "../support/model.ts";
 import { begin } from "../support/stories.ts";
 import { expect, test } from "../support/test.ts";
 import { button, type Workbench } from "../support/workbench.ts";
@@ -24,7 +24,7 @@ const shell = (braid: Braid, script: string) =>
 async function review(model: Model, braid: Braid, ui: Workbench): Promise<void> {
   braid.put("app.js", APP);
   await model.script({
-    "Add pins": [{ calls: [task("API")] }, { calls: [task("Web")] }, ...Array(4).fill({ text: "Pinned." })],
+    "Add pins": [{ calls: [task("API")] }, { calls: [task("Web")] }, ...Array<Step>(4).fill({ text: "Pinned." })],
     API: [{ calls: [read("app.js")] }, { calls: [edit("= 2;", '= "api";')] }, { text: "Done." }, { text: "Fixed." }],
     Web: [{ calls: [edit("= 18;", '= "web";'), write("web/pin.html", "<b>Pin</b>\n")] }, { text: "Done." }],
   });
@@ -218,4 +218,10 @@ test("a command shows a count and diffs, and all files show after an old step wa
   await ui.slider.fill("1");
   await button(ui.transcript, "Show all files").click();
   await expect(ui.panel.locator(".file-list button")).toHaveCount(31);
+
+  const row = ui.transcript.locator(".turn-changes");
+  await button(row, "Undo this turn").click();
+  await button(ui.dialog, "Undo").click();
+  await expect(row).toBeHidden();
+  expect(braid.file("a-old.txt")).toBe("Last words\n");
 });

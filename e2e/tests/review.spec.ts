@@ -114,7 +114,7 @@ test("a guess is shown as one, and is undone only when ticked", async ({ model, 
   await button(ui.panel, "Files").click();
   await expect(ui.panel.getByRole("button", { name: /both\.txt.*guess/ })).toBeVisible();
   await button(ui.panel, "This agent's changes").click();
-  await expect(ui.page.locator(".diff-line.is-added").first()).toContainText("guess");
+  await expect(ui.page.locator(".is-added > .text")).toHaveText(["1", "2guess"]);
   await ui.page.locator(".author-bar").first().click();
 
   await button(ui.panel, "Undo changes").click();
