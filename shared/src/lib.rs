@@ -27,6 +27,7 @@ pub mod mathml;
 pub mod money;
 mod reason;
 mod rewind;
+mod scope;
 mod settings;
 pub mod state;
 pub mod text;

@@ -4,6 +4,7 @@ pub mod apps;
 pub mod blame;
 pub mod card;
 mod changed_files;
+pub mod changes;
 pub mod charts;
 pub mod chat;
 pub mod code;

@@ -1,10 +1,15 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod changes;
 mod previews;
 mod projects;
 mod rewind;
 mod sandbox;
 
+pub use changes::{
+    ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
+    FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,
+};
 pub use previews::{
     DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, MAX_DRAWING_BYTES, MAX_DRAWINGS,
     MAX_FOUND_FILES, Notation, Unreadable, document_path,

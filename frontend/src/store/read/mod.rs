@@ -3,6 +3,7 @@
 //! Small answers are copies. Large ones are guards, which like those of a signal's `read()` must not be kept.
 
 mod agents;
+mod changes;
 mod chat;
 mod files;
 mod page;
@@ -11,6 +12,7 @@ mod results;
 mod sandbox;
 mod trajectory;
 
+pub use changes::LastRevert;
 pub use trajectory::StepContent;
 
 use super::{Page, Topic, watch};

@@ -7,6 +7,7 @@ use super::steps::{StepList, Steps};
 use crate::model::{Tag, chat::Content, words};
 use crate::store::use_store;
 use crate::t;
+use crate::view::changes::TurnChanges;
 use crate::view::preview::prose::FoldedMarkdown;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Expander, StatusIcon, Tags, Tone};
@@ -79,7 +80,7 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
     let store = use_store();
     Some(match store.entry(index)? {
         Entry::Input(input) => match input.source {
-            Source::User => view! { <UserMessage input entry=index /> }.into_any(),
+            Source::User => view! { <TurnChanges before=index /> <UserMessage input entry=index /> }.into_any(),
             Source::Report(task) => {
                 let note = t!("Received the report of {name}", name = store.agent_name(task.into()));
                 view! { <p class="marker" dir="auto">{note}</p> }.into_any()
