@@ -21,6 +21,7 @@ use connect::ConnectScreen;
 use dialog::ModalDialog;
 use layout::Workbench;
 use leptos::prelude::*;
+use on_demand::on_demand;
 use reactive::Show;
 use widgets::FeedbackBanner;
 
@@ -37,7 +38,7 @@ pub fn App() -> impl IntoView {
             <Workbench />
         </Show>
         <Show when=move || matches!(store.access(), Access::Denied(_))>
-            <ConnectScreen />
+            {on_demand!(connect, || view! { <ConnectScreen /> })}
         </Show>
         <ModalDialog />
         <Show when=move || store.dialog().is_none()>

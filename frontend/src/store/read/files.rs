@@ -7,7 +7,7 @@ use crate::model::files;
 use crate::store::Topic;
 use braid_shared::api::Authorship;
 use braid_shared::state::HistoryEntry;
-use braid_shared::{AgentId, CallId, FileChange, FileVersion, Hash, MAIN};
+use braid_shared::{AgentId, CallId, FileChange, FileVersion, Hash, MAIN, Text};
 
 impl Store {
     /// What one call did to files.

@@ -51,11 +51,6 @@ impl Store {
         self.session(&[Topic::Files]).changed_files.count()
     }
 
-    /// Whether a background process listens on a port.
-    pub fn has_app(self) -> bool {
-        self.processes().into_iter().any(|process| self.ports(process).is_some_and(|ports| !ports.is_empty()))
-    }
-
     /// The tab and step on show.
     pub fn selection(self) -> Selection {
         self.session(&[Topic::Selection]).trajectories.selection()

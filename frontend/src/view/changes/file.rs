@@ -3,7 +3,7 @@
 use super::followed::{Followed, Retry};
 use super::lazy::{Lazy, Viewport};
 use super::line::{DiffLine, move_focus};
-use super::toolbar::Counts;
+use super::totals::Counts;
 use crate::model::{changes as words, files};
 use crate::store::{Dialog, changes, open_dialog, resources, use_store};
 use crate::t;

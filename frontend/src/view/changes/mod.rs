@@ -8,9 +8,11 @@ mod footer;
 mod lazy;
 mod line;
 mod toolbar;
+mod totals;
 mod turn;
 
 pub use commit::CommitForm;
+pub use totals::Totals;
 pub use turn::TurnChanges;
 
 use super::preview::changed::ChangeList;

@@ -1,6 +1,7 @@
 //! Above the diff: whose changes it shows, their counts, and what can be done with them all.
 
 use super::followed::Followed;
+use super::totals::Counts;
 use crate::model::changes::agent_of;
 use crate::store::{Dialog, changes, open_dialog, use_store};
 use crate::view::reactive::{For, Show, local_memo};
@@ -32,15 +33,6 @@ pub fn Toolbar(scope: Memo<Scope>, list: Followed<Changes>) -> impl IntoView {
                 </div>
             </Show>
         </div>
-    }
-}
-
-/// Lines added and removed. A zero is left out.
-#[component]
-pub fn Counts(added: usize, removed: usize) -> impl IntoView {
-    view! {
-        {(added > 0).then(|| view! { <span class="count-added">{format!("+{added}")}</span> })}
-        {(removed > 0).then(|| view! { <span class="count-removed">{format!("−{removed}")}</span> })}
     }
 }
 

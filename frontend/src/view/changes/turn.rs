@@ -1,12 +1,11 @@
 //! The row in the chat that ends a turn which changed files.
 
-use super::followed::Followed;
-use super::toolbar::Counts;
+use super::totals::Totals;
 use crate::store::{Dialog, changes, use_store};
-use crate::view::reactive::{Keyed, Show, local_memo};
+use crate::view::reactive::{Keyed, Show};
 use crate::view::widgets::{Button, DialogButton};
 use crate::{plural, t};
-use braid_shared::api::{Changes, Scope};
+use braid_shared::api::Scope;
 use leptos::prelude::*;
 
 #[component]
@@ -25,20 +24,13 @@ fn TurnRow(seq: u64, before: Option<usize>) -> impl IntoView {
     let store = use_store();
     let scope = Scope { turn: Some(seq), ..Scope::default() };
     let is_live = !store.is_read_only();
-    // A running session does not update the rows of earlier turns, since every change would cost a request for each.
-    let revision = local_memo(move || if store.is_running() { 0 } else { store.files_revision() });
-    let touched = local_memo(move || revision.with(|_| store.touched_files(scope)));
-    let totals = Followed::<Changes>::new(move || {
-        (is_live && touched.get() > 0).then(|| (changes::list_request(scope, true), revision.get()))
-    });
-    let count = move || totals.read(|totals| totals.count).unwrap_or_else(|| touched.get());
-    let lines = move || totals.read(|totals| view! { <Counts added=totals.added removed=totals.removed /> });
+    let totals = Totals::new(scope);
     let can_undo = move || is_live && before.is_none_or(|entry| store.is_in_force(entry - 1));
     view! {
-        <Show when=move || count() != 0>
+        <Show when=move || totals.files() != 0>
             <div class="turn-changes">
-                <span class="name">{move || plural!(count(), "{count} file changed", "{count} files changed")}</span>
-                {lines}
+                <span class="name">{move || plural!(totals.files(), "{count} file changed", "{count} files changed")}</span>
+                {totals.lines()}
                 <div class="actions">
                     <Show when=can_undo>
                         <DialogButton dialog=Dialog::UndoTurn(seq)>{t!("Undo this turn")}</DialogButton>

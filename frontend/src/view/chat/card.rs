@@ -5,8 +5,10 @@ use super::steps::{StepList, Steps};
 use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
+use crate::view::changes::Totals;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
+use braid_shared::api::Scope;
 use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
 
@@ -28,6 +30,7 @@ pub fn TaskToolCallCard(
             last_expanded.set(expanded.get().then_some(id));
         }
     };
+    let its_changes = Scope { sub_agent_task_id: Some(id), ..Scope::default() };
     let tags = move || -> Vec<Tag> {
         store.tag(id).into_iter().chain(store.has_left_sandbox(agent).then_some(Tag::Unsandboxed)).collect()
     };
@@ -42,6 +45,9 @@ pub fn TaskToolCallCard(
                 <Swatch agent />
                 <Tags words=tags />
                 <span class="meta">{move || store.progress(id).unwrap_or_default()}</span>
+                <Show when=move || !store.is_live(agent)>
+                    <span class="card-lines">{Totals::new(its_changes).lines()}</span>
+                </Show>
             </Expander>
             <div class="activity">
                 <span class="clip" dir="auto">{move || store.activity(agent).unwrap_or_default()}</span>

@@ -12,6 +12,7 @@ use crate::net::browser;
 use crate::store::resources::{self, Loaded, Origin};
 use crate::store::{commands, use_store};
 use crate::t;
+use crate::view::on_demand::on_demand;
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Button, Choice, Empty};
 use braid_shared::api::{Diff, blob_path};
@@ -79,7 +80,7 @@ pub fn StoredFile(path: Text, version: FileVersion, #[prop(optional_no_strip)] l
 #[component]
 pub fn AnyFile(path: Text, size: u64, origin: Origin, lines: Option<Lines>) -> impl IntoView {
     if is_document(&path) {
-        return view! { <Document origin /> }.into_any();
+        return on_demand!(documents, |origin: Origin| view! { <Document origin /> });
     }
     if size > PREVIEW_BYTES {
         let message =
@@ -157,7 +158,9 @@ fn renderer(extension: &str) -> Option<fn(Text, Text) -> AnyView> {
         "csv" => |_, source| view! { <Table source delimiter=b',' /> }.into_any(),
         "tsv" => |_, source| view! { <Table source delimiter=b'\t' /> }.into_any(),
         "svg" => |path, source| image(&path, "image/svg+xml", source.as_bytes()),
-        "html" | "htm" => |path, source| view! { <WebPage path source /> }.into_any(),
+        "html" | "htm" => {
+            |path, source| on_demand!(web_pages, |path: Text, source: Text| view! { <WebPage path source /> })
+        }
         _ => return None,
     })
 }

@@ -9,12 +9,14 @@ mod tabs;
 mod timeline;
 
 use super::app::AppView;
-use super::changes::ChangesView;
+use super::changes::{ChangesView, Totals};
 use super::focus;
+use super::on_demand::on_demand;
 use super::reactive::{Keyed, Show};
 use super::widgets::{Choice, DialogButton, Empty};
 use crate::store::{Dialog, SideView, navigation, use_store};
 use crate::t;
+use braid_shared::api::Scope;
 use leptos::prelude::*;
 use panel::TabPanel;
 use tabs::TabBar;
@@ -47,10 +49,10 @@ fn SessionViews() -> impl IntoView {
             <Steps />
         </Show>
         <Show when=move || store.side_view() == SideView::Changes>
-            <ChangesView />
+            {on_demand!(changes, || view! { <ChangesView /> })}
         </Show>
         <Show when=move || store.side_view() == SideView::App>
-            <AppView />
+            {on_demand!(app, || view! { <AppView /> })}
         </Show>
     }
 }
@@ -74,7 +76,9 @@ fn Steps() -> impl IntoView {
 fn Head() -> impl IntoView {
     let store = use_store();
     let without_tabs = || view! { <ViewTab view=SideView::Trajectory>{t!("Trajectory")}</ViewTab> };
-    let changes = move || match store.changed_file_count() {
+    let totals = Totals::new(Scope::default());
+    let counted = move || totals.counted_files().filter(|_| !store.is_running());
+    let changes = move || match counted().unwrap_or_else(|| store.changed_file_count()) {
         0 => t!("Changes").into(),
         count => t!("Changes {count}", count),
     };
@@ -87,7 +91,7 @@ fn Head() -> impl IntoView {
             </div>
             <ViewTab view=SideView::Changes>{changes}</ViewTab>
             // It stays while it is on show, so that an app which restarts does not take the pane with it.
-            <Show when=move || store.has_app() || store.side_view() == SideView::App>
+            <Show when=move || !store.apps().is_empty() || store.side_view() == SideView::App>
                 <ViewTab view=SideView::App>{t!("App")}</ViewTab>
             </Show>
             <DialogButton dialog=Dialog::Search>{t!("Find")}</DialogButton>
