@@ -181,7 +181,7 @@ test("plain HTTP under another host name works, copying included", async ({ mode
   expect(await ui.page.evaluate(() => isSecureContext)).toBe(false);
   await ui.send("Code");
   await ui.expectAnswer("let 茶");
-  await ui.transcript.getByRole("button", { name: /^Copy/ }).click();
+  await ui.transcript.locator(".reply").getByRole("button", { name: /^Copy/ }).click();
   await ui.message.press("ControlOrMeta+v");
   await expect(ui.message).toHaveValue(/^let 茶 = 1 < 2;\n?$/);
 });

@@ -107,6 +107,7 @@ impl State {
             }
             Event::AgentResumed => agent.pause = None,
             Event::UserMessage(message) => self.add_message(record, message)?,
+            Event::MessageWithdrawn(withdrawn) => agent.inbox.retain(|input| !withdrawn.seqs.contains(&input.seq)),
             Event::Notice(notice) => {
                 agent.inbox.push(Input { news: notice.news.clone(), ..Input::new(seq, Source::Notice, &notice.text) });
             }
@@ -201,8 +202,8 @@ impl State {
     }
 
     fn add_message(&mut self, record: &Record, message: &UserMessage) -> Folded {
-        let attachments = message.attachments.clone();
-        let input = Input { attachments, ..Input::new(record.seq, Source::User, &message.text) };
+        let UserMessage { attachments, typed, mentions, .. } = message.clone();
+        let input = Input { attachments, typed, mentions, ..Input::new(record.seq, Source::User, &message.text) };
         self.agent_mut(record.agent)?.inbox.push(input);
         if self.title.is_empty() {
             let only_file = message.attachments.first().filter(|_| message.text.trim().is_empty());
@@ -386,6 +387,6 @@ impl Agent {
 
 impl Input {
     fn new(seq: u64, source: Source, text: &Text) -> Self {
-        Self { seq, source, text: text.clone(), attachments: Vec::new(), news: None }
+        Self { seq, source, text: text.clone(), attachments: Vec::new(), typed: None, mentions: Vec::new(), news: None }
     }
 }

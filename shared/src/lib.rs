@@ -15,6 +15,7 @@ macro_rules! wire {
 pub mod api;
 mod coded;
 mod drafts;
+mod effort;
 pub mod event;
 mod files;
 mod fold;
@@ -32,6 +33,7 @@ pub mod text;
 mod usage;
 
 pub use drafts::{Draft, DraftCall, Drafts};
+pub use effort::Effort;
 pub use event::{Event, Outcome};
 pub use files::{Attachment, ChangeSet, FileChange, FileVersion, FolderChange, Gap, GapKind, SeenFile};
 pub use fold::Misfit;

@@ -194,6 +194,11 @@ coded! {
             /// What they say.
             text: Text,
         },
+        /// The user's message mentions files, folders or types of sub-agent.
+        Mentioned {
+            /// What they hold, or stand for.
+            text: Text,
+        },
         /// A hook has something for it to know.
         HookSaid {
             /// What.

@@ -1,6 +1,6 @@
 //! What can be chosen for each session.
 
-use crate::{Text, is_default};
+use crate::{Effort, Text, is_default};
 
 wire! {
     /// What every agent in a session may do without asking.
@@ -50,6 +50,9 @@ wire! {
         pub workspace: Text,
         /// The main agent's model, as `provider/name`. Empty until one is configured.
         pub model: Text,
+        /// How much every agent's model reasons.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub effort: Effort,
         /// What the agents may do without asking.
         pub mode: Mode,
         /// When a run pauses to ask.

@@ -196,6 +196,10 @@ pub struct Input {
     pub text: Text,
     /// What came with it.
     pub attachments: Vec<Attachment>,
+    /// For a user's message that was a command: what they typed.
+    pub typed: Option<Text>,
+    /// For a user's message: the words that name a file, a folder or a type of sub-agent.
+    pub mentions: Vec<Text>,
     /// For a notice: what it says, as a code.
     pub news: Option<Arc<News>>,
 }

@@ -76,6 +76,8 @@ pub struct Intake {
     pub hooks: Hooks,
     /// What the message can name as `/name`.
     pub commands: Vec<SlashCommand>,
+    /// The types of sub-agent that it can mention, beside `general-purpose`.
+    pub agent_types: Vec<String>,
     /// What those hooks are allowed from the start.
     pub grants: Vec<Grant>,
 }
@@ -180,7 +182,8 @@ impl Configure for AgentConfig {
     }
 
     async fn intake(&self, _: &Settings, _: &str) -> Intake {
-        Intake { hooks: self.hooks.clone(), commands: self.commands.clone(), grants: self.grants.clone() }
+        let agent_types = self.sub_agents.iter().map(|kind| kind.name.clone()).collect();
+        Intake { hooks: self.hooks.clone(), commands: self.commands.clone(), agent_types, grants: self.grants.clone() }
     }
 
     async fn configure(&self, _: &Settings) -> Result<AgentConfig, String> {

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::grants::ProjectGrants;
 use crate::journal::{JournalFactory, Opened, search_pattern, summarize};
 use crate::log::{Log, now};
+use crate::session::finder::PathFinder;
 use crate::session::fork::records_before;
 use crate::session::{Session, checked};
 use braid_shared::api::SessionSummary;
@@ -41,6 +42,7 @@ impl Runtime {
             journals,
             project_grants: ProjectGrants::new(config.grant_store()),
             config,
+            finder: Arc::default(),
             loaded: Mutex::default(),
             gates: Mutex::default(),
             is_shut_down: RwLock::new(false),
@@ -57,6 +59,7 @@ struct Registry {
     journals: Arc<dyn JournalFactory>,
     config: Arc<dyn Configure>,
     project_grants: ProjectGrants,
+    finder: Arc<PathFinder>,
     loaded: Mutex<HashMap<SessionId, Loaded>>,
     /// A lock for each session that is being loaded or unloaded, so that a slow one holds up no other.
     gates: Mutex<HashMap<SessionId, Weak<tokio::sync::Mutex<()>>>>,
@@ -159,6 +162,13 @@ impl Agent {
             Ok(all.into_iter().filter(matches).take(limit).collect())
         })
         .await
+    }
+
+    /// The files and folders that agents can find in the workspace of `settings`, and whose path is most like `typed`.
+    pub async fn find_paths(&self, settings: Settings, typed: &str, limit: usize) -> Result<Vec<String>> {
+        let Registry { finder, config, journals, .. } = &*self.0;
+        let environment = finder.clone().environment(settings, config.clone(), journals.clone()).await?;
+        Ok(environment.find_paths(typed.into(), limit).await?)
     }
 
     /// Stops a session and removes it with its uploads and file history. The workspace stays as it is.

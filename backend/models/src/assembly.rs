@@ -134,6 +134,7 @@ impl<'p, 'f> Assembly<'p, 'f> {
         let replay = Some(&self.replay).filter(|&replay| *replay != Replay::default());
         let message = AssistantMessage {
             usage_estimated: false,
+            context_window: None,
             text: self.text.into(),
             reasoning: self.reasoning.into(),
             replay: replay.and_then(|replay| serde_json::to_value(replay).ok()).map(Into::into),

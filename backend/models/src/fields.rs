@@ -74,7 +74,7 @@ impl Target {
 
     /// The fields that ask for the configured effort, unless the model has refused every form of that.
     pub fn effort_form(&self, max_output: Option<u64>, adjusted: &Adjustments) -> Option<Value> {
-        let forms = self.config.effort?.forms(self.preset.id, self.protocol, max_output);
+        let forms = crate::effort::forms(self.config.effort?, self.preset.id, self.protocol, max_output);
         forms.into_iter().nth(adjusted.refused_efforts)
     }
 }

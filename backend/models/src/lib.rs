@@ -33,9 +33,9 @@ mod target;
 mod trace;
 mod usage;
 
+pub use braid_shared::Effort;
 pub use client::connect;
 pub use config::{ModelConfig, Patience, Prices, Protocol};
-pub use effort::Effort;
 pub use error::ModelError;
 pub use listing::list_models;
 pub use model::{

@@ -75,6 +75,7 @@ impl App {
             let update = move |latest: Settings| Settings {
                 workspace: if moves { wanted.workspace } else { latest.workspace },
                 model: if wanted.model == current.model { latest.model } else { wanted.model },
+                effort: if wanted.effort == current.effort { latest.effort } else { wanted.effort },
                 mode: if wanted.mode == current.mode { latest.mode } else { wanted.mode },
                 budget: if wanted.budget == current.budget { latest.budget } else { wanted.budget },
             };
@@ -93,6 +94,7 @@ impl App {
         if let Some(model) = options.model.as_ref().filter(|model| !model.is_empty()) {
             settings.model = ModelName::read(model)?.as_str().into();
         }
+        settings.effort = options.effort.unwrap_or(settings.effort);
         settings.mode = options.mode.unwrap_or(settings.mode);
         settings.budget = options.budget.unwrap_or(settings.budget);
         if settings.model == DEMO_MODEL && !self.host.paths.is_scratch(&*settings.workspace) {

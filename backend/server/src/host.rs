@@ -59,7 +59,7 @@ impl Host {
     }
 
     /// The real path of a workspace as a person types it: absolute, below `~`, or relative to the default one.
-    fn workspace(&self, typed: Option<&str>) -> Result<PathBuf, ConfigError> {
+    pub fn workspace(&self, typed: Option<&str>) -> Result<PathBuf, ConfigError> {
         let typed = Path::new(typed.unwrap_or_default());
         let below_home = typed.strip_prefix("~").ok().zip(self.paths.home.as_ref());
         paths::workspace(&below_home.map_or_else(|| self.paths.workspace.join(typed), |(rest, home)| home.join(rest)))
@@ -97,7 +97,7 @@ impl Host {
     }
 
     /// The knowledge of a workspace. Agent types in the config take the place of those in files.
-    async fn knowledge(&self, config: &Config) -> Discovery {
+    pub async fn knowledge(&self, config: &Config) -> Discovery {
         let (workspace, home) = (config.workspace.clone(), self.paths.home.clone());
         let hidden = [self.paths.hidden(), config.file.sandbox().hide].concat();
         let discovery =
@@ -121,7 +121,7 @@ impl Host {
     }
 
     async fn agent_config(&self, settings: &Settings) -> Result<AgentConfig, ConfigError> {
-        let config = Arc::new(self.config(Some(&settings.workspace))?);
+        let config = Arc::new(self.config(Some(&settings.workspace))?.with_effort(settings.effort));
         let name = match &*settings.model {
             "" => config.default_model().ok_or_else(|| ConfigError(NO_MODEL.into()))?.to_string(),
             name => name.to_owned(),
@@ -246,11 +246,10 @@ impl Configure for Host {
         // A config that cannot be read is reported when the run starts.
         let config = (settings.model != DEMO_MODEL).then(|| self.config(Some(&settings.workspace)).ok()).flatten();
         let Some(config) = config else { return Intake::default() };
-        let commands = match SlashCommand::split(message) {
-            Some(_) => self.knowledge(&config).await.commands,
-            None => Vec::new(),
-        };
-        Intake { hooks: config.hooks(), commands, grants: config.file.grants().collect() }
+        let may_name_something = SlashCommand::split(message).is_some() || message.contains('@');
+        let known = if may_name_something { self.knowledge(&config).await } else { Discovery::default() };
+        let agent_types = known.agents.into_iter().map(|kind| kind.name).collect();
+        Intake { hooks: config.hooks(), commands: known.commands, agent_types, grants: config.file.grants().collect() }
     }
 
     async fn configure(&self, settings: &Settings) -> Result<AgentConfig, String> {

@@ -25,6 +25,7 @@ mod web;
 pub use arguments::{parse, schema};
 pub use builtin::command_result;
 pub use custom::tool;
+pub use discovery::{AGENT_PREFIX, GENERAL_PURPOSE, Mentioned, mention_of};
 pub use discovery::{
     Discovery, Instruction, Project, SKILL, Skill, SlashCommand, discover, find_named, folders_above, skill_tool,
     users_unused_settings, workspace_agents,

@@ -53,6 +53,9 @@ pub trait Environment: Send + Sync {
     /// The lines that answer a search, in at most `max_bytes`.
     async fn search(&self, search: Search, max_bytes: usize, reader: Reader) -> Result<String, Error>;
 
+    /// The files and folders whose path is most like what a person has typed, the best first. A folder's ends in `/`.
+    async fn find_paths(&self, typed: String, limit: usize) -> Result<Vec<String>, Error>;
+
     /// What is at these paths now. The content of each file goes to the store.
     async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error>;
 

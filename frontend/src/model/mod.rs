@@ -5,10 +5,13 @@ pub mod card;
 pub mod charts;
 pub mod chat;
 pub mod code;
+pub mod completion;
+pub mod effort;
 pub mod fan_out;
 pub mod files;
 pub mod format;
 pub mod gaps;
+pub mod gauge;
 mod inline;
 pub mod language;
 pub mod markdown;
@@ -24,6 +27,7 @@ pub mod table;
 pub mod terminal;
 pub mod timeline;
 pub mod trajectory;
+pub mod unsent;
 pub mod words;
 
 #[cfg(test)]

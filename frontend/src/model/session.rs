@@ -22,6 +22,8 @@ pub enum Topic {
     Feedback,
     /// The message being written.
     Composer,
+    /// The models that can be chosen.
+    Offers,
     /// The passing of time, while agents work or processes run.
     Clock,
     /// The session's title, settings, status and plan.
@@ -205,6 +207,7 @@ impl Session {
             | Event::Renamed(_)
             | Event::Interrupted(_)
             | Event::UserMessage(_) => changed.push(Topic::Session),
+            Event::MessageWithdrawn(_) => {}
             Event::Notice(_) | Event::InboxRead | Event::ModelRetry(_) | Event::ToolCallSkipped(_) => {}
             Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
             Event::ChangeBegun(_) | Event::ChangeEnded => {}

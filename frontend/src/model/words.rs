@@ -115,6 +115,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::ModeChanged { .. }) => "the mode has changed",
         Some(News::NewDay { .. }) => "the date has changed",
         Some(News::Instructions { .. }) => "instructions for the files that it works on",
+        Some(News::Mentioned { .. }) => return crate::t!("Sent along: what your message mentions").into(),
         Some(News::HookSaid { .. }) => "a hook added this",
         Some(News::HookObjected { .. }) => "a hook keeps it at work",
     };

@@ -81,6 +81,16 @@ pub fn stored(key: &str) -> String {
     storage.and_then(|storage| storage.get_item(&["braid.", key].concat()).ok()?).unwrap_or_default()
 }
 
+/// The keys that [`store`] has values under, and that start with `prefix`, in order.
+pub fn stored_keys(prefix: &str) -> Vec<String> {
+    let Ok(Some(storage)) = window().local_storage() else { return Vec::new() };
+    let key_at = |index| Some(storage.key(index).ok()??.strip_prefix("braid.")?.to_owned());
+    let all = (0..storage.length().unwrap_or(0)).filter_map(key_at);
+    let mut keys: Vec<String> = all.filter(|key| key.starts_with(prefix)).collect();
+    keys.sort();
+    keys
+}
+
 /// Keeps a value across reloads, where the browser allows that. An empty one is removed.
 pub fn store(key: &str, value: &str) {
     if let (Ok(Some(storage)), key) = (window().local_storage(), ["braid.", key].concat()) {

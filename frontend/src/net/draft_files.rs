@@ -4,42 +4,49 @@
 
 use super::browser;
 use idb::{DatabaseEvent, Factory, ObjectStore, ObjectStoreParams, TransactionMode};
-use js_sys::Array;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use wasm_bindgen::{JsCast, JsValue};
-use web_sys::File;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{Blob, File};
 
 const DATABASE: &str = "braid";
 const OBJECT_STORE: &str = "files";
 
-/// Keeps these files under a key, in place of any others.
-pub fn save(key: &str, files: &[File]) {
-    let key = JsValue::from(key);
-    let files: Array = files.iter().collect();
-    browser::spawn(async move {
-        let _ = write(key, files).await;
-    });
+thread_local! {
+    /// Those that were attached since the page loaded, which can be sent whatever the database does.
+    static AT_HAND: RefCell<BTreeMap<String, File>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-/// The files that were saved under a key.
-pub async fn load(key: &str) -> Vec<File> {
-    match read(key.into()).await {
-        Ok(Some(files)) => Array::from(&files).iter().map(JsCast::unchecked_into).collect(),
-        Ok(None) | Err(_) => Vec::new(),
-    }
+/// Keeps a file under an id.
+pub fn save(id: &str, file: File) {
+    AT_HAND.with_borrow_mut(|files| files.insert(id.into(), file.clone()));
+    browser::spawn(write(id.into(), Some(file)));
 }
 
-async fn write(key: JsValue, files: Array) -> Result<(), idb::Error> {
-    let store = open().await?;
-    if files.length() == 0 {
-        store.delete(key)?.await?;
-    } else {
-        store.put(&files, Some(&key))?.await?;
-    }
-    Ok(())
+/// Forgets a file.
+pub fn remove(id: &str) {
+    AT_HAND.with_borrow_mut(|files| files.remove(id));
+    browser::spawn(write(id.into(), None));
 }
 
-async fn read(key: JsValue) -> Result<Option<JsValue>, idb::Error> {
-    open().await?.get(key)?.await
+/// The file with an id, if it can still be read. A browser cannot read a folder, or a file that has changed on disk.
+pub async fn load(id: &str) -> Option<File> {
+    let file = match AT_HAND.with_borrow(|files| files.get(id).cloned()) {
+        Some(file) => file,
+        None => open().await.ok()?.get(JsValue::from(id)).ok()?.await.ok()??.dyn_into().ok()?,
+    };
+    // An empty slice is read without a look at the disk.
+    let start: Blob = if file.size() > 0.0 { file.slice_with_i32_and_i32(0, 1).ok()? } else { file.clone().into() };
+    JsFuture::from(start.array_buffer()).await.ok().map(|_| file)
+}
+
+async fn write(id: JsValue, file: Option<File>) {
+    let Ok(store) = open().await else { return };
+    let _ = match file {
+        Some(file) => store.put(&file, Some(&id)).map(drop),
+        None => store.delete(id).map(drop),
+    };
 }
 
 async fn open() -> Result<ObjectStore, idb::Error> {

@@ -7,3 +7,5 @@ pub mod draft_files;
 pub mod language;
 pub mod stream;
 pub mod stream_quota;
+pub mod tab_storage;
+pub mod upload;

@@ -27,7 +27,7 @@ pub fn start() {
     }
     browser::listen(&window, "focus", |_| stream_quota::claim());
     browser::listen(&window, "pagehide", |_| stream_quota::release());
-    browser::listen(&window, "beforeunload", |_| super::composer::abandon_uploads());
+    browser::listen(&window, "pagehide", |_| super::composer::keep_draft());
     browser::listen(&browser::document(), "visibilitychange", |_| stream_quota::claim());
     let fragment = address::fragment();
     connect(address::parameter(&fragment, "api"), address::parameter(&fragment, "token"));

@@ -90,10 +90,11 @@ pub fn decide(id: ApprovalId, decision: Decision) {
 }
 
 /// Opens a copy of the session up to one of the user's messages, with that message ready to be changed.
-pub fn fork(before_seq: u64, text: Text) {
+pub fn fork(before_seq: u64) {
+    let message = composer::sent::message(before_seq).unwrap_or_default();
     let open = move |answer: &str| {
         navigation::go(&navigation::session_link(Some(parse::<Created>(answer)?.id)));
-        composer::prepend(&text);
+        composer::put_back(message);
         Ok(())
     };
     request(Method::POST, path("/fork"), json(&Fork { before_seq }), Box::new(open));
@@ -109,6 +110,7 @@ pub fn configure(options: SessionOptions) {
     page.options = SessionOptions {
         title: None,
         model: options.model.or(earlier.model),
+        effort: options.effort.or(earlier.effort),
         mode: options.mode.or(earlier.mode),
         budget: options.budget.or(earlier.budget),
         workspace: options.workspace.or(earlier.workspace),

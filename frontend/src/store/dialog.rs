@@ -36,8 +36,10 @@ pub enum Dialog {
     Undo(CallId),
     /// Redoing them.
     Redo(CallId),
-    /// Going back to just before the user's message with this `seq` and text.
-    Rewind(u64, Text),
+    /// Going back to just before the user's message with this `seq`.
+    Rewind(u64),
+    /// Changing that message, and sending it again.
+    Resend(u64),
     /// Undoing the changes of the turn that began with the message with this `seq`.
     UndoTurn(u64),
     /// Taking back a rewind.

@@ -2,6 +2,7 @@
 
 use super::{Topic, edit, page};
 use crate::net::browser;
+use crate::t;
 
 const SUCCESS_MILLIS: u64 = 3000;
 
@@ -39,7 +40,7 @@ pub fn dismiss_feedback() {
 /// Copies text, and says so.
 pub fn copy(text: &str) {
     match browser::copy(text) {
-        Some(()) => report_success("Copied."),
-        None => report_error("The browser refused to copy. Select the text and copy it yourself."),
+        Some(()) => report_success(t!("Copied.")),
+        None => report_error(t!("The browser refused to copy. Select the text and copy it yourself.")),
     }
 }

@@ -113,6 +113,10 @@ fn receive(arrival: Arrival, connection: &Connection) {
 }
 
 fn go_live(was_loading: bool) {
+    // What failed while the server was out of reach says that it still is.
+    if page().stream == StreamState::Lost && page().dialog.is_none() {
+        super::dismiss_feedback();
+    }
     if page().stream != StreamState::Live {
         edit(&[Topic::Page]).stream = StreamState::Live;
         resources::forget_failures();

@@ -12,6 +12,7 @@ mod feedback;
 mod follow;
 pub mod grants;
 pub mod navigation;
+pub mod options;
 pub mod processes;
 mod read;
 pub mod resources;
@@ -124,6 +125,8 @@ struct Page {
     stream: StreamState,
     /// What the user chose for the new session.
     options: SessionOptions,
+    /// The models that can be chosen.
+    offers: Vec<options::Offer>,
     /// What the pane beside the chat shows.
     side_view: SideView,
     /// What the trajectory pane shows.
@@ -199,6 +202,7 @@ fn settings() -> Settings {
     Settings {
         workspace: chosen.workspace.clone().unwrap_or(defaults.workspace),
         model: chosen.model.clone().unwrap_or(defaults.model),
+        effort: chosen.effort.unwrap_or(defaults.effort),
         mode: chosen.mode.unwrap_or(defaults.mode),
         budget: chosen.budget.unwrap_or(defaults.budget),
     }

@@ -18,8 +18,8 @@ pub enum Proposal {
     Redo(CallId),
     /// Another attempt of a sub-agent.
     Retry(Retry),
-    /// A rewind, and the text that it puts in the message box if it takes back the conversation.
-    Rewind(Rewind, Text),
+    /// A rewind. A message that it takes back is sent again with this text, or without one returns to the box.
+    Rewind(Rewind, Option<Text>),
 }
 
 /// The preview in the open dialog.
@@ -149,7 +149,9 @@ pub fn apply(proposal: Proposal) {
         answer?;
         match &proposal {
             Proposal::Retry(_) => navigation::jump_to_live(),
-            Proposal::Rewind(rewind, text) if rewind.conversation && !text.is_empty() => composer::prepend(text),
+            Proposal::Rewind(rewind, edited) if rewind.conversation => {
+                composer::sent::after_rewind(rewind.before_seq, edited.as_ref())
+            }
             _ => {}
         }
         close_dialog();

@@ -107,7 +107,8 @@ pub fn is_leave_key(event: &KeyboardEvent) -> bool {
     event.key() == "Escape" && !is_composing(event)
 }
 
-fn is_composing(event: &KeyboardEvent) -> bool {
+/// Whether a key press belongs to an input method.
+pub fn is_composing(event: &KeyboardEvent) -> bool {
     // Safari ends a composition before this event, and marks it only by its key code.
     event.is_composing() || event.key_code() == 229
 }

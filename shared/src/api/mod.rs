@@ -1,15 +1,17 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod compose;
 mod rewind;
 mod sandbox;
 
+pub use compose::{Compact, Completion, CompletionKind, SettingsCheck, SettingsProblem, Withdraw};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };
 pub use sandbox::{GrantScope, Granted, OpenPort, OpenedPort, ProcessLog};
 
 use crate::state::SessionStatus;
-use crate::{Attachment, Budget, CallId, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};
+use crate::{Attachment, Budget, CallId, Effort, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};
 use serde_json::Value;
 
 /// Changes whenever a page and a server of different builds could misunderstand each other.
@@ -54,6 +56,8 @@ wire! {
         pub title: Option<Text>,
         /// The model, as `provider/name`. [`DEMO_MODEL`] brings its own scratch workspace.
         pub model: Option<Text>,
+        /// How much models reason.
+        pub effort: Option<Effort>,
         /// The mode.
         pub mode: Option<Mode>,
         /// The budget of each run.
@@ -191,6 +195,9 @@ wire! {
         pub base_url: Text,
         /// Whether it needs a key.
         pub needs_key: bool,
+        /// Whether the user has set it up: it has a key, or is named in the config, in a flag or on the page.
+        #[serde(default)]
+        pub is_configured: bool,
         /// Whether the server has one.
         pub has_key: bool,
     }

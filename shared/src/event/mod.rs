@@ -61,6 +61,8 @@ events! {
     "agent_resumed" => AgentResumed,
     /// The user wrote to an agent. The message waits in its inbox.
     "user_message" => UserMessage(UserMessage),
+    /// The user took back a message that the agent had not read.
+    "message_withdrawn" => MessageWithdrawn(MessageWithdrawn),
     /// Braid told an agent something. The notice waits in its inbox.
     "notice" => Notice(Notice),
     /// An agent took everything in its inbox into its context.
@@ -187,6 +189,18 @@ wire! {
         /// What they attached.
         #[serde(default, skip_serializing_if = "is_default")]
         pub attachments: Vec<Attachment>,
+        /// What they typed, if that was a command. `text` is then what it stands for.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub typed: Option<Text>,
+        /// The words of `text` that name a file, a folder or a type of sub-agent, each with its `@`.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mentions: Vec<Text>,
+    }
+
+    /// See [`Event::MessageWithdrawn`].
+    pub struct MessageWithdrawn {
+        /// The records that leave the inbox: the message, and the notices that came with it.
+        pub seqs: Vec<u64>,
     }
 
     /// See [`Event::Notice`].
@@ -215,6 +229,9 @@ wire! {
         /// Whether Braid estimated that, because the provider reported nothing.
         #[serde(skip_serializing_if = "is_default")]
         pub usage_estimated: bool,
+        /// For the main agent: the model's context window in tokens, if that was known.
+        #[serde(skip_serializing_if = "is_default")]
+        pub context_window: Option<u64>,
         /// Milliseconds from the request to the first token.
         pub ttft_ms: u32,
         /// Milliseconds from the request to the end of the reply.

@@ -1,5 +1,7 @@
 //! Summarising older entries so that the context fits. Only the model's view changes, and it must shrink or stop.
 
+pub(super) mod requested;
+
 use super::context::{last_clearing, last_compaction, plain};
 use super::estimate::{self, BYTES_PER_TOKEN};
 use super::{Exit, Worker, unless_stopped};

@@ -25,6 +25,7 @@ mod ruling;
 mod setup;
 mod task;
 
+pub use compaction::requested::compact_on_request;
 pub use dispatch::{mark_failed, panic_message};
 pub use hooks::{HookRunner, remarks};
 pub use setup::{Run, work};

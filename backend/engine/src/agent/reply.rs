@@ -137,6 +137,8 @@ impl Worker<'_> {
 
     pub(super) fn record_reply(&self, Reply { message, calls }: Reply) {
         let agent = self.handle.id;
+        let context_window = self.handle.windows().of(self.model.name()).filter(|_| agent == MAIN);
+        let message = AssistantMessage { context_window, ..message };
         let calls = if message.incomplete { Vec::new() } else { calls };
         self.handle.record_all(|state| {
             let calls = state.next_call_ids().zip(calls).map(|(id, made)| {

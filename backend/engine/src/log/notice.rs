@@ -44,6 +44,7 @@ pub(super) fn words(state: &State, news: &News) -> String {
         News::Instructions { path, text } => {
             format!("The project's instructions in {path} apply to files that you work on:\n\n{text}")
         }
+        News::Mentioned { text } => text.to_string(),
         News::HookSaid { text } => format!("From the user's hooks:\n{text}"),
         News::HookObjected { text } => format!("One of the user's hooks does not let you end yet:\n{text}"),
     }

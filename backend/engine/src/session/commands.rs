@@ -26,7 +26,8 @@ impl Session {
     /// Starts a run, or leaves the message for a working agent to read at its next step.
     ///
     /// A message to the main agent, or to one that has paused, also resumes the run with all its unfinished agents.
-    /// A hook can refuse it, and one that names a command is recorded as what that stands for.
+    /// A hook can refuse it, and one that names a command is recorded as what that stands for. The main agent also
+    /// gets what an `@path` or `@agent-name` in it names.
     pub async fn send_message(&self, message: SendMessage) -> Result<()> {
         let session = self.clone();
         // Like a command, it goes on even if the caller gives up.
@@ -34,12 +35,13 @@ impl Session {
             let _in_order = session.0.one_message.lock().await;
             session.writable()?;
             let checked = session.checked_message(&message.text, message.attachments).await?;
-            session.deliver(message.sub_agent_task_id.into(), session.admit(checked).await?).await
+            let to = message.sub_agent_task_id.into();
+            session.deliver(to, session.admit(to, checked).await?).await
         })
         .await?
     }
 
-    async fn deliver(&self, to: AgentId, Admitted { message, typed, news }: Admitted) -> Result<()> {
+    async fn deliver(&self, to: AgentId, Admitted { message, news }: Admitted) -> Result<()> {
         self.command(move |session| async move {
             if session.is_at_rest() {
                 session.files().renew_sandbox().await?;
@@ -48,8 +50,8 @@ impl Session {
                 if to != MAIN && !find_agent(commit, to)?.is_live() {
                     return Err(Error::Conflict("That sub-agent has ended. Retry it with your instruction.".into()));
                 }
-                if let Some(typed) = typed.filter(|_| commit.title.is_empty()) {
-                    commit.add(MAIN, Event::Renamed(Renamed { title: text::headline(&typed, MAX_NAME_BYTES).into() }));
+                if let Some(typed) = message.typed.as_ref().filter(|_| commit.title.is_empty()) {
+                    commit.add(MAIN, Event::Renamed(Renamed { title: text::headline(typed, MAX_NAME_BYTES).into() }));
                 }
                 commit.add(to, Event::UserMessage(message));
                 news.into_iter().for_each(|news| commit.tell(to, news));
@@ -120,7 +122,7 @@ impl Session {
         .await?
     }
 
-    fn writable(&self) -> Result<()> {
+    pub(super) fn writable(&self) -> Result<()> {
         match self.read(|state| state.imported_from.is_some()) {
             true => Err(Error::Conflict("An imported session is read-only.".into())),
             false => self.failure().map_or(Ok(()), Err),
@@ -139,12 +141,13 @@ impl Session {
             Err(Error::TooLarge(format!("A message may have at most {MAX_ATTACHMENTS} files.")))
         } else {
             self.files().find_secrets().await;
-            Ok(UserMessage { text: self.redact(text), attachments: self.stored(attachments).await? })
+            let attachments = self.stored(attachments).await?;
+            Ok(UserMessage { text: self.redact(text), attachments, ..UserMessage::default() })
         }
     }
 
     /// The files as they really are on disk, whatever the caller says of them, made readable to tools.
-    async fn stored(&self, files: Vec<Attachment>) -> Result<Vec<Attachment>> {
+    pub(super) async fn stored(&self, files: Vec<Attachment>) -> Result<Vec<Attachment>> {
         let blobs = self.blobs().clone();
         let describe = move |file: Attachment| {
             let unknown = |_| Error::Invalid(format!("{:?} has not been uploaded to this session.", file.name));

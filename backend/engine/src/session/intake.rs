@@ -1,4 +1,5 @@
-//! What happens to a message before it is recorded: hooks hear it, and a command gives way to its text.
+//! What happens to a message before it is recorded: hooks hear it, a command gives way to its text, and what it
+//! mentions is read.
 
 use super::Session;
 use crate::agent::{HookRunner, remarks};
@@ -6,26 +7,25 @@ use crate::config::Intake;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use braid_shared::event::UserMessage;
-use braid_shared::{MAIN, News, Text};
+use braid_shared::{AgentId, MAIN, News};
 use braid_tools::hooks::{HookEvent, Occasion};
-use braid_tools::{NO_CALL, SlashCommand};
+use braid_tools::{Mentioned, NO_CALL, SlashCommand};
 
 /// A message that may be recorded.
 pub(super) struct Admitted {
     pub message: UserMessage,
-    /// What the user typed, if that was a command.
-    pub typed: Option<Text>,
-    /// What hooks add to it.
-    pub news: Option<News>,
+    /// What hooks add to it, and what it mentions.
+    pub news: Vec<News>,
 }
 
 impl Session {
-    pub(super) async fn admit(&self, message: UserMessage) -> Result<Admitted> {
+    pub(super) async fn admit(&self, to: AgentId, mut message: UserMessage) -> Result<Admitted> {
         let settings = self.read(|state| state.settings.clone());
-        let Intake { hooks, commands, grants } = self.config().intake(&settings, &message.text).await;
+        let Intake { hooks, commands, agent_types, grants } = self.config().intake(&settings, &message.text).await;
         let command = SlashCommand::named_in(&commands, &message.text);
-        if command.is_none() && !hooks.has(HookEvent::UserPromptSubmit, "") {
-            return Ok(Admitted { message, typed: None, news: None });
+        let may_mention = to == MAIN && message.text.contains('@');
+        if command.is_none() && !may_mention && !hooks.has(HookEvent::UserPromptSubmit, "") {
+            return Ok(Admitted { message, news: Vec::new() });
         }
         let handle = &Handle::new(self.0.services.clone(), MAIN, self.log().halt.child_token(), || {});
         let (workspace, session) = (&handle.workspace(false).await?, self.id().as_str());
@@ -37,11 +37,21 @@ impl Session {
             return Err(Error::Invalid(format!("A hook blocked this message: {}", remarks(handle, &objections))));
         }
         let said = [verdict.context, verdict.warnings].concat();
-        let news = (!said.is_empty()).then(|| News::HookSaid { text: remarks(handle, &said) });
+        let mut news = Vec::from_iter((!said.is_empty()).then(|| News::HookSaid { text: remarks(handle, &said) }));
 
-        let Some((command, arguments)) = command else { return Ok(Admitted { message, typed: None, news }) };
-        let text = command.expand(arguments, workspace, &handle.cancel).await;
-        let expanded = self.checked_message(&text, message.attachments).await?;
-        Ok(Admitted { message: expanded, typed: Some(message.text), news })
+        if let Some((command, arguments)) = command {
+            let text = command.expand(arguments, workspace, &handle.cancel).await;
+            let expanded = self.checked_message(&text, message.attachments).await?;
+            message = UserMessage { typed: Some(message.text), ..expanded };
+        } else if may_mention {
+            let Mentioned { words, text, mut images } =
+                Mentioned::in_message(&message.text, workspace, &agent_types, handle.result_limit()).await;
+            // A message that is sent again has its images already.
+            images.retain(|image| message.attachments.iter().all(|file| file.hash != image.hash));
+            message.attachments.extend(self.stored(images).await?);
+            message.mentions = words;
+            news.extend((!text.is_empty()).then(|| News::Mentioned { text: self.redact(&text) }));
+        }
+        Ok(Admitted { message, news })
     }
 }

@@ -2,6 +2,8 @@
 
 mod approvals;
 mod commands;
+mod compact;
+pub(crate) mod finder;
 pub(crate) mod fork;
 mod intake;
 mod processes;
@@ -10,6 +12,7 @@ mod rewind;
 mod settings;
 mod subscription;
 mod undo;
+mod withdraw;
 
 pub(crate) use settings::checked;
 pub use subscription::Subscription;
@@ -26,7 +29,7 @@ use crate::services::Services;
 use crate::supervisor::Supervisor;
 use braid_models::{Instructions, Request};
 use braid_shared::state::{AgentStatus, Entry};
-use braid_shared::{Event, Hash, MAIN, Outcome, Reason, Record, SessionId, Settings, State, Text, api};
+use braid_shared::{Event, Hash, MAIN, Outcome, Reason, Record, SessionId, State, Text, api};
 use braid_workspace::Blobs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -144,7 +147,7 @@ impl Session {
         });
         let instructions: Instructions =
             serde_json::from_slice(&handle.load(hash).await?).map_err(|error| Error::Damaged(error.to_string()))?;
-        let settings = Settings { model: reply.model.clone(), ..self.read(|state| state.settings.clone()) };
+        let settings = self.settings_of_reply(&reply);
         let model = self.config().configure(&settings).await.and_then(|config| config.model_named(&reply.model));
         let model = model.map_err(Error::Conflict)?;
         model.look_up_limits().await;

@@ -6,11 +6,11 @@ use crate::blocking::blocking;
 use crate::config::Configure;
 use crate::error::{Error, Result};
 use crate::processes::Stop;
-use braid_shared::state::AgentStatus;
+use braid_shared::state::{AgentStatus, Reply};
 use braid_shared::{Event, MAIN, Mode, Reason, Settings};
 
 impl Session {
-    /// Replaces the settings. Mode and budget apply from each agent's next step, and the model from the next run.
+    /// Replaces the settings. Mode and budget apply from each agent's next step, and the model and effort from the next run.
     /// Waiting requests are ruled on again, and a change to read-only stops the background processes.
     pub async fn change_settings(&self, settings: Settings) -> Result<()> {
         self.update_settings(|_| settings).await
@@ -45,6 +45,20 @@ impl Session {
             Ok(())
         })
         .await
+    }
+
+    /// The settings that give a reply's request again: its own model, and the effort that its run began with.
+    pub(super) fn settings_of_reply(&self, reply: &Reply) -> Settings {
+        let effort = self.log().feed.records(|records| {
+            let earlier = records.iter().take(reply.seq as usize).rev().map(|record| &record.event);
+            earlier.skip_while(|event| **event != Event::RunStarted).find_map(|event| match event {
+                Event::SettingsChanged(settings) => Some(settings.effort),
+                Event::SessionStarted(started) => Some(started.settings.effort),
+                _ => None,
+            })
+        });
+        let current = self.read(|state| state.settings.clone());
+        Settings { model: reply.model.clone(), effort: effort.unwrap_or_default(), ..current }
     }
 }
 

@@ -175,7 +175,7 @@ impl Importer {
         match step.source {
             Speaker::System => self.notice(agent, at, text),
             Speaker::User => {
-                self.push(agent, at, Event::UserMessage(UserMessage { text: text.into(), attachments: Vec::new() }));
+                self.push(agent, at, Event::UserMessage(UserMessage { text: text.into(), ..Default::default() }));
                 self.push(agent, at, Event::InboxRead);
             }
             Speaker::Agent => {

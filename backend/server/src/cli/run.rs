@@ -56,7 +56,11 @@ impl Run {
             Some(id) => {
                 let session = app.agent.session(id).await?;
                 let model = flags.model.as_ref().map(|name| name.as_str().into());
-                app.change(&session, &SessionOptions { model, mode: flags.mode, ..SessionOptions::default() }).await?;
+                app.change(
+                    &session,
+                    &SessionOptions { model, effort: flags.effort, mode: flags.mode, ..SessionOptions::default() },
+                )
+                .await?;
                 session
             }
             None => {

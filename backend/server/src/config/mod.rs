@@ -125,9 +125,16 @@ impl Config {
         Settings {
             workspace: self.workspace.display().to_string().into(),
             model: self.default_model().unwrap_or_default().into(),
+            effort: self.flags.effort.or(self.file.effort).unwrap_or_default(),
             mode: self.file.mode.unwrap_or_default(),
             budget: budget(self.file.budget),
         }
+    }
+
+    /// The same config for a session, whose own effort outranks even the flag.
+    pub fn with_effort(mut self, effort: braid_shared::Effort) -> Self {
+        self.flags.effort = Some(effort);
+        self
     }
 
     /// The MCP servers that may be used.

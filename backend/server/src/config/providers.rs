@@ -89,6 +89,10 @@ impl Config {
                 name: preset(id).map_or(id, |preset| preset.name).into(),
                 base_url: endpoint.as_ref().map(|at| at.base_url.to_string()).unwrap_or_default().into(),
                 needs_key: preset(id).is_some_and(|preset| preset.needs_key),
+                is_configured: endpoint.as_ref().is_some_and(|at| at.api_key.is_some())
+                    || self.file.providers.contains_key(id)
+                    || self.saved.providers.contains_key(id)
+                    || self.configured_model().is_some_and(|model| model.provider() == id),
                 has_key: endpoint.is_some_and(|at| at.api_key.is_some()),
             }
         };

@@ -2,6 +2,7 @@
 
 mod background;
 mod cli;
+mod composing;
 mod config;
 mod crashes;
 mod day;

@@ -4,9 +4,26 @@ use pulldown_cmark::{Event, Parser, Tag};
 use std::collections::HashSet;
 use std::ops::Range;
 
-/// Each path that follows an `@` at the start of a word, once, apart from those in code and comments.
-/// A backslash keeps a space in it.
+/// A word that starts with `@`.
+pub(super) struct Mention<'a> {
+    /// As it is written, with its sign.
+    pub word: &'a str,
+    pub path: String,
+}
+
+/// How a message mentions a path, unless it cannot.
+pub fn mention_of(path: &str) -> Option<String> {
+    [format!("@{path}"), format!("@\"{path}\"")].into_iter().find(|word| mentions(word) == [path])
+}
+
+/// The path of each mention, once.
 pub(super) fn mentions(text: &str) -> Vec<String> {
+    find(text).into_iter().map(|mention| mention.path).collect()
+}
+
+/// Each path that follows an `@` at the start of a word, once, apart from those in code and comments.
+/// A backslash keeps a space in it, and double quotes keep anything.
+pub(super) fn find(text: &str) -> Vec<Mention<'_>> {
     if !text.contains('@') {
         return Vec::new();
     }
@@ -23,16 +40,20 @@ pub(super) fn mentions(text: &str) -> Vec<String> {
             return None;
         }
         let rest = &text[at + 1..];
+        if let Some(inside) = rest.strip_prefix('"') {
+            let end = inside.find(['"', '\n']).filter(|end| *end > 0 && inside[*end..].starts_with('"'))?;
+            return Some(Mention { word: &text[at..at + end + "@\"\"".len()], path: inside[..end].into() });
+        }
         let ends_it = |&(at, c): &(usize, char)| match c {
             ' ' => !rest[..at].ends_with('\\'),
-            _ => c.is_whitespace() || "@#`*<>()[]\"，。；：（）".contains(c),
+            _ => c.is_whitespace() || "@#`*<>()[]\"，。；：（）、？！".contains(c),
         };
         let path = &rest[..rest.char_indices().find(ends_it).map_or(rest.len(), |(at, _)| at)];
         let path = path.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'']);
-        (!path.is_empty()).then(|| path.replace("\\ ", " "))
+        (!path.is_empty()).then(|| Mention { word: &text[at..=at + path.len()], path: path.replace("\\ ", " ") })
     };
     let mut seen = HashSet::new();
-    text.match_indices('@').filter_map(mention).filter(|path| seen.insert(path.clone())).collect()
+    text.match_indices('@').filter_map(mention).filter(|mention| seen.insert(mention.path.clone())).collect()
 }
 
 #[test]
@@ -40,4 +61,13 @@ fn only_a_word_that_starts_with_the_sign_outside_code_is_a_mention() {
     let text = "See @a_b_c.md, (@~/b.md#top) and **@c.md**. 见@d.md。 me@e.md `@f.md` @a_b_c.md\n\n\
         ```\n@g.md\n```\n<!-- @h.md -->\n\n- @../i.md. @my\\ j.md k";
     assert_eq!(mentions(text), ["a_b_c.md", "~/b.md", "c.md", "d.md", "../i.md", "my j.md"]);
+}
+
+#[test]
+fn a_path_is_quoted_only_if_it_has_to_be() {
+    let words =
+        ["文档/a.md", "my notes.md", "app/[id]/page.tsx", "a\"b c"].map(|path| mention_of(path).unwrap_or_default());
+    assert_eq!(words, ["@文档/a.md", "@\"my notes.md\"", "@\"app/[id]/page.tsx\"", ""]);
+    let text = format!("看{}、{}", words[0], words[1]);
+    assert_eq!(find(&text).iter().map(|mention| mention.word).collect::<Vec<_>>(), words[..2]);
 }

@@ -7,6 +7,7 @@ pub(crate) mod codex;
 mod expansion;
 mod front_matter;
 mod instructions;
+mod mentioned;
 mod mentions;
 pub(crate) mod opencode;
 mod project;
@@ -18,6 +19,8 @@ mod slash_command;
 mod unused;
 
 pub use instructions::Instruction;
+pub use mentioned::{AGENT_PREFIX, GENERAL_PURPOSE, Mentioned};
+pub use mentions::mention_of;
 pub use project::Project;
 pub use registry::find_named;
 pub use skill::Skill;

@@ -6,6 +6,7 @@ mod command;
 mod descriptors;
 mod disk;
 mod env_files;
+mod fuzzy;
 mod git;
 mod ignored;
 mod keeper;
@@ -224,6 +225,10 @@ impl Environment for Local {
             }
         })
         .await
+    }
+
+    async fn find_paths(&self, typed: String, limit: usize) -> Result<Vec<String>, Error> {
+        self.blocking(move |this| this.paths_like(&typed, limit)).await
     }
 
     async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error> {

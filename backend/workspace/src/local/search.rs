@@ -244,7 +244,7 @@ impl Local {
 
     /// Visits, on several threads, the located path of everything below `start` that is not a folder, ignored,
     /// hidden or in `.git`. The visitor is also told whether it is a regular file.
-    fn each_file<V: FnMut(&Path, bool) + Send>(
+    pub(super) fn each_file<V: FnMut(&Path, bool) + Send>(
         &self,
         start: &Path,
         depth: Option<usize>,

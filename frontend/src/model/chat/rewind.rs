@@ -1,7 +1,8 @@
 //! What a rewind does to the chat's rows. This goes through all of them, which no other record does.
 
 use super::{Chat, Content, TaskGroup, Topic};
-use crate::model::format::plural;
+use crate::model::format;
+use crate::{plural, t};
 use braid_shared::event::TodoStatus;
 use braid_shared::state::{Entry, RewindEntry, in_force, latest_in_force};
 use braid_shared::{AgentId, State};
@@ -96,14 +97,17 @@ pub fn still_stands(rewind: &RewindEntry, state: &State) -> bool {
 pub fn describe_rewind(rewind: &RewindEntry, state: &State) -> String {
     let is_target = |entry: &Entry| matches!(entry, Entry::Rewound(earlier) if earlier.seq == rewind.before_seq);
     let action = match (rewind.back_to, rewind.changes) {
-        _ if state.main.entries.iter().any(is_target) => "You took back a rewind",
-        _ if rewind.turn_only => "You undid a turn",
-        (Some(_), Some(_)) => "You rewound the conversation and the files",
-        (Some(_), None) => "You rewound the conversation",
-        (None, _) => "You rewound the files",
+        _ if state.main.entries.iter().any(is_target) => t!("You took back a rewind"),
+        _ if rewind.turn_only => t!("You undid a turn"),
+        (Some(_), Some(_)) => t!("You rewound the conversation and the files"),
+        (Some(_), None) => t!("You rewound the conversation"),
+        (None, _) => t!("You rewound the files"),
     };
     match rewind.changes.and_then(|at| state.history.get(at)) {
-        Some(entry) => format!("{action} · {} changed", plural(entry.files.changes.len(), "file")),
+        Some(entry) => format::join(&[
+            action.into(),
+            plural!(entry.files.changes.len(), "{count} file changed", "{count} files changed"),
+        ]),
         None => action.into(),
     }
 }

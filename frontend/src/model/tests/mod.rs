@@ -29,7 +29,7 @@ struct Script {
 impl Script {
     fn started() -> Self {
         let mut script = Self::default();
-        script.record(MAIN, Event::UserMessage(UserMessage { text: "Go".into(), attachments: Vec::new() }));
+        script.record(MAIN, Event::UserMessage(UserMessage { text: "Go".into(), ..Default::default() }));
         script.record(MAIN, Event::RunStarted);
         script.record(MAIN, Event::InboxRead);
         script

@@ -14,7 +14,7 @@ use std::sync::Arc;
 impl Script {
     /// Sends a message that the main agent reads at once, and gives its `seq`.
     fn write(&mut self, text: &str) -> u64 {
-        self.record(MAIN, Event::UserMessage(UserMessage { text: text.into(), attachments: Vec::new() }));
+        self.record(MAIN, Event::UserMessage(UserMessage { text: text.into(), ..Default::default() }));
         let seq = self.session.state.seq;
         self.record(MAIN, Event::InboxRead);
         seq

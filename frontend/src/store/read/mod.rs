@@ -4,6 +4,7 @@
 
 mod agents;
 mod chat;
+mod composer;
 mod files;
 mod page;
 mod sandbox;

@@ -1,4 +1,4 @@
-//! Reading the page's own state: access, the list of sessions, dialogs and the message being written.
+//! Reading the page's own state: access, the list of sessions and dialogs.
 
 use super::{Guard, Store};
 use crate::model::format;
@@ -7,7 +7,6 @@ use crate::store::{self, Access, Dialog, Feedback, Pane, SideView, StreamState, 
 use braid_shared::api::{SessionSummary, Setup};
 use braid_shared::{SessionId, Settings};
 use std::cell::Ref;
-use web_sys::File;
 
 impl Store {
     /// Whether the API can be used.
@@ -137,20 +136,5 @@ impl Store {
     /// The preview in the open dialog, and the user's ticks.
     pub fn review(self) -> Guard<ReviewState> {
         Ref::map(self.page(&[Topic::Review]), |page| &page.review)
-    }
-
-    /// The text of the message being written. Typing announces nothing, because the box has that text already.
-    pub fn composer_text(self) -> String {
-        self.page(&[Topic::Composer]).composer.text.clone()
-    }
-
-    /// Its attachments.
-    pub fn composer_files(self) -> Vec<File> {
-        self.page(&[Topic::Composer]).composer.files.clone()
-    }
-
-    /// The name of the file being uploaded.
-    pub fn uploading(self) -> Option<String> {
-        self.page(&[Topic::Composer]).composer.uploading.clone()
     }
 }

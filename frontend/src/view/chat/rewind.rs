@@ -2,6 +2,7 @@
 
 use super::rows::{ChatRow, ToggledHeadings};
 use crate::store::{Dialog, use_store};
+use crate::t;
 use crate::view::reactive::{For, Show, local_signal};
 use crate::view::widgets::{Button, DialogButton, Folded};
 use braid_shared::state::RewindEntry;
@@ -21,15 +22,15 @@ pub fn RewindMarker(row: usize, rewind: Arc<RewindEntry>, toggled: ToggledHeadin
                 <span>{move || store.describe_rewind(&rewind.read())}</span>
                 <Show when=move || stands() && !store.is_read_only()>
                     <DialogButton class="quiet" dialog=Dialog::TakeBack(rewind.get_untracked())>
-                        "Take this back"
+                        {t!("Take this back")}
                     </DialogButton>
                 </Show>
                 <Show when=move || !stands()>
-                    <span class="tag">"taken back"</span>
+                    <span class="tag">{t!("taken back")}</span>
                 </Show>
             </div>
             <Show when=move || !store.rows_taken_back(row).is_empty()>
-                <Folded label="What was taken back">
+                <Folded label=t!("What was taken back")>
                     <RowsTakenBack marker=row toggled />
                 </Folded>
             </Show>
@@ -48,7 +49,7 @@ fn RowsTakenBack(marker: usize, toggled: ToggledHeadings) -> impl IntoView {
                 <ChatRow row toggled />
             </For>
             <Show when=has_more>
-                <Button class="quiet" on_click=move || *limit.write() += PAGE_ROWS>"Show more"</Button>
+                <Button class="quiet" on_click=move || *limit.write() += PAGE_ROWS>{t!("Show more")}</Button>
             </Show>
         </div>
     }

@@ -1,8 +1,10 @@
 //! The one modal dialog, and what it holds for each purpose.
 
 mod find;
+mod model_picker;
 mod permissions;
 mod provider;
+mod resend;
 mod retry;
 mod review;
 mod rewind;
@@ -68,8 +70,8 @@ fn Sheet(dialog: Dialog) -> impl IntoView {
 }
 
 fn shows_files(dialog: &Dialog) -> bool {
-    use Dialog::{File, Redo, Retry, Rewind, TakeBack, Undo, UndoTurn};
-    matches!(dialog, File(..) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | UndoTurn(_) | TakeBack(_))
+    use Dialog::{File, Redo, Resend, Retry, Rewind, TakeBack, Undo, UndoTurn};
+    matches!(dialog, File(..) | Undo(_) | Redo(_) | Retry(..) | Rewind(..) | Resend(_) | UndoTurn(_) | TakeBack(_))
 }
 
 fn title(dialog: &Dialog) -> String {
@@ -92,6 +94,7 @@ fn title(dialog: &Dialog) -> String {
         Dialog::Undo(task) => format!("Undo the changes of {}", name(task)),
         Dialog::Redo(task) => format!("Redo the changes of {}", name(task)),
         Dialog::Rewind(..) => "Rewind to before this message".into(),
+        Dialog::Resend(_) => crate::t!("Edit and resend").into(),
         Dialog::UndoTurn(_) => "Undo this turn".into(),
         Dialog::TakeBack(_) => "Take back the rewind".into(),
         Dialog::File(path, _) => path.to_string(),
@@ -116,7 +119,8 @@ fn body(dialog: Dialog) -> AnyView {
         Dialog::Retry(task, step) => view! { <retry::RetryForm task step /> }.into_any(),
         Dialog::Undo(task) => view! { <rewind::UndoForm task /> }.into_any(),
         Dialog::Redo(task) => view! { <rewind::RedoForm task /> }.into_any(),
-        Dialog::Rewind(before_seq, text) => view! { <rewind::RewindForm before_seq text /> }.into_any(),
+        Dialog::Rewind(before_seq) => view! { <rewind::RewindForm before_seq /> }.into_any(),
+        Dialog::Resend(before_seq) => view! { <resend::ResendForm before_seq /> }.into_any(),
         Dialog::UndoTurn(before_seq) => view! { <rewind::UndoTurnForm before_seq /> }.into_any(),
         Dialog::TakeBack(earlier) => view! { <rewind::TakeBackForm earlier /> }.into_any(),
         Dialog::File(path, version) => view! { <FileViewer path version /> }.into_any(),

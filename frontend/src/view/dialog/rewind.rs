@@ -6,9 +6,9 @@ use crate::store::{commands, use_store};
 use crate::view::form::Form;
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Choice, Tone};
+use braid_shared::CallId;
 use braid_shared::api::Rewind;
 use braid_shared::state::RewindEntry;
-use braid_shared::{CallId, Text};
 use leptos::prelude::*;
 use std::sync::Arc;
 
@@ -32,9 +32,9 @@ pub fn RedoForm(task: CallId) -> impl IntoView {
     view! { <ProposalForm proposal=Proposal::Redo(task) explanation submit_label="Redo" /> }
 }
 
-/// Going back to just before one of the user's messages, which says `text`.
+/// Going back to just before one of the user's messages.
 #[component]
-pub fn RewindForm(before_seq: u64, text: Text) -> impl IntoView {
+pub fn RewindForm(before_seq: u64) -> impl IntoView {
     let scope = local_signal(Scope::Both);
     let choice = move |label: &'static str, value: Scope| {
         view! { <Choice pressed=move || scope.get() == value on_click=move || scope.set(value)>{label}</Choice> }
@@ -46,7 +46,7 @@ pub fn RewindForm(before_seq: u64, text: Text) -> impl IntoView {
             ..Rewind::new(before_seq)
         };
         let explanation = explain(&rewind);
-        view! { <ProposalForm proposal=Proposal::Rewind(rewind, text.clone()) explanation submit_label="Rewind" /> }
+        view! { <ProposalForm proposal=Proposal::Rewind(rewind, None) explanation submit_label="Rewind" /> }
     };
     view! {
         <OnceStopped>
@@ -55,14 +55,14 @@ pub fn RewindForm(before_seq: u64, text: Text) -> impl IntoView {
                 {choice("Conversation only", Scope::Conversation)}
                 {choice("Files only", Scope::Files)}
             </div>
-            <Keyed key=move || scope.get() children=form.clone() />
+            <Keyed key=move || scope.get() children=form />
         </OnceStopped>
     }
 }
 
 fn explain(rewind: &Rewind) -> String {
     let conversation = if rewind.conversation {
-        "This message and all after it leave the main agent's context, and its text returns to the message box."
+        "This message and all after it leave the main agent's context, and it returns to the message box with its attachments."
     } else {
         "The conversation stays."
     };
@@ -78,7 +78,7 @@ fn explain(rewind: &Rewind) -> String {
 #[component]
 pub fn UndoTurnForm(before_seq: u64) -> impl IntoView {
     let rewind = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(before_seq) };
-    let proposal = Proposal::Rewind(rewind, Text::default());
+    let proposal = Proposal::Rewind(rewind, None);
     let explanation =
         "This takes back what this turn did to files. The conversation, other turns' changes and your own edits stay.";
     view! {
@@ -94,7 +94,7 @@ pub fn TakeBackForm(earlier: Arc<RewindEntry>) -> impl IntoView {
     let conversation = earlier.back_to.is_some();
     let files = earlier.changes.is_some();
     let rewind = Rewind { conversation, files, turn_only: !conversation, ..Rewind::new(earlier.seq) };
-    let proposal = Proposal::Rewind(rewind, Text::default());
+    let proposal = Proposal::Rewind(rewind, None);
     let explanation = match (conversation, files) {
         (true, true) => {
             "The conversation and the files return to where they were before that rewind. \
@@ -115,7 +115,7 @@ pub fn TakeBackForm(earlier: Arc<RewindEntry>) -> impl IntoView {
 
 /// Its children while no agent has unfinished work. Until then the server refuses a rewind, so this offers Stop.
 #[component]
-fn OnceStopped(children: ChildrenFn) -> impl IntoView {
+pub fn OnceStopped(children: ChildrenFn) -> impl IntoView {
     let store = use_store();
     let offer_stop = || {
         view! {

@@ -4,7 +4,7 @@ use crate::http::extract::{Object, Opened, Path, SessionPath};
 use crate::http::problem::Answer;
 use axum::{Json, http::StatusCode};
 use braid_shared::ApprovalId;
-use braid_shared::api::{Retried, Retry, RetryPreview, Rewind, SendMessage, Stop, Undo, UndoPlan};
+use braid_shared::api::{Compact, Retried, Retry, RetryPreview, Rewind, SendMessage, Stop, Undo, UndoPlan, Withdraw};
 use braid_shared::event::Decision;
 
 /// Starts a run, or leaves a message that an agent reads at its next step.
@@ -18,6 +18,32 @@ use braid_shared::event::Decision;
 pub async fn send_message(Opened(session): Opened, Object(message): Object<SendMessage>) -> Answer<StatusCode> {
     session.send_message(message).await?;
     Ok(StatusCode::ACCEPTED)
+}
+
+/// Takes back a message that the main agent has not read. If it has, the answer is 409.
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/withdraw",
+    params(SessionPath),
+    request_body = Withdraw,
+    responses((status = NO_CONTENT)),
+)]
+pub async fn withdraw(Opened(session): Opened, Object(withdraw): Object<Withdraw>) -> Answer<StatusCode> {
+    session.withdraw(withdraw.message_seq).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Puts a summary in place of the main agent's conversation, between runs. Closing the request cancels it.
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/compact",
+    params(SessionPath),
+    request_body = Option<Compact>,
+    responses((status = NO_CONTENT)),
+)]
+pub async fn compact(Opened(session): Opened, Object(compact): Object<Compact>) -> Answer<StatusCode> {
+    session.compact(&compact.focus).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Stops every agent, or one sub-agent.

@@ -1,5 +1,6 @@
 //! The API's routes, in three groups by what stands in front of them.
 
+mod compose;
 mod control;
 mod events;
 mod files;
@@ -24,6 +25,8 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(server::list_limits))
         .routes(routes!(server::test_provider))
         .routes(routes!(server::highlight))
+        .routes(routes!(compose::completions))
+        .routes(routes!(compose::check_settings))
         .routes(routes!(sessions::list_sessions))
         .routes(routes!(sessions::context))
         .routes(routes!(events::events))
@@ -33,6 +36,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(files::diff))
         .routes(routes!(files::blame))
         .routes(routes!(control::preview_retry))
+        .routes(routes!(control::compact))
         .routes(routes!(files::export))
         .routes(routes!(grants::list_grants))
         .routes(routes!(processes::process_log))
@@ -48,6 +52,7 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(sessions::change_session, sessions::delete_session))
         .routes(routes!(sessions::fork))
         .routes(routes!(control::send_message))
+        .routes(routes!(control::withdraw))
         .routes(routes!(control::stop))
         .routes(routes!(control::resume))
         .routes(routes!(control::decide))
