@@ -8,10 +8,13 @@ pub mod changes;
 pub mod charts;
 pub mod chat;
 pub mod code;
+pub mod completion;
+pub mod effort;
 pub mod fan_out;
 pub mod files;
 pub mod format;
 pub mod gaps;
+pub mod gauge;
 mod inline;
 pub mod language;
 pub mod links;
@@ -32,6 +35,7 @@ mod tag;
 pub mod terminal;
 pub mod timeline;
 pub mod trajectory;
+pub mod unsent;
 pub mod words;
 
 #[cfg(test)]

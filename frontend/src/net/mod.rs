@@ -8,3 +8,5 @@ pub mod language;
 pub mod notifications;
 pub mod stream;
 pub mod stream_quota;
+pub mod tab_storage;
+pub mod upload;

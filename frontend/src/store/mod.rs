@@ -16,6 +16,7 @@ pub mod grants;
 pub mod links;
 pub mod navigation;
 pub mod news;
+pub mod options;
 pub mod processes;
 pub mod projects;
 mod read;
@@ -108,6 +109,8 @@ struct Page {
     stream: StreamState,
     /// What the user chose for the new session.
     options: SessionOptions,
+    /// The models that can be chosen.
+    offers: Vec<options::Offer>,
     /// What the pane beside the chat shows.
     side_view: SideView,
     /// What the trajectory pane shows.
@@ -186,6 +189,7 @@ fn settings() -> Settings {
     Settings {
         workspace: chosen.workspace.clone().unwrap_or(defaults.workspace),
         model: chosen.model.clone().unwrap_or(defaults.model),
+        effort: chosen.effort.unwrap_or(defaults.effort),
         mode: chosen.mode.unwrap_or(defaults.mode),
         budget: chosen.budget.unwrap_or(defaults.budget),
     }

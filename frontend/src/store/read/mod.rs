@@ -5,6 +5,7 @@
 mod agents;
 mod changes;
 mod chat;
+mod composer;
 mod files;
 mod page;
 mod projects;

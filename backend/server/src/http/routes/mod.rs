@@ -2,6 +2,7 @@
 
 mod archive;
 mod changes;
+mod compose;
 mod control;
 mod events;
 mod files;
@@ -33,6 +34,8 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(previews::draw))
         .routes(routes!(previews::document))
         .routes(routes!(previews::find_files))
+        .routes(routes!(compose::completions))
+        .routes(routes!(compose::check_settings))
         .routes(routes!(sessions::list_sessions))
         .routes(routes!(sessions::context))
         .routes(routes!(events::events))
@@ -46,6 +49,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::archive))
         .routes(routes!(changes::preview_commit))
         .routes(routes!(control::preview_retry))
+        .routes(routes!(control::compact))
         .routes(routes!(files::export))
         .routes(routes!(grants::list_grants))
         .routes(routes!(processes::process_log))
@@ -61,6 +65,7 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(sessions::change_session, sessions::delete_session))
         .routes(routes!(sessions::fork))
         .routes(routes!(control::send_message))
+        .routes(routes!(control::withdraw))
         .routes(routes!(control::stop))
         .routes(routes!(control::resume))
         .routes(routes!(control::decide))
