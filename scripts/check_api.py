@@ -60,8 +60,11 @@ def check_stream(base: str, token: str, session: str) -> None:
         send(f"{base}/api/sessions/{session}/messages", token, {"text": "Analyse sales.csv."})
         for frame in (json.loads(line[5:]) for line in stream if line.startswith(b"data:")):
             validator.validate(frame)
-            if frame["type"] == "approval_requested":  # Only where there is no sandbox.
-                send(f"{base}/api/sessions/{session}/approvals/{frame['approval_id']}", token, {"decision": "approve"})
+            if frame["type"] == "approval_requested":
+                # Besides its question, the demo only asks where there is no sandbox.
+                options = frame.get("options")
+                answer = {"decision": "respond", "message": options[0]} if options else {"decision": "approve"}
+                send(f"{base}/api/sessions/{session}/approvals/{frame['approval_id']}", token, answer)
             elif frame["type"] == "run_finished":
                 return
     raise RuntimeError("The stream ended before the run did.")

@@ -26,7 +26,7 @@ export class Workbench {
     this.panel = page.getByRole("tabpanel");
     this.approvals = page.getByRole("region", { name: "Approvals" });
     this.processes = page.getByRole("region", { name: "Background processes" });
-    this.permissions = this.chat.getByRole("button", { name: /^(Sandbox|Ask|Read-only|Full access)( ·|$)/ });
+    this.permissions = this.chat.getByRole("button", { name: /^(Sandbox|Ask|Plan|Read-only|Full access)( ·|$)/ });
     this.sessions = page.getByRole("navigation", { name: "Sessions" });
     this.dialog = page.getByRole("dialog");
     this.message = page.getByRole("textbox", { name: "Message", exact: true });
@@ -58,7 +58,7 @@ export class Workbench {
 
   async chooseMode(name: string): Promise<void> {
     await this.permissions.click();
-    await this.dialog.getByRole("button", { name }).click();
+    await this.dialog.getByRole("button", { name: new RegExp(`^${name}`) }).click();
     await expect(this.permissions).toContainText(name);
   }
 

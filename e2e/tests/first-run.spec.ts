@@ -7,14 +7,19 @@ import { EVERYTHING_SERVER } from "../support/programs.ts";
 import { expect, test } from "../support/test.ts";
 import { button } from "../support/workbench.ts";
 
-test("without a model, the demo analyses the sales file with three sub-agents", async ({ braid, ui }) => {
+test("without a model, the demo asks a question and analyses the sales file with three sub-agents", async ({
+  braid,
+  ui,
+}) => {
   await braid.serveWithoutModel();
   await ui.open(braid.link);
   await button(ui.chat, "Run the demo").click();
   await expect(ui.chat).toContainText("scripted model");
+  await button(ui.approvals, "By number of orders").click({ timeout: 30_000 });
   await expect(ui.chat.locator("article.running")).toHaveCount(3, { timeout: 30_000 });
   await expect(ui.chat.locator("article.done")).toHaveCount(3, { timeout: 60_000 });
   await ui.expectAnswer(/report\.md/, 30_000);
+  await ui.expectAnswer(/of the orders.*Review.*Undo this turn/s);
   await expect(ui.selectedTab).toHaveText("Main");
 
   await ui.transcript.getByRole("button", { name: /^report\.md/ }).click();
@@ -44,7 +49,7 @@ test("a provider is connected in the page, and its key never comes back", async 
 
   await ui.dialog.getByLabel("API key").fill(` ${key} `);
   await button(ui.dialog, "List models").click();
-  await ui.dialog.getByRole("combobox", { name: "Model" }).selectOption("scripted");
+  await ui.dialog.getByRole("combobox", { name: "Listed by the provider" }).selectOption("scripted");
   await button(ui.dialog, "Test connection").click();
   await expect(ui.dialog.locator(".success")).toBeVisible();
   await button(ui.dialog, "Save").click();

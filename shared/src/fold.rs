@@ -2,7 +2,7 @@
 
 use crate::event::{ApprovalRequested, ApprovalResolved, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict};
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Pause, Reply, Source};
-use crate::{AgentId, ApprovalId, CallId, Event, Millis, Outcome, Reason, Record, State, Text, Usage, text};
+use crate::{AgentId, ApprovalId, CallId, Event, Millis, Outcome, Reason, Record, Settings, State, Text, Usage, text};
 use std::fmt;
 use std::sync::Arc;
 
@@ -74,10 +74,10 @@ impl State {
         match &record.event {
             Event::SessionStarted(started) => {
                 self.created_at = at;
-                self.settings = started.settings.clone();
+                self.set_settings(&started.settings);
                 self.imported_from.clone_from(&started.imported_from);
             }
-            Event::SettingsChanged(settings) => self.settings = settings.clone(),
+            Event::SettingsChanged(settings) => self.set_settings(settings),
             Event::Renamed(renamed) => self.title = renamed.title.clone(),
             Event::RunStarted => self.start_run(),
             Event::RunFinished(finished) => self.finish_run(finished, at),
@@ -171,6 +171,11 @@ impl State {
 
     pub(crate) fn call_mut(&mut self, id: CallId) -> Folded<&mut Call> {
         self.calls.get_mut(&id).ok_or(Misfit::UnknownCall(id))
+    }
+
+    fn set_settings(&mut self, settings: &Settings) {
+        self.working_mode = settings.mode.unless_plan().or(self.working_mode);
+        self.settings = settings.clone();
     }
 
     fn start_run(&mut self) {

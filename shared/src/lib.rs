@@ -62,6 +62,12 @@ pub const BASH_OUTPUT: &str = "bash_output";
 /// The name of the tool that stops a command in the background.
 pub const BASH_STOP: &str = "bash_stop";
 
+/// The name of the tool that puts a question to the user.
+pub const ASK_USER: &str = "ask_user";
+
+/// The name of the tool that has the user approve a plan, and so ends [`Mode::Plan`].
+pub const PROPOSE_PLAN: &str = "propose_plan";
+
 /// The name of the tool that sets the main agent's plan.
 pub const WRITE_TODOS: &str = "write_todos";
 

@@ -105,6 +105,10 @@ wire! {
         Command,
         /// To call some other tool.
         Tool,
+        /// To have a question answered, with `respond`.
+        Question,
+        /// To have a plan approved.
+        Plan,
     }
 }
 

@@ -14,8 +14,10 @@ wire! {
         Ask,
         /// Nothing in the workspace can be changed.
         ReadOnly,
-        /// No sandbox and no questions.
+        /// No sandbox and no approvals.
         Full,
+        /// Agents only read until the user has approved a plan.
+        Plan,
     }
 
     /// How much one run, sub-agents included, may spend before it pauses. A limit that is absent or 0 does not apply.
@@ -73,7 +75,7 @@ impl Budget {
 
 impl Mode {
     /// Every mode, the default first.
-    pub const ALL: [Self; 4] = [Self::Sandbox, Self::Ask, Self::ReadOnly, Self::Full];
+    pub const ALL: [Self; 5] = [Self::Sandbox, Self::Ask, Self::Plan, Self::ReadOnly, Self::Full];
 
     /// The mode as it is written in flags, config and JSON.
     pub fn name(self) -> &'static str {
@@ -82,6 +84,17 @@ impl Mode {
             Self::Ask => "ask",
             Self::ReadOnly => "read-only",
             Self::Full => "full",
+            Self::Plan => "plan",
         }
+    }
+
+    /// Whether nothing in the workspace can be changed.
+    pub fn only_reads(self) -> bool {
+        matches!(self, Self::ReadOnly | Self::Plan)
+    }
+
+    /// The mode, if it is one in which a plan can be carried out.
+    pub fn unless_plan(self) -> Option<Self> {
+        (self != Self::Plan).then_some(self)
     }
 }

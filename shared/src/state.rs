@@ -8,8 +8,8 @@ use crate::event::{
     ToolCall, ToolCallResult,
 };
 use crate::{
-    AgentId, ApprovalId, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, News, Outcome, Reason,
-    Settings, TASK, Text, Usage, text,
+    AgentId, ApprovalId, Ask, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, Mode, News, Outcome,
+    Reason, Settings, TASK, Text, Usage, text,
 };
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -28,6 +28,8 @@ pub struct State {
     pub title: Text,
     /// The current settings.
     pub settings: Settings,
+    /// The latest mode other than `plan` that it has had.
+    pub working_mode: Option<Mode>,
     /// The agent that produced it, if it was imported and so is read-only.
     pub imported_from: Option<Text>,
     /// Why unfinished work is standing still, until the session is resumed.
@@ -322,9 +324,21 @@ impl State {
         }
     }
 
-    /// The last request that a call made before it could run. Those of its running command do not count.
+    /// The last request that a call made before it could run. Those of its running command do not count, and
+    /// neither does a question, whose answer is what the call was for.
     pub fn request_to_run(&self, call: &Call) -> Option<&Approval> {
-        call.approvals.iter().filter_map(|id| self.approval(*id)).rfind(|asked| !asked.request.held)
+        let mut requests = call.approvals.iter().filter_map(|id| self.approval(*id));
+        requests.rfind(|asked| !asked.request.held && asked.request.ask != Some(Ask::Question))
+    }
+
+    /// The question or plan that a call has put to the user.
+    pub fn consultation(&self, call: &Call) -> Option<&Approval> {
+        call.approvals.iter().filter_map(|id| self.approval(*id)).find(|asked| asked.request.is_consultation())
+    }
+
+    /// The mode that is in force once this plan is approved.
+    pub fn mode_after(&self, plan: &ApprovalRequested) -> Mode {
+        self.working_mode.or(plan.default_mode).unwrap_or(Mode::ReadOnly)
     }
 
     /// Whether a call did not run because the user rejected it.
@@ -478,7 +492,8 @@ impl Call {
 
     /// What it acts on, in a short line: the path, command, pattern or address.
     pub fn subject(&self) -> String {
-        let names = ["file_path", "command", "pattern", "url", "description", "path", "name", "query"];
+        let names =
+            ["file_path", "command", "pattern", "url", "description", "path", "name", "query", "question", "plan"];
         text::headline(names.iter().find_map(|name| self.argument(name)).unwrap_or_default(), 160)
     }
 }

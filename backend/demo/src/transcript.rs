@@ -9,7 +9,7 @@ use braid_shared::{event::AssistantMessage, text};
 use serde_json::{Value, json};
 
 const DISCLAIMER: &str = "I am a script, not a language model, so I cannot act on what you write: I only play this \
-    demo. To work with a real model, choose a provider in Settings.";
+    demo. To work with a real model, connect a provider and start a new session.";
 
 /// How Braid words the result of a call that a stop or a crash cut short.
 const INTERRUPTED: [&str; 2] = ["outcome is unknown", "Cancelled before it ran"];

@@ -1,6 +1,6 @@
 //! The three sub-agents. Each answers with a finding and then its section of the report.
 
-use crate::figures::{money, rows, table};
+use crate::figures::{Row, money, rows, table};
 use crate::transcript::{Line, Played, Transcript, say, succeeded};
 use serde_json::json;
 
@@ -26,9 +26,15 @@ const REGIONS: Worker =
 const MONTHS: Worker =
     Worker { title: "Monthly trend", brief: brief!("Chart the revenue by month, as chart.svg."), play: months };
 const PRODUCTS: Worker =
-    Worker { title: "Top products", brief: brief!("Rank the products by revenue."), play: products };
+    Worker { title: "Top products", brief: brief!("Rank the products by revenue."), play: products_by_revenue };
+const PRODUCTS_BY_ORDERS: Worker =
+    Worker { brief: brief!("Rank the products by number of orders."), play: products_by_orders, ..PRODUCTS };
 
-pub const ALL: [Worker; 3] = [REGIONS, MONTHS, PRODUCTS];
+/// The user chooses one of these two teams. Their sections have the same titles.
+pub const BY_REVENUE: [Worker; 3] = [REGIONS, MONTHS, PRODUCTS];
+pub const BY_ORDERS: [Worker; 3] = [REGIONS, MONTHS, PRODUCTS_BY_ORDERS];
+
+pub const ALL: [Worker; 4] = [REGIONS, MONTHS, PRODUCTS, PRODUCTS_BY_ORDERS];
 
 /// The last line of a section, by which it is told from whatever Braid adds to a result.
 pub const SOURCE: &str = "\n\n*Computed by ";
@@ -76,10 +82,18 @@ fn months(transcript: &mut Transcript) -> Played<Line> {
     Ok(MONTHS.answer(&finding, "![A bar chart of revenue by month](chart.svg)", "months.awk and chart.awk"))
 }
 
-fn products(transcript: &mut Transcript) -> Played<Line> {
+fn products_by_revenue(transcript: &mut Transcript) -> Played<Line> {
+    products(transcript, "sort -rn", |top| money(top.revenue))
+}
+
+fn products_by_orders(transcript: &mut Transcript) -> Played<Line> {
+    products(transcript, "sort -k2,2rn -k1,1rn", |top| format!("{} of the orders", top.orders))
+}
+
+fn products(transcript: &mut Transcript, sort: &str, figure: fn(&Row) -> String) -> Played<Line> {
     transcript.step(say("A quick look at the columns.").read("orders.tsv", Some(8)))?;
     transcript.step(say("I'll add up each product.").write("products.awk", include_str!("programs/products.awk")))?;
-    let rows = rows(transcript.step(say("").awk("products.awk orders.tsv | sort -rn | head -n 5"))?)?;
-    let finding = format!("The top product was {}, with {}.", rows[0].name, money(rows[0].revenue));
+    let rows = rows(transcript.step(say("").awk(&format!("products.awk orders.tsv | {sort} | head -n 5")))?)?;
+    let finding = format!("The top product was {}, with {}.", rows[0].name, figure(&rows[0]));
     Ok(PRODUCTS.answer(&finding, &table("Product", &rows), "products.awk"))
 }

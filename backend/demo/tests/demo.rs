@@ -4,7 +4,8 @@ use braid_demo::{DemoModel, PROMPT, prepare_workspace};
 use braid_engine::{AgentConfig, InMemoryJournal, Session, local_runtime};
 use braid_models::{Model, ModelError, OnProgress, Reply, Request};
 use braid_shared::api::Retry;
-use braid_shared::{Event, Mode, Outcome};
+use braid_shared::event::{Decision, Verdict};
+use braid_shared::{ASK_USER, Event, Mode, Outcome};
 use serde_json::Value;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -79,16 +80,21 @@ struct Demo {
 }
 
 impl Demo {
+    /// Runs it with nobody to ask.
     async fn run(csv: Option<&str>, one_fails: bool) -> Self {
+        let demo = Self::start(csv, one_fails, false).await;
+        demo.answer().await;
+        demo
+    }
+
+    async fn start(csv: Option<&str>, one_fails: bool, can_ask: bool) -> Self {
         let folder = TempDir::new().unwrap();
         csv.into_iter().for_each(|csv| std::fs::write(folder.path().join("sales.csv"), csv).unwrap());
         prepare_workspace(folder.path()).unwrap();
         let mut config = AgentConfig::new(Arc::new(Unpaced(one_fails.into()))).workspace(folder.path());
-        config.defaults.mode = Mode::Full;
+        (config.defaults.mode, config.offer_questions, config.can_ask) = (Mode::Full, true, can_ask);
         let agent = local_runtime(InMemoryJournal::new().unwrap()).agent(config);
-        let demo = Self { session: agent.run(PROMPT).await.unwrap(), folder, _agent: agent };
-        demo.answer().await;
-        demo
+        Self { session: agent.run(PROMPT).await.unwrap(), folder, _agent: agent }
     }
 
     async fn answer(&self) -> String {
@@ -103,7 +109,7 @@ impl Demo {
 
     fn failed_calls(&self) -> Vec<braid_shared::event::ToolCallResult> {
         let failed = self.session.records().into_iter().filter_map(|record| match &record.event {
-            Event::ToolCallResult(result) if result.is_error => Some(result.clone()),
+            Event::ToolCallResult(result) if result.is_error && result.tool_name != ASK_USER => Some(result.clone()),
             _ => None,
         });
         failed.collect()
@@ -120,6 +126,24 @@ async fn the_sample_gives_a_report_and_a_chart_after_one_failed_command() {
     assert!(demo.file("report.md").contains(&total) && demo.answer().await.contains(&total));
     assert_eq!(demo.file("chart.svg").matches("width='42'").count(), 12);
     assert_eq!(demo.failed_calls().iter().map(|call| call.exit_code).collect::<Vec<_>>(), [Some(1)]);
+}
+
+#[tokio::test]
+async fn the_answer_to_its_question_decides_how_products_are_ranked() {
+    let by_revenue = "The top product was Lamp, with $1,200.50.";
+    let by_orders = "The top product was Desk, with 2 of the orders.";
+    for (answer, finding) in [("By revenue", by_revenue), ("By number of orders", by_orders), ("By size", by_revenue)] {
+        let demo = Demo::start(Some(SMALL), false, true).await;
+        let mut events = demo.session.subscribe(0);
+        let question = loop {
+            events.next().await.unwrap();
+            if let Some(id) = demo.session.read(|state| state.pending_approvals.first().copied()) {
+                break id;
+            }
+        };
+        demo.session.decide(question, Decision { message: answer.into(), ..Verdict::Respond.into() }).await.unwrap();
+        assert!(demo.answer().await.contains(finding) && demo.file("report.md").contains(finding), "{answer}");
+    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use crate::grants::GrantStore;
 use async_trait::async_trait;
 use braid_models::Model;
-use braid_shared::{Grant, Settings};
+use braid_shared::{Grant, Mode, Settings};
 use braid_tools::hooks::Hooks;
 use braid_tools::{Project, Skill, SlashCommand, SubAgent, Tool};
 use braid_workspace::SandboxOptions;
@@ -42,6 +42,10 @@ pub struct AgentConfig {
     pub grants: Vec<Grant>,
     /// Whether someone is there to approve. If not, a call that would ask is refused and the model is told why.
     pub can_ask: bool,
+    /// Whether agents get `ask_user`. A question waits for its answer in every mode, so by default they do not.
+    pub offer_questions: bool,
+    /// What an approved plan leads to in a session that has had no mode but `plan`. By default, the mode in `defaults`.
+    pub mode_after_plan: Option<Mode>,
     /// How many of a session's sub-agents work at once.
     pub max_parallel: usize,
     /// Experimental above 1: how deep sub-agents may nest.
@@ -128,6 +132,8 @@ impl AgentConfig {
             interrupt_on: Vec::new(),
             grants: Vec::new(),
             can_ask: true,
+            offer_questions: false,
+            mode_after_plan: None,
             max_parallel: 8,
             max_depth: 1,
             offer_worktrees: false,
@@ -154,6 +160,10 @@ impl AgentConfig {
     pub fn sub_agent(mut self, sub_agent: SubAgent) -> Self {
         self.sub_agents.push(sub_agent);
         self
+    }
+
+    pub(crate) fn has_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|tool| tool.name() == name)
     }
 
     pub(crate) fn model_named(&self, name: &str) -> Result<Arc<dyn Model>, String> {

@@ -29,7 +29,11 @@ const LONG_CONVERSATION_BYTES: usize = 8 << 10;
 /// Checks a model's settings and returns the model. Nothing is sent until it is used.
 ///
 /// Models at one address share their connections, and a rate limit on one holds back all.
-pub fn connect(mut config: ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
+pub fn connect(config: ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
+    Ok(client(config)?)
+}
+
+pub(crate) fn client(mut config: ModelConfig) -> Result<Arc<Client>, ModelError> {
     let fallback = config.fallback.take().map(|fallback| connect(*fallback)).transpose();
     let target = Target::new(config)?;
     target.check_fields()?;
@@ -45,8 +49,8 @@ pub fn connect(mut config: ModelConfig) -> Result<Arc<dyn Model>, ModelError> {
     }))
 }
 
-struct Client {
-    target: Target,
+pub(crate) struct Client {
+    pub target: Target,
     url: Url,
     fallback: Option<Arc<dyn Model>>,
     learned: Arc<Mutex<Learned>>,
@@ -125,7 +129,7 @@ impl Model for Client {
 }
 
 impl Client {
-    async fn call(&self, request: &Request, progress: &mut OnProgress<'_>) -> Result<Reply, Failure> {
+    pub async fn call(&self, request: &Request, progress: &mut OnProgress<'_>) -> Result<Reply, Failure> {
         let Target { config, endpoint, protocol, .. } = &self.target;
         let is_first_step = request.messages.len() == 1 && !request.instructions.tools.is_empty();
         let mut lead = match protocol {

@@ -31,6 +31,7 @@ mod stagger;
 mod surrogates;
 mod target;
 mod trace;
+pub mod trial;
 mod usage;
 
 pub use client::connect;

@@ -32,7 +32,11 @@ const NOT_FOR_CHAT_AT_OPENAI: &str = "instruct search research computer";
 /// The models at a provider that can chat, sorted by name. Only the provider's part of `config.name` is read.
 pub async fn list_models(config: &ModelConfig) -> Result<Vec<ListedModel>, ModelError> {
     let target = Target::new(config.clone())?;
-    let mut models = fetch(&target).await.map_err(|failure| target.explain(&failure))?;
+    list(&target).await.map_err(|failure| target.explain(&failure))
+}
+
+pub(crate) async fn list(target: &Target) -> Result<Vec<ListedModel>, Failure> {
+    let mut models = fetch(target).await?;
     for model in models.iter_mut().filter(|model| model.context_window.is_none()) {
         let entry = target.catalog_id().and_then(|provider| CatalogEntry::find(provider, &model.name));
         model.context_window = entry.and_then(|entry| entry.context_window);

@@ -5,7 +5,7 @@ use crate::host::{DEMO_ELSEWHERE, Host};
 use crate::scratch::{self, Scratch};
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::{Agent, Error, ExperimentalWarning, Session, local_runtime};
-use braid_models::{Instructions, Message, ModelConfig, Patience, Request};
+use braid_models::{ModelConfig, Patience};
 use braid_shared::api::{DEMO_MODEL, Found, SessionOptions, Setup};
 use braid_shared::state::AgentStatus;
 use braid_shared::{SessionId, Settings, State};
@@ -153,8 +153,5 @@ pub fn impatient(settings: ModelConfig) -> ModelConfig {
 
 /// Makes one small call to a model.
 pub async fn try_model(settings: ModelConfig) -> Result<(), braid_models::ModelError> {
-    let instructions = Instructions { system: "Reply with one word.".into(), tools: Vec::new() };
-    let messages = vec![Message::User { text: "Say OK.".into(), images: Vec::new() }];
-    let request = Request { instructions: instructions.into(), messages };
-    braid_models::connect(impatient(settings))?.complete(&request, &mut |_| {}).await.map(drop)
+    braid_models::trial::call(&impatient(settings)).await.map_err(|failed| failed.error)
 }

@@ -79,7 +79,7 @@ impl Host {
         let mut chosen = self.chosen.lock();
         self.secrets.lock().extend(endpoint.api_key.clone());
         Saved::update(&self.paths.private(), |saved| {
-            saved.providers.insert(name.provider().into(), endpoint);
+            saved.set_endpoint(name.provider(), endpoint);
             saved.model = Some(name.clone());
         })?;
         chosen.retain(|earlier| earlier.provider() != name.provider());
@@ -135,6 +135,8 @@ impl Host {
         Ok(AgentConfig {
             interrupt_on: file.interrupt_on(&agent.tools),
             can_ask,
+            offer_questions: true,
+            mode_after_plan: config.mode_after_plan,
             max_parallel: file.max_parallel(),
             ..agent
         })

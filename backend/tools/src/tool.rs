@@ -84,6 +84,8 @@ pub struct Target {
     pub script: Option<String>,
     /// A file or folder that it reads. If that is hidden, the user is asked to open it.
     pub reads: Option<PathBuf>,
+    /// For a tool of an MCP server: whether the server says that it changes nothing.
+    pub declared_read_only: bool,
 }
 
 /// Answers a running command's question. A no comes with what the model is told of it.

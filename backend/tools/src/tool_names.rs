@@ -1,12 +1,12 @@
 //! What Claude Code, Codex and opencode call Braid's tools.
 
-use braid_shared::{BASH, BASH_OUTPUT, BASH_STOP, TASK, WRITE_TODOS};
+use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, PROPOSE_PLAN, TASK, WRITE_TODOS};
 
 /// Codex's one tool for writing and editing.
 pub(crate) const APPLY_PATCH: &str = "apply_patch";
 
 /// Each of Braid's names, with Claude Code's present name first among the others.
-const NAMES: [(&str, &[&str]); 14] = [
+const NAMES: [(&str, &[&str]); 16] = [
     ("read_file", &["Read"]),
     ("write_file", &["Write", APPLY_PATCH]),
     ("edit_file", &["Edit", "MultiEdit", "patch", APPLY_PATCH]),
@@ -19,6 +19,8 @@ const NAMES: [(&str, &[&str]); 14] = [
     ("web_fetch", &["WebFetch"]),
     ("web_search", &["WebSearch"]),
     (WRITE_TODOS, &["TodoWrite"]),
+    (ASK_USER, &["AskUserQuestion"]),
+    (PROPOSE_PLAN, &["ExitPlanMode"]),
     (crate::SKILL, &["Skill"]),
     (TASK, &["Agent", "Task", "subagent"]),
 ];
@@ -33,7 +35,7 @@ pub(crate) fn built_in() -> impl Iterator<Item = &'static str> {
     NAMES.iter().map(|(ours, _)| *ours)
 }
 
-/// Whether a tool is one of Braid's own for files, commands, the web, the plan, skills or sub-agents.
+/// Whether a tool is one of Braid's own for files, commands, the web, the plan, questions, skills or sub-agents.
 pub fn is_built_in(tool: &str) -> bool {
     built_in().any(|name| name == tool)
 }

@@ -1,5 +1,6 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
+pub mod address;
 pub mod blame;
 pub mod card;
 pub mod charts;
@@ -13,6 +14,7 @@ mod inline;
 pub mod language;
 pub mod markdown;
 pub mod partial;
+pub mod provider;
 pub mod request;
 pub mod review;
 pub mod run;

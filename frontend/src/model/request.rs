@@ -1,7 +1,8 @@
 //! Requests for approval: which one is on show, and how much of it shows at first.
 
+use super::Session;
 use super::code::{self, Mark};
-use super::{Session, format};
+use crate::plural;
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Approval;
 use braid_shared::{AgentId, ApprovalId, State, Text, text};
@@ -35,8 +36,8 @@ pub fn excerpt(request: &ApprovalRequested) -> Option<Excerpt> {
         detail.lines().count()
     };
     let whole = match line_count {
-        1 => format::plural(hunks.chars().count(), "character"),
-        lines => format::plural(lines, "line"),
+        1 => plural!(hunks.chars().count(), "{count} character", "{count} characters"),
+        lines => plural!(lines, "{count} line", "{count} lines"),
     };
     Some(Excerpt { text: format!("{} …", beginning.trim_end_matches('\n')).into(), whole })
 }

@@ -1,11 +1,10 @@
 //! The page's words for the codes in records. A record without a code shows the text that it came with.
 
 use super::code;
+use crate::t;
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Input;
-use braid_shared::{Ask, BASH, Grant, Mode, News, Reason, Text, money};
-
-const OUTSIDE: &str = " outside the sandbox";
+use braid_shared::{Ask, BASH, ContextProblem, Grant, Mode, News, Reason, Text, money};
 
 /// The longest command that a button repeats.
 const KIND_BYTES: usize = 32;
@@ -16,15 +15,55 @@ const KIND_WORDS: usize = 3;
 /// Why work failed or stands still. The page has buttons for the way on, so a budget's words only state the fact.
 pub fn reason(reason: &Reason) -> String {
     match reason {
-        Reason::TokenBudget { tokens } => format!("This run has used its budget of {tokens} tokens."),
-        Reason::MoneyBudget { micro_usd } => format!("This run has used its budget of {}.", money::display(*micro_usd)),
-        other => other.to_string(),
+        Reason::TokenBudget { tokens } => t!("This run has used its budget of {tokens} tokens.", tokens),
+        Reason::MoneyBudget { micro_usd } => {
+            t!("This run has used its budget of {amount}.", amount = money::display(*micro_usd))
+        }
+        Reason::NoPrices { model } => t!(
+            "A budget in dollars needs the prices of {model}. Set its prices in config.toml, or limit tokens instead.",
+            model
+        ),
+        Reason::Context { problem } => t!(
+            "{problem} Choose a model with a larger window, or split the work into smaller parts.",
+            problem = context_problem(*problem)
+        ),
+        Reason::TurnLimit { turns } => t!("It reached its limit of {turns} turns.", turns),
+        Reason::OutputLimit { times } => {
+            t!(
+                "The model hit its output limit {times} times in a row. Raise max_output, or ask for less at once.",
+                times
+            )
+        }
+        Reason::NoAnswer { times } => {
+            t!("The model gave no usable reply {times} times in a row. Try again, or choose another model.", times)
+        }
+        Reason::Repeating { times } => {
+            t!(
+                "It was stopped because it made the same call {times} times with the same result. Its work is kept.",
+                times
+            )
+        }
+        Reason::Shutdown => t!("Braid was shut down in mid-run.").into(),
+        Reason::Crash => t!("Braid ended before this run did.").into(),
+        Reason::Provider { detail } | Reason::Other { detail } => detail.to_string(),
+    }
+}
+
+fn context_problem(problem: ContextProblem) -> &'static str {
+    match problem {
+        ContextProblem::TaskTooLarge => t!("The task alone does not fit the model's context window."),
+        ContextProblem::Refills => t!("The context window fills again straight after each summary."),
+        ContextProblem::SummaryTooLong => {
+            t!("The summary was no shorter than what it would replace, so the context was kept.")
+        }
+        ContextProblem::SummaryEmpty => t!("The model gave an empty summary, so the full context was kept."),
+        ContextProblem::WindowTooSmall => t!("The context window is too small even for a summary."),
     }
 }
 
 /// That work has paused, and why.
 pub fn paused(why: &Reason) -> String {
-    format!("Paused. {}", reason(why))
+    t!("Paused. {reason}", reason = reason(why))
 }
 
 /// What a request for approval asks for, as a question. `path` is the file that it would change, if any.
@@ -33,7 +72,7 @@ pub fn ask(request: &ApprovalRequested, path: &str) -> String {
     // Whatever else the answer allows can be seen in the command or the diff.
     for grant in &request.more_grants {
         if let Grant::Folder(folder) = grant {
-            question += &format!(" It would also read {folder}, which is hidden from agents.");
+            question = t!("{question} It would also read {folder}, which is hidden from agents.", question, folder);
         }
     }
     code::in_reading_order(&question)
@@ -41,93 +80,112 @@ pub fn ask(request: &ApprovalRequested, path: &str) -> String {
 
 fn gravest_ask(request: &ApprovalRequested, path: &str) -> String {
     match (request.ask, &request.grant) {
-        (Some(Ask::ProtectedFile), _) => format!("Change {path}, which controls what can run?"),
-        (Some(Ask::LeaveSandbox), _) => "Run this outside the sandbox?".into(),
-        (Some(Ask::Network), _) => "Give this command the whole network?".into(),
-        (Some(Ask::Write), _) => format!("Change {path}?"),
-        (Some(Ask::Command), _) => "Run this command?".into(),
-        (Some(Ask::Connect), Grant::Host(host)) => format!("Let this command connect to {host}?"),
-        (Some(Ask::OpenFolder), Grant::Folder(folder)) => format!("Read {folder}, which is hidden from agents?"),
-        (Some(Ask::Fetch), Grant::Host(host)) => format!("Fetch from {host}?"),
-        (Some(Ask::Mcp), Grant::Mcp(server)) => format!("Use the MCP server {server}?"),
-        (Some(Ask::Tool), Grant::Tool(tool)) => format!("Use {tool}?"),
+        (Some(Ask::ProtectedFile), _) => t!("Change {path}, which controls what can run?", path),
+        (Some(Ask::LeaveSandbox), _) => t!("Run this outside the sandbox?").into(),
+        (Some(Ask::Network), _) => t!("Give this command the whole network?").into(),
+        (Some(Ask::Write), _) => t!("Change {path}?", path),
+        (Some(Ask::Command), _) => t!("Run this command?").into(),
+        (Some(Ask::Connect), Grant::Host(host)) => t!("Let this command connect to {host}?", host),
+        (Some(Ask::OpenFolder), Grant::Folder(folder)) => t!("Read {folder}, which is hidden from agents?", folder),
+        (Some(Ask::Fetch), Grant::Host(host)) => t!("Fetch from {host}?", host),
+        (Some(Ask::Mcp), Grant::Mcp(server)) => t!("Use the MCP server {server}?", server),
+        (Some(Ask::Tool), Grant::Tool(tool)) => t!("Use {tool}?", tool),
+        (Some(Ask::Question | Ask::Plan), _) => request.detail.to_string(),
         (Some(Ask::Connect | Ask::OpenFolder | Ask::Fetch | Ask::Mcp | Ask::Tool) | None, _) => {
             format!("{} {path}", request.reason).trim_end().into()
         }
     }
 }
 
-/// What a grant covers, in words that follow "Allow".
+/// What a grant covers, as the object of "Allow".
 pub fn grant(grant: &Grant) -> String {
     let words = match grant {
-        Grant::Tool(tool) if *tool == BASH => "any command in the sandbox".into(),
-        Grant::Tool(tool) => format!("every call of {tool}"),
-        Grant::Command(kind) => format!("“{kind}”"),
-        Grant::UnsandboxedCommand(kind) => format!("“{kind}”{OUTSIDE}"),
-        Grant::File(path) => format!("changes to {path}"),
-        Grant::Folder(path) => format!("reading {path}"),
-        Grant::Host(host) => format!("commands and fetches to reach {host}"),
-        Grant::Mcp(server) => format!("every tool of the MCP server {server}"),
-        Grant::Network => "commands to use the whole network".into(),
-        Grant::Unsandboxed => format!("any command{OUTSIDE}"),
+        Grant::Tool(tool) if *tool == BASH => t!("any command in the sandbox").into(),
+        Grant::Tool(tool) => t!("every call of {tool}", tool),
+        Grant::Command(kind) => quoted(kind),
+        Grant::UnsandboxedCommand(kind) => outside_sandbox(&[quoted(kind)]),
+        Grant::File(path) => t!("changes to {path}", path),
+        Grant::Folder(path) => t!("reading {path}", path),
+        Grant::Host(host) => t!("commands and fetches to reach {host}", host),
+        Grant::Mcp(server) => t!("every tool of the MCP server {server}", server),
+        Grant::Network => t!("commands to use the whole network").into(),
+        Grant::Unsandboxed => t!("any command outside the sandbox").into(),
     };
     code::in_reading_order(&words)
 }
 
-/// All that allowing a request for the session or the project covers, in words that follow "Allow".
+/// All that allowing a request for the session or the project covers, as the object of "Allow".
 pub fn covered_by(request: &ApprovalRequested) -> String {
-    let mut parts: Vec<String> = Vec::new();
+    // The command stands above the button, where there is room for it.
+    let command = |kind: &Text| match kind.len() > KIND_BYTES && kind.split_whitespace().count() > KIND_WORDS {
+        true => t!("exactly this command").into(),
+        false => quoted(kind),
+    };
+    let (mut outside, mut parts) = (Vec::new(), Vec::new());
     for covered in request.grants() {
-        // The command stands above the button, where there is room for it.
-        let is_long_script = |kind: &Text| kind.len() > KIND_BYTES && kind.split_whitespace().count() > KIND_WORDS;
-        let words = match covered {
-            Grant::Command(kind) if is_long_script(kind) => "exactly this command".into(),
-            Grant::UnsandboxedCommand(kind) if is_long_script(kind) => format!("exactly this command{OUTSIDE}"),
-            other => grant(other),
-        };
-        if let Some(earlier) = parts.last_mut().filter(|it| it.ends_with(OUTSIDE) && words.ends_with(OUTSIDE)) {
-            earlier.truncate(earlier.len() - OUTSIDE.len());
+        match covered {
+            Grant::UnsandboxedCommand(kind) => outside.push(command(kind)),
+            Grant::Command(kind) => parts.push(command(kind)),
+            other => parts.push(grant(other)),
         }
-        parts.push(words);
     }
-    let last = parts.pop().unwrap_or_default();
-    if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
+    if !outside.is_empty() {
+        parts.insert(0, outside_sandbox(&outside));
+    }
+    code::in_reading_order(&listed(&parts))
+}
+
+fn quoted(command: &str) -> String {
+    format!("“{command}”")
+}
+
+fn outside_sandbox(commands: &[String]) -> String {
+    t!("{commands} outside the sandbox", commands = listed(commands))
+}
+
+fn listed(items: &[String]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [others @ .., last] => t!("{others} and {last}", others = others.join(t!(", ")), last),
+    }
 }
 
 /// The heading of something that Braid told an agent. The text that the agent read stands under it.
 pub fn notice(input: &Input) -> String {
-    let subject = match input.news.as_deref() {
-        None => return "Note to the agent".into(),
-        Some(News::Undone { .. }) => "you undid a sub-agent's changes",
-        Some(News::Redone { .. }) => "you restored a sub-agent's changes",
-        Some(News::FilesTakenBack { .. }) => "you took back changes to files",
-        Some(News::FilesLeft { .. }) => "changes to files were left in place",
-        Some(News::RetryWithdrawn { .. }) => "a retry changed files but gave no result",
-        Some(News::FilesOutdated { .. }) => "files have changed since its steps",
-        Some(News::ProcessEnded { .. }) => "a background process has ended",
-        Some(News::OutputLimit) => "its reply hit the output limit",
-        Some(News::CutShort) => "its reply was stopped",
-        Some(News::EmptyReply) => "its reply was empty",
-        Some(News::MalformedCall { .. }) => "the provider refused its call",
-        Some(News::ResultsCleared { .. }) => "old results were dropped to make room",
-        Some(News::FellBack { from, to }) => return format!("Switched to {to}, because {from} is unavailable"),
-        Some(News::Repeating) => "it keeps making the same call",
-        Some(News::ModeChanged { .. }) => "the mode has changed",
-        Some(News::NewDay { .. }) => "the date has changed",
-        Some(News::Instructions { .. }) => "instructions for the files that it works on",
-        Some(News::HookSaid { .. }) => "a hook added this",
-        Some(News::HookObjected { .. }) => "a hook keeps it at work",
+    let heading = match input.news.as_deref() {
+        None => t!("Note to the agent"),
+        Some(News::FellBack { from, to }) => return t!("Switched to {to}, because {from} is unavailable", from, to),
+        Some(News::Undone { .. }) => t!("Note to the agent: you undid a sub-agent's changes"),
+        Some(News::Redone { .. }) => t!("Note to the agent: you restored a sub-agent's changes"),
+        Some(News::FilesTakenBack { .. }) => t!("Note to the agent: you took back changes to files"),
+        Some(News::FilesLeft { .. }) => t!("Note to the agent: changes to files were left in place"),
+        Some(News::RetryWithdrawn { .. }) => t!("Note to the agent: a retry changed files but gave no result"),
+        Some(News::FilesOutdated { .. }) => t!("Note to the agent: files have changed since its steps"),
+        Some(News::ProcessEnded { .. }) => t!("Note to the agent: a background process has ended"),
+        Some(News::OutputLimit) => t!("Note to the agent: its reply hit the output limit"),
+        Some(News::CutShort) => t!("Note to the agent: its reply was stopped"),
+        Some(News::EmptyReply) => t!("Note to the agent: its reply was empty"),
+        Some(News::MalformedCall { .. }) => t!("Note to the agent: the provider refused its call"),
+        Some(News::ResultsCleared { .. }) => t!("Note to the agent: old results were dropped to make room"),
+        Some(News::Repeating) => t!("Note to the agent: it keeps making the same call"),
+        Some(News::ModeChanged { .. }) => t!("Note to the agent: the mode has changed"),
+        Some(News::NewDay { .. }) => t!("Note to the agent: the date has changed"),
+        Some(News::Instructions { .. }) => t!("Note to the agent: instructions for the files that it works on"),
+        Some(News::HookSaid { .. }) => t!("Note to the agent: a hook added this"),
+        Some(News::HookObjected { .. }) => t!("Note to the agent: a hook keeps it at work"),
     };
-    format!("Note to the agent: {subject}")
+    heading.into()
 }
 
 /// A mode's name.
 pub fn mode_name(mode: Mode) -> &'static str {
     match mode {
-        Mode::Sandbox => "Sandbox",
-        Mode::Ask => "Ask",
-        Mode::ReadOnly => "Read-only",
-        Mode::Full => "Full access",
+        Mode::Sandbox => t!("Sandbox"),
+        Mode::Ask => t!("Ask"),
+        Mode::Plan => t!("Plan"),
+        Mode::ReadOnly => t!("Read-only"),
+        Mode::Full => t!("Full access"),
     }
 }
 
@@ -135,11 +193,12 @@ pub fn mode_name(mode: Mode) -> &'static str {
 pub fn mode_meaning(mode: Mode) -> &'static str {
     match mode {
         Mode::Sandbox => {
-            "Agents change the workspace and run commands without asking. Your home folder is hidden, \
-             and each new host asks first."
+            t!("Agents change the workspace and run commands without asking. Your home folder is hidden, \
+             and each new host asks first.")
         }
-        Mode::Ask => "The same sandbox, and every write and every command asks first.",
-        Mode::ReadOnly => "The same sandbox, and no agent can change the workspace.",
-        Mode::Full => "No sandbox and no questions. Agents can do whatever you can.",
+        Mode::Ask => t!("The same sandbox, and every write and every command asks first."),
+        Mode::Plan => t!("Agents only read until you approve or edit their plan."),
+        Mode::ReadOnly => t!("The same sandbox, and no agent can change the workspace."),
+        Mode::Full => t!("No sandbox and no approvals. Agents can do whatever you can."),
     }
 }

@@ -1,22 +1,39 @@
 //! Requests to the API, and what each way of failing means for the user.
 
 use super::browser::{self, property};
-use braid_shared::api::{API_VERSION, Health, Problem};
+use crate::model::provider;
+use crate::t;
+use braid_shared::api::{API_VERSION, Health, Problem, ProviderProblem};
 use gloo_net::http::{Method, Request, RequestBuilder};
 use serde::{Serialize, de::DeserializeOwned};
+use std::cell::Cell;
 use std::fmt;
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
 use web_sys::{AbortSignal, RequestMode, Response};
+
+/// The check asks nothing of a disk or a model, so a server that takes this long is not at work.
+const CHECK_MILLIS: u32 = 10_000;
+
+thread_local! {
+    /// Whether the page's content security policy has stopped a request since the last check began.
+    static WAS_FORBIDDEN: Cell<bool> = const { Cell::new(false) };
+}
 
 /// Why a request failed.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Failure {
     /// No answer came.
     Unreachable,
+    /// The connection was taken, and then no answer came in time.
+    Silent,
+    /// A proxy answered with this status, since it got nothing from the server.
+    Gateway(u16),
+    /// The browser does not let this page make requests to that address.
+    Forbidden,
     /// Something answered that is not Braid's API.
     NotBraid,
-    /// The server does not accept requests from this page's origin.
+    /// Something answered and did not let this page read it: a server that blocks its origin, or a proxy's error.
     BlockedOrigin,
     /// The server has another API version, and this release.
     Version(String),
@@ -26,31 +43,39 @@ pub enum Failure {
     WrongToken,
     /// The server refused with this status and reason.
     Refused(u16, String),
+    /// A provider cannot be used as it was chosen.
+    Provider(ProviderProblem),
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreachable => f.write_str("Cannot reach the server. Check that Braid is running at this address."),
-            Self::NotBraid => {
-                f.write_str("No Braid API answers at this address. Enter the one that braid serve prints.")
+        let words: String = match self {
+            Self::Unreachable => t!("Cannot reach the server. Check that Braid is running at this address.").into(),
+            Self::Silent => t!("This address does not answer. Check it, and that Braid has not stalled.").into(),
+            Self::Gateway(status) => {
+                t!("A proxy answers with HTTP {status}. Check that Braid is running behind it.", status)
             }
-            Self::BlockedOrigin => {
-                let origin = browser::window().location().origin().unwrap_or_default();
-                write!(f, "The server blocks this page's origin. Start it with --allow-origin {origin}")
+            Self::Forbidden => {
+                t!("The browser does not let this page use that address. Open the link that its server prints.").into()
             }
-            Self::Version(server) => write!(
-                f,
-                "The versions of this page ({}) and of the server ({server}) do not work together. \
-                 Reload the page, or deploy both from one release.",
-                env!("CARGO_PKG_VERSION")
+            Self::NotBraid => t!("No Braid API answers at this address. Enter the one that braid serve prints.").into(),
+            Self::BlockedOrigin => t!(
+                "Something answers, but the browser may not read it. If that is a proxy, check that Braid is running \
+                 behind it. If it is Braid, start it with --allow-origin {origin}",
+                origin = browser::window().location().origin().unwrap_or_default()
             ),
-            Self::NoToken => f.write_str("Open the link that braid serve prints, or paste its token here."),
-            Self::WrongToken => {
-                f.write_str("The server refused this token. Use the one that braid serve last printed.")
-            }
-            Self::Refused(_, reason) => f.write_str(reason),
-        }
+            Self::Version(server) => t!(
+                "The versions of this page ({page}) and of the server ({server}) do not work together. \
+                 Reload the page, or deploy both from one release.",
+                page = env!("CARGO_PKG_VERSION"),
+                server
+            ),
+            Self::NoToken => t!("Open the link that braid serve prints, or paste its token here.").into(),
+            Self::WrongToken => t!("The server refused this token. Use the one that braid serve last printed.").into(),
+            Self::Refused(_, reason) => reason.clone(),
+            Self::Provider(problem) => provider::explain(problem),
+        };
+        f.write_str(&words)
     }
 }
 
@@ -92,9 +117,10 @@ async fn fetch(request: RequestBuilder, content: &JsValue) -> Result<Response, F
         0 | 200..300 => Ok(response),
         401 => Err(Failure::WrongToken),
         status => Err(match parse::<Problem>(&text(response).await?) {
+            Ok(Problem { provider: Some(problem), .. }) => Failure::Provider(problem),
             Ok(problem) => Failure::Refused(status, problem.detail.to_string()),
-            Err(_) if status == 413 => Failure::Refused(status, "A proxy refused this as too large.".into()),
-            Err(_) if status >= 500 => Failure::Unreachable,
+            Err(_) if status == 413 => Failure::Refused(status, t!("A proxy refused this as too large.").into()),
+            Err(_) if status >= 500 => Failure::Gateway(status),
             Err(failure) => failure,
         }),
     }
@@ -110,10 +136,33 @@ pub async fn static_json(address: &str) -> Option<JsValue> {
     body(fetch(Request::get(address), &JsValue::NULL).await.ok()?.json()).await.ok()
 }
 
+/// Starts noting requests that the content security policy stops. To the code that made one, it only failed.
+pub fn watch_policy() {
+    browser::listen(&browser::document(), "securitypolicyviolation", |event| {
+        if property(&event, "effectiveDirective") == "connect-src" {
+            WAS_FORBIDDEN.set(true);
+        }
+    });
+}
+
 impl Api {
     /// Checks, without the token, that a server of this version answers this page.
     pub async fn check(&self) -> Result<(), Failure> {
-        let request = || Request::get(&[&self.base, "/api/health"].concat());
+        WAS_FORBIDDEN.set(false);
+        let deadline = AbortSignal::timeout_with_u32(CHECK_MILLIS);
+        match self.check_health(&deadline).await {
+            Err(Failure::Unreachable) if deadline.aborted() => Err(Failure::Silent),
+            Err(Failure::Unreachable) => {
+                // The policy's event is queued behind the failure.
+                browser::sleep(0).await;
+                Err(if WAS_FORBIDDEN.get() { Failure::Forbidden } else { Failure::Unreachable })
+            }
+            checked => checked,
+        }
+    }
+
+    async fn check_health(&self, deadline: &AbortSignal) -> Result<(), Failure> {
+        let request = || Request::get(&[&self.base, "/api/health"].concat()).abort_signal(Some(deadline));
         let health: Health = match fetch(request(), &JsValue::NULL).await {
             Ok(response) => parse(&text(response).await?)?,
             // A browser reports a refusal by CORS just as it does a dead address, unless the answer need not be read.
@@ -136,7 +185,7 @@ impl Api {
     ) -> Result<Response, Failure> {
         if let Some(exported) = &self.exported {
             let answer = property(exported, path.splitn(3, '/').nth(2).unwrap_or_default()).as_string();
-            let answer = answer.ok_or_else(|| Failure::Refused(404, "This is not part of the export.".into()))?;
+            let answer = answer.ok_or_else(|| Failure::Refused(404, t!("This is not part of the export.").into()))?;
             return fetch(Request::get(&["data:;base64,", &answer].concat()), &JsValue::NULL).await;
         }
         if !self.token.bytes().all(|byte| byte.is_ascii_graphic()) {
@@ -157,7 +206,7 @@ impl Api {
             request
         };
         match fetch(request(), content).await {
-            Err(Failure::Unreachable) if key.is_some() => {
+            Err(Failure::Unreachable | Failure::Gateway(_)) if key.is_some() => {
                 browser::sleep(500).await;
                 fetch(request(), content).await
             }

@@ -1,6 +1,7 @@
 //! Start-up: finding the API and its token, or the session that an exported page holds.
 
 use super::{Access, Topic, announce, announce_everything, data, edit, navigation, page, processes, session, sessions};
+use crate::model::address::with_scheme;
 use crate::net::address::{self, Route};
 use crate::net::api::{self, Api, Failure};
 use crate::net::browser::{self, property};
@@ -15,7 +16,7 @@ pub fn start() {
     let window = browser::window();
     browser::listen(&window, "hashchange", |_| {
         let fragment = address::fragment();
-        let api = address::parameter(&fragment, "api").and_then(|api| address::api_base(&api));
+        let api = address::parameter(&fragment, "api").and_then(|api| address::api_base(&with_scheme(&api)));
         if address::parameter(&fragment, "token").is_some() || api.is_some_and(|api| api != page().api.base) {
             let _ = browser::window().location().reload();
         } else {
@@ -29,6 +30,7 @@ pub fn start() {
     browser::listen(&window, "pagehide", |_| stream_quota::release());
     browser::listen(&window, "beforeunload", |_| super::composer::abandon_uploads());
     browser::listen(&browser::document(), "visibilitychange", |_| stream_quota::claim());
+    api::watch_policy();
     let fragment = address::fragment();
     connect(address::parameter(&fragment, "api"), address::parameter(&fragment, "token"));
     browser::spawn(keep_time());
@@ -65,8 +67,10 @@ pub fn connect_as_entered(api: &str, token: &str) {
 
 /// Connects to the API at an address, or else to the page's own. Without a token it uses the one kept for that API.
 fn connect(named: Option<String>, token: Option<String>) {
+    let named = named.as_deref().map(with_scheme);
     // The token leaves the address bar before anything can fail.
     address::show(&Route::parse(&address::fragment()).link(named.as_deref().unwrap_or_default()), false);
+    let attempt = begin_attempt();
     browser::spawn(async move {
         let address = match &named {
             Some(address) => address.clone(),
@@ -76,14 +80,21 @@ fn connect(named: Option<String>, token: Option<String>) {
         let key = token_key(base.as_deref().unwrap_or_default());
         let token = token.unwrap_or_else(|| browser::stored(&key));
         let api = Api { base: base.clone().unwrap_or(address), token, exported: None };
+        // The user may have given up on this address, and entered another.
+        let is_wanted = || page().session_generation == attempt;
+        if is_wanted() {
+            edit(&[Topic::Page]).api = api.clone();
+        }
         let setup = if base.is_some() { authenticate(&api).await } else { Err(Failure::NotBraid) };
+        if !is_wanted() {
+            return;
+        }
         let mut page = edit(&[Topic::Page]);
         page.named_api = named.map(|_| api.base.clone()).unwrap_or_default();
         page.access = match &setup {
             Ok(_) => Access::Granted,
             Err(failure) => Access::Denied(failure.clone()),
         };
-        page.api = api;
         page.setup = setup.ok();
         if page.access == Access::Granted {
             browser::store(&key, &page.api.token);
@@ -93,6 +104,13 @@ fn connect(named: Option<String>, token: Option<String>) {
             sessions::refresh();
         }
     });
+}
+
+fn begin_attempt() -> u32 {
+    let mut page = edit(&[Topic::Page]);
+    page.access = Access::Checking;
+    page.session_generation += 1;
+    page.session_generation
 }
 
 async fn authenticate(api: &Api) -> Result<braid_shared::api::Setup, Failure> {

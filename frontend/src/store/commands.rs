@@ -1,12 +1,10 @@
 //! What the user asks of the server. A command's effect comes back on the stream, so few of them read their answer.
 
-use super::{
-    Topic, close_dialog, composer, edit, navigation, page, report_error, report_success, session, sessions, settings,
-};
-use crate::model::format::plural;
+use super::{Topic, close_dialog, composer, edit, navigation, page, report_error, sessions, settings};
 use crate::net::api::{self, Failure, json, parse};
 use crate::net::{browser, stream_quota};
-use braid_shared::api::{Created, Fork, ProviderChoice, SendMessage, SessionOptions, Setup, Stop, Trust};
+use crate::t;
+use braid_shared::api::{Created, Fork, SendMessage, SessionOptions, Setup, Stop, Trust};
 use braid_shared::event::Decision;
 use braid_shared::{ApprovalId, CallId, Text};
 use gloo_net::http::Method;
@@ -21,7 +19,7 @@ pub(super) fn path(rest: &str) -> String {
 }
 
 /// Sends a request and shows its failure. `on_success` reads the answer, unless the user has moved on meanwhile.
-fn request(method: Method, path: String, body: JsValue, on_success: OnSuccess) {
+pub(super) fn request(method: Method, path: String, body: JsValue, on_success: OnSuccess) {
     send(method, path, body, Box::new(|answer| on_success(&answer?)));
 }
 
@@ -196,50 +194,9 @@ pub fn trust() {
             request(Method::POST, "trust".into(), body, Box::new(reload));
         } else {
             edit(&[Topic::Page]).setup = Some(current);
-            report_error("The workspace's config has changed. Read what it asks for now.");
+            report_error(t!("The workspace's config has changed. Read what it asks for now."));
         }
         Ok(())
     };
     request(Method::GET, path, JsValue::NULL, Box::new(compare));
-}
-
-/// Lists a provider's models in the dialog.
-pub fn list_models(choice: &ProviderChoice) {
-    let list = |answer: &str| {
-        let models: Vec<String> = parse(answer)?;
-        report_success(format!("Found {}.", plural(models.len(), "model")));
-        edit(&[Topic::Dialog]).provider_models = models;
-        Ok(())
-    };
-    request(Method::POST, "provider/models".into(), json(choice), Box::new(list));
-}
-
-/// Empties that list, when another provider is chosen.
-pub fn forget_models() {
-    edit(&[Topic::Dialog]).provider_models.clear();
-}
-
-/// Makes one small call to a model.
-pub fn test_provider(choice: &ProviderChoice) {
-    let tell = |_: &str| {
-        report_success("The model answered.");
-        Ok(())
-    };
-    request(Method::POST, "provider/test".into(), json(choice), Box::new(tell));
-}
-
-/// Saves a provider and a model as the default, and uses them in an open session that has no working model.
-pub fn save_provider(choice: &ProviderChoice) {
-    let model = format!("{}/{}", choice.provider, choice.model);
-    let adopt = move |_: &str| {
-        edit(&[]).options.model = None;
-        close_dialog();
-        reload_setup();
-        let failed = session().state.status() == braid_shared::state::SessionStatus::Failed;
-        if page().open.is_some() && (failed || settings().model.is_empty()) {
-            configure(SessionOptions { model: Some(model.into()), ..SessionOptions::default() });
-        }
-        Ok(())
-    };
-    request(Method::PUT, "provider".into(), json(choice), Box::new(adopt));
 }

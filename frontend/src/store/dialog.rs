@@ -66,6 +66,5 @@ fn set_dialog(dialog: Option<Dialog>) {
     page.dialog_generation += 1;
     page.busy = false;
     page.feedback = None;
-    page.provider_models.clear();
     page.review = review::ReviewState::default();
 }

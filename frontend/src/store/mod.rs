@@ -5,6 +5,7 @@
 //! `topics` says who to tell.
 
 pub mod access;
+pub mod answers;
 pub mod commands;
 pub mod composer;
 mod dialog;
@@ -13,6 +14,7 @@ mod follow;
 pub mod grants;
 pub mod navigation;
 pub mod processes;
+pub mod provider;
 mod read;
 pub mod resources;
 pub mod review;
@@ -142,8 +144,6 @@ struct Page {
     dialog_generation: u32,
     /// Whether a dialog's request is under way.
     busy: bool,
-    /// The models that the provider being set up has.
-    provider_models: Vec<String>,
     /// The preview in the open dialog.
     review: review::ReviewState,
     /// What came of the user's last action.

@@ -1,42 +1,74 @@
-//! The screen that asks for the API's address and token, and says why the page could not connect.
+//! The screen that shows while the page connects, says why it could not, and asks for the API's address and token.
 
 use super::form::{Form, TextField};
-use super::reactive::local_signal;
-use super::widgets::{Banner, Brand, Tone};
+use super::reactive::{Show, local_signal};
+use super::widgets::{Banner, Brand, Button, StatusIcon, Tone};
+use crate::model::Status;
 use crate::net::{api::Failure, browser};
-use crate::store::{Access, access, use_store};
+use crate::store::{Access, Store, access, use_store};
+use crate::t;
 use leptos::prelude::*;
 
-const NEEDS_SERVER: &str = "This page needs a Braid server. Enter the address and token that braid serve prints.";
+/// That no API answers beside the page is no fault when a static host serves it.
+fn is_on_static_host(store: Store) -> bool {
+    store.access() == Access::Denied(Failure::NotBraid) && !store.is_api_named()
+}
 
 #[component]
 pub fn ConnectScreen() -> impl IntoView {
     let store = use_store();
-    // That no API answers beside the page is no fault when a static host serves it.
-    let is_on_static_host = move || store.access() == Access::Denied(Failure::NotBraid) && !store.is_api_named();
-    let address = local_signal(if is_on_static_host() { browser::stored("api") } else { store.api_address() });
-    let token = local_signal(String::new());
-    let reason = move || match store.access() {
-        _ if is_on_static_host() => view! { <p class="muted">{NEEDS_SERVER}</p> }.into_any(),
+    // Once it shows, the form stays with what was typed, also during the next attempt.
+    let has_form = local_signal(false);
+    Effect::new(move || {
+        if matches!(store.access(), Access::Denied(_)) {
+            has_form.set(true);
+        }
+    });
+    let state = move || match store.access() {
+        _ if is_on_static_host(store) => {
+            let words = t!("This page needs a Braid server. Enter the address and token that braid serve prints.");
+            view! { <p class="muted">{words}</p> }.into_any()
+        }
         Access::Denied(failure @ Failure::NoToken) => view! { <p class="muted">{failure.to_string()}</p> }.into_any(),
         Access::Denied(failure) => view! { <Banner tone=Tone::Error message=failure.to_string() /> }.into_any(),
-        Access::Checking | Access::Granted => ().into_any(),
+        Access::Checking | Access::Granted => view! {
+            <div class="label" role="status">
+                <StatusIcon status=Status::Running />
+                <span class="plain">{t!("Connecting to {address}…", address = store.api_address())}</span>
+            </div>
+        }
+        .into_any(),
     };
+    let ask_for_form =
+        move || view! { <Button class="link" on_click=move || has_form.set(true)>{t!("Use another address")}</Button> };
+    view! {
+        <main class="connect" class:patient=move || !has_form.get()>
+            <Brand />
+            <h2>{t!("Connect to a server")}</h2>
+            {state}
+            <Show when=move || has_form.get() fallback=ask_for_form>
+                <ConnectForm />
+            </Show>
+        </main>
+    }
+}
+
+#[component]
+fn ConnectForm() -> impl IntoView {
+    let store = use_store();
+    let address =
+        local_signal(untrack(|| if is_on_static_host(store) { browser::stored("api") } else { store.api_address() }));
+    let token = local_signal(String::new());
     let connect = move || access::connect_as_entered(address.get().trim(), token.get().trim());
     view! {
-        <main class="connect">
-            <Brand />
-            <h2>"Connect to a server"</h2>
-            {reason}
-            <Form submit_label="Connect" on_submit=connect>
-                <TextField label="API address" kind="url" value=address placeholder="https://braid.example.com" />
-                <TextField
-                    label="Token"
-                    kind="password"
-                    value=token
-                    placeholder="Leave empty to use the one kept for this address"
-                />
-            </Form>
-        </main>
+        <Form submit_label=t!("Connect") on_submit=connect>
+            <TextField label=t!("API address") kind="url" value=address placeholder="https://braid.example.com" />
+            <TextField
+                label=t!("Token")
+                kind="password"
+                value=token
+                placeholder=t!("Leave empty to use the one kept for this address")
+            />
+        </Form>
     }
 }

@@ -3,6 +3,7 @@
 use super::input::is_send_key;
 use super::reactive::Show;
 use crate::store::use_store;
+use crate::t;
 use braid_shared::Text;
 use leptos::prelude::*;
 use web_sys::{HtmlTextAreaElement, KeyboardEvent, MouseEvent, SubmitEvent};
@@ -49,7 +50,7 @@ pub fn Form(
             {children()}
             <div class="actions end">
                 <Show when=move || store.is_busy()>
-                    <span class="meta">"Working…"</span>
+                    <span class="meta">{t!("Working…")}</span>
                 </Show>
                 {other_buttons.run()}
                 <button type="submit" class="primary" disabled=move || !is_ready() on:click=ignore_double_click>
@@ -68,15 +69,19 @@ pub fn TextField(
     #[prop(default = "text")] kind: &'static str,
     #[prop(optional, into)] placeholder: String,
 ) -> impl IntoView {
+    // A field of the type `url` would have the browser refuse an address without its scheme.
+    let (kind, keyboard) = if kind == "url" { ("text", Some("url")) } else { (kind, None) };
     view! {
         <label>
             <span>{label}</span>
             <input
                 type=kind
+                inputmode=keyboard
                 bind:value=value
                 placeholder=placeholder
                 dir="auto"
                 autocomplete="off"
+                autocapitalize="off"
                 spellcheck="false"
             />
         </label>

@@ -32,7 +32,7 @@ pub fn App() -> impl IntoView {
         <Show when=move || store.access() == Access::Granted>
             <Workbench />
         </Show>
-        <Show when=move || matches!(store.access(), Access::Denied(_))>
+        <Show when=move || store.access() != Access::Granted>
             <ConnectScreen />
         </Show>
         <ModalDialog />

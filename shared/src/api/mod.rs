@@ -1,8 +1,10 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod provider;
 mod rewind;
 mod sandbox;
 
+pub use provider::{ProviderFault, ProviderProblem};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };
@@ -44,6 +46,9 @@ wire! {
         pub status: u16,
         /// What went wrong, and what to do about it.
         pub detail: Text,
+        /// From the routes below `/api/provider`: the same as a code, unless the fault is in a config file.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub provider: Option<ProviderProblem>,
     }
 
     /// `POST /api/sessions` and `PATCH …`. What is absent keeps its default or current value.

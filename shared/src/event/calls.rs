@@ -1,7 +1,7 @@
 //! The records of tool calls and their approvals.
 
 use super::{Outcome, Todo};
-use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Reason, SeenFile, Text, Usage, is_default};
+use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Mode, Reason, SeenFile, Text, Usage, is_default};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -122,11 +122,17 @@ wire! {
         /// Whether the call's command is running, and is held for the answer. That can only be `approve` or `reject`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub held: bool,
-        /// The exact command or address, or the change as a unified diff.
+        /// The exact command or address, the change as a unified diff, the question, or the plan in Markdown.
         pub detail: Text,
         /// Whether `detail` is a diff.
         #[serde(default, skip_serializing_if = "is_default")]
         pub is_diff: bool,
+        /// For a question: the answers that the agent suggests.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub options: Vec<Text>,
+        /// For a plan: the mode that approving it leads to, unless the session has had another than `plan` by then.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub default_mode: Option<Mode>,
     }
 
     /// The answers to a request for approval.
@@ -139,7 +145,7 @@ wire! {
         Edit,
         /// Do not run it. `message` may say why.
         Reject,
-        /// Do not run it, and give the model `message` as its result.
+        /// Do not run it, and give the model `message` as its result. This answers a question.
         Respond,
     }
 
@@ -180,6 +186,11 @@ impl ApprovalRequested {
     /// All that allowing it for the session or the project would allow.
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
         std::iter::once(&self.grant).chain(&self.more_grants)
+    }
+
+    /// Whether it is a question or a plan. No mode and no grant answers one of those.
+    pub fn is_consultation(&self) -> bool {
+        matches!(self.ask, Some(Ask::Question | Ask::Plan))
     }
 }
 

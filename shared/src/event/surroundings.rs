@@ -24,6 +24,7 @@ impl Mode {
             Self::Ask => "ask: the user approves each edit and command",
             Self::ReadOnly => "read-only: nothing in the workspace can be changed",
             Self::Full => "full: there is no sandbox, so take care",
+            Self::Plan => "plan: only read, until the user approves the plan that the main agent gives to propose_plan",
         }
     }
 }

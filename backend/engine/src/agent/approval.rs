@@ -78,6 +78,8 @@ pub fn request(handle: &Handle, call: CallId, needs: &[Need], preview: &Preview,
             held,
             detail,
             is_diff: preview.is_diff,
+            options: Vec::new(),
+            default_mode: None,
         })]
     });
     id

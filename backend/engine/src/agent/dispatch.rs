@@ -123,6 +123,11 @@ impl Worker<'_> {
                 self.hooks_after(call, &output, &mut heard).await;
                 output
             }
+            None if self.is_consultation(call) => {
+                let output = self.consult(call, heard.parameters.as_ref()).await?;
+                self.hooks_after(call, &output, &mut heard).await;
+                output
+            }
             None => self.run_if_allowed(call, actor, &mut heard).await?,
         };
         Ok((output, heard))
@@ -202,7 +207,7 @@ impl Worker<'_> {
     }
 }
 
-fn failure(text: impl ToString) -> Output {
+pub fn failure(text: impl ToString) -> Output {
     Output { text: text.to_string(), is_error: true, ..Output::default() }
 }
 

@@ -9,6 +9,7 @@ mod catalog;
 mod clearing;
 mod command_kind;
 mod compaction;
+mod consultation;
 pub mod context;
 mod dispatch;
 mod estimate;

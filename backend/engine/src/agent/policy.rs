@@ -9,6 +9,8 @@ use std::fmt;
 use std::path::Path;
 
 const READ_ONLY: &str = "Refused: this session is read-only, for every agent. Say what you would change instead.";
+const PLANNING: &str = "Refused: in plan mode every agent only reads, until the user has approved a plan. The main \
+    agent gives one to propose_plan.";
 
 /// What a call would do.
 #[derive(Clone, Copy)]
@@ -21,6 +23,14 @@ pub struct Action<'a> {
     pub folder: Option<&'a Path>,
     /// Whether a hook wants the user asked, whatever the mode.
     pub must_ask: bool,
+    /// Whether its MCP server says that it changes nothing.
+    pub declared_read_only: bool,
+}
+
+impl<'a> Action<'a> {
+    pub fn new(tool: &'a str, intent: &'a Intent) -> Self {
+        Self { tool, intent, script: None, folder: None, must_ask: false, declared_read_only: false }
+    }
 }
 
 /// One thing that the user must allow.
@@ -33,7 +43,7 @@ pub struct Need {
 
 /// What the user must allow before the call runs, the gravest first, or why nobody can allow it.
 pub fn needs(mode: Mode, action: Action<'_>, interrupt_on: &[String]) -> Result<Vec<Need>, &'static str> {
-    let Action { tool, intent, script, folder, must_ask } = action;
+    let Action { tool, intent, script, folder, must_ask, declared_read_only } = action;
     let one = |ask, grant| vec![Need { ask, grant }];
     // A tool that does not say what it runs can only be allowed as a whole.
     let by_kind = |ask, grant: fn(Text) -> Grant, whole| match script {
@@ -43,9 +53,10 @@ pub fn needs(mode: Mode, action: Action<'_>, interrupt_on: &[String]) -> Result<
     let mut needs = match intent {
         _ if mode == Mode::Full && !must_ask => return Ok(Vec::new()),
         _ if mode == Mode::Full => Vec::new(),
-        Intent::Write { .. } | Intent::Custom | Intent::Command { unsandboxed: true, .. } if mode == Mode::ReadOnly => {
-            return Err(READ_ONLY);
+        Intent::Write { .. } | Intent::Custom | Intent::Command { unsandboxed: true, .. } if mode.only_reads() => {
+            return Err(refusal_of_change(mode));
         }
+        Intent::Mcp { .. } if mode == Mode::Plan && !declared_read_only => return Err(PLANNING),
         Intent::Write { path, protected: true } => one(Ask::ProtectedFile, Grant::File(to_text(path))),
         Intent::Command { unsandboxed: true, .. } => {
             by_kind(Ask::LeaveSandbox, Grant::UnsandboxedCommand, Grant::Unsandboxed)
@@ -74,7 +85,7 @@ pub fn needs(mode: Mode, action: Action<'_>, interrupt_on: &[String]) -> Result<
 pub fn need_of(mode: Mode, question: &Question) -> Result<Option<Need>, &'static str> {
     match question {
         _ if mode == Mode::Full => Ok(None),
-        Question::Write { .. } if mode == Mode::ReadOnly => Err(READ_ONLY),
+        Question::Write { .. } if mode.only_reads() => Err(refusal_of_change(mode)),
         Question::Write { path, .. } => Ok(Some(Need { ask: Ask::ProtectedFile, grant: Grant::File(path.clone()) })),
         Question::Host(host) => Ok(Some(Need { ask: Ask::Connect, grant: Grant::Host(host.clone()) })),
     }
@@ -89,6 +100,10 @@ pub fn missing(needs: Vec<Need>, grants: &[Grant]) -> Vec<Need> {
         }
     }
     missing
+}
+
+fn refusal_of_change(mode: Mode) -> &'static str {
+    if mode == Mode::Plan { PLANNING } else { READ_ONLY }
 }
 
 fn to_text(path: &Path) -> Text {
@@ -119,7 +134,8 @@ mod tests {
     /// What is asked for in the modes sandbox, ask, read-only and full.
     fn asked(action: Action<'_>, grants: &[Grant]) -> [String; 4] {
         let listed = |needs| missing(needs, grants).iter().map(|it| it.grant.to_string()).collect::<Vec<_>>().join(" ");
-        Mode::ALL.map(|mode| needs(mode, action, &[]).map_or("refused".into(), listed))
+        [Mode::Sandbox, Mode::Ask, Mode::ReadOnly, Mode::Full]
+            .map(|mode| needs(mode, action, &[]).map_or("refused".into(), listed))
     }
 
     #[test]
@@ -138,17 +154,26 @@ mod tests {
             (Intent::Custom, ["", "tool:t", "refused", ""]),
         ];
         for (intent, expected) in &table {
-            assert_eq!(
-                asked(Action { tool: "t", intent, script: Some("ls"), folder: None, must_ask: false }, &[]),
-                *expected
-            );
+            assert_eq!(asked(Action { script: Some("ls"), ..Action::new("t", intent) }, &[]), *expected);
         }
+    }
+
+    #[test]
+    fn plan_mode_lets_only_what_reads_through() {
+        let is_refused = |action| needs(Mode::Plan, action, &[]).is_err();
+        let command = |unsandboxed| Intent::Command { network: false, unsandboxed };
+        let (mcp, write) = (Intent::Mcp { server: "s".into() }, Intent::Write { path: "a".into(), protected: false });
+        let intents = [write, command(true), Intent::Custom, mcp.clone(), command(false), Intent::Read { path: None }];
+        let refused = intents.each_ref().map(|intent| is_refused(Action::new("t", intent)));
+        assert_eq!(refused, [true, true, true, true, false, false]);
+        let reading = Action { declared_read_only: true, ..Action::new("t", &mcp) };
+        assert_eq!(needs(Mode::Plan, reading, &[]), Ok(vec![Need { ask: Ask::Mcp, grant: Grant::Mcp("s".into()) }]));
     }
 
     #[test]
     fn a_hidden_folder_asks_in_every_mode_but_full() {
         let (intent, folder) = (&Intent::Read { path: None }, Some(Path::new("/a/bc")));
-        let action = Action { tool: "ls", intent, script: None, folder, must_ask: false };
+        let action = Action { folder, ..Action::new("ls", intent) };
         assert_eq!(
             asked(action, &[Grant::Folder("/a/b".into())]),
             ["folder:/a/bc", "folder:/a/bc", "folder:/a/bc", ""]
@@ -159,7 +184,7 @@ mod tests {
     #[test]
     fn the_broad_grants_of_format_version_1_mean_what_they_did() {
         let intent = &Intent::Command { network: false, unsandboxed: true };
-        let action = Action { tool: "bash", intent, script: Some("rm a"), folder: None, must_ask: false };
+        let action = Action { script: Some("rm a"), ..Action::new("bash", intent) };
         let [anywhere, bash] = ["unsandboxed", "tool:bash"].map(|grant| grant.parse::<Grant>().unwrap());
         assert_eq!(asked(action, std::slice::from_ref(&anywhere)), ["", "command:rm", "refused", ""]);
         assert_eq!(asked(action, std::slice::from_ref(&bash)), ["unsandboxed:rm", "unsandboxed:rm", "refused", ""]);

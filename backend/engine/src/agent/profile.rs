@@ -2,13 +2,13 @@
 
 use super::catalog::{self, Catalog};
 use super::task::{self, Assignment};
-use super::{briefing, estimate};
+use super::{briefing, consultation, estimate};
 use crate::config::AgentConfig;
 use crate::error::Result;
 use crate::handle::Handle;
 use braid_models::{Instructions, ToolSpec};
 use braid_shared::event::Surroundings;
-use braid_shared::{BASH, BASH_OUTPUT, BASH_STOP, Hash, TASK, WRITE_TODOS};
+use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, Hash, PROPOSE_PLAN, TASK, WRITE_TODOS};
 use braid_tools::{SKILL, Tool};
 use braid_workspace::Workspace;
 use serde_json::json;
@@ -69,8 +69,11 @@ impl Profiles {
         let has_skills = allowed(SKILL) && tools.iter().all(|tool| tool.name() != SKILL);
         let skills = if has_skills { config.skills.clone() } else { Arc::default() };
         let Catalog { agent_types, offered, on_demand } = Catalog::new(agents, &skills, tools, catalog::share(window));
+        let asks = config.offer_questions && allowed(ASK_USER) && !config.has_tool(ASK_USER);
         let specs = (delegates.then(|| task::spec(config, &agent_types, own_type.is_none())).into_iter())
             .chain(own_type.is_none().then(todos_spec))
+            .chain((own_type.is_none() && !config.has_tool(PROPOSE_PLAN)).then(consultation::plan_spec))
+            .chain(asks.then(consultation::question_spec))
             .chain(offered.iter().map(|tool| catalog::spec(&**tool)));
 
         let mut of_project = briefing::instructions(&config.project, window);

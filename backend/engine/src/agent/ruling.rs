@@ -32,10 +32,11 @@ impl Worker<'_> {
             }
             let mut cx = self.context(actor, &rules);
             let intent = self.intent(tool, &call, &cx).await?;
-            let Target { script, reads } = tool.target(call.parameters());
+            let Target { script, reads, declared_read_only } = tool.target(call.parameters());
             let outside = reads.and_then(|path| self.maybe_hidden(path, &intent));
             let (name, must_ask) = (real_call(&call).0, heard.ask.is_some());
-            let action = Action { tool: name, intent: &intent, script: script.as_deref(), folder: None, must_ask };
+            let action =
+                Action { script: script.as_deref(), must_ask, declared_read_only, ..Action::new(name, &intent) };
             if outside.is_some() || self.depends_on_grants(action, &rules) {
                 rules.add_project(self.handle).await;
             }

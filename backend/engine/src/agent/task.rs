@@ -183,13 +183,7 @@ impl Worker<'_> {
                 return Ok(());
             }
             let mut rules = Rules::of_session(self.handle, &self.config.grants);
-            let action = Action {
-                tool: TASK,
-                intent: &Intent::Read { path: None },
-                script: None,
-                folder: None,
-                must_ask: heard.ask.is_some(),
-            };
+            let action = Action { must_ask: heard.ask.is_some(), ..Action::new(TASK, &Intent::Read { path: None }) };
             if self.depends_on_grants(action, &rules) {
                 rules.add_project(self.handle).await;
             }

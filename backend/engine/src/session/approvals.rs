@@ -7,18 +7,15 @@ use crate::log::Commit;
 use crate::supervisor::Cause;
 use braid_shared::api::{GrantScope, Granted};
 use braid_shared::event::{ApprovalRequested, Decision, GrantRevoked, Verdict};
-use braid_shared::{ApprovalId, Event, Grant, MAIN, State, Text};
+use braid_shared::{ApprovalId, Ask, Event, Grant, MAIN, Mode, Settings, State, Text};
 
 impl Session {
-    /// Answers a request for approval, once. An interrupted session is resumed.
+    /// Answers a request for approval, a question or a plan, once. An interrupted session is resumed.
     pub async fn decide(&self, id: ApprovalId, answer: Decision) -> Result<()> {
         let answer = self.checked_answer(answer)?;
         self.command(move |session| async move {
             let request = session.read(|state| open_request(state, id).cloned())?;
-            if request.held && !matches!(answer.decision, Verdict::Approve | Verdict::Reject) {
-                let why = "This request is from a command that is already running. Answer `approve` or `reject`.";
-                return Err(Error::Invalid(why.into()));
-            }
+            let answer = fitted(&request, answer)?;
             let (project, for_project) = (session.project_grants(), answer.for_project);
             if for_project {
                 project.add(session.workspace(), request.grants().cloned().collect()).await?;
@@ -32,7 +29,13 @@ impl Session {
                 if !for_project {
                     open_request(commit, id)?;
                 }
+                let is_plan_approved =
+                    request.ask == Some(Ask::Plan) && matches!(answer.decision, Verdict::Approve | Verdict::Edit);
                 commit.resolve(id, answer);
+                if is_plan_approved && commit.settings.mode == Mode::Plan {
+                    let settings = Settings { mode: commit.mode_after(&request), ..commit.settings.clone() };
+                    commit.add(MAIN, Event::SettingsChanged(settings));
+                }
                 if let Some(project) = granted {
                     let grants = [project, commit.grants.clone()].concat();
                     approve_where(commit, |request| request.grants().all(|needed| is_covered(needed, &grants)));
@@ -96,10 +99,27 @@ impl Session {
     }
 }
 
+/// The answer as this kind of request takes it, if it does.
+fn fitted(request: &ApprovalRequested, answer: Decision) -> Result<Decision> {
+    let edited_plan = answer.parameters.as_ref().and_then(|parameters| parameters["plan"].as_str());
+    let why_not = match (request.ask, answer.decision) {
+        (_, Verdict::Edit | Verdict::Respond) if request.held => {
+            "This request is from a command that is already running. Answer `approve` or `reject`."
+        }
+        (Some(Ask::Question), Verdict::Edit) => "This is a question. Answer it with `respond`, or `reject` it.",
+        (Some(Ask::Plan), Verdict::Edit) if edited_plan.is_none_or(|plan| plan.trim().is_empty()) => {
+            "An edited plan goes in `parameters`, as the text `plan`."
+        }
+        _ if request.is_consultation() => return Ok(Decision { for_session: false, for_project: false, ..answer }),
+        _ => return Ok(answer),
+    };
+    Err(Error::Invalid(why_not.into()))
+}
+
 /// Approves the waiting requests that have become needless, in the commit that makes them so.
 pub(super) fn approve_where(commit: &mut Commit<'_>, is_needless: impl Fn(&ApprovalRequested) -> bool) {
     for id in commit.pending_approvals.clone() {
-        if commit.approval(id).is_some_and(|asked| is_needless(&asked.request)) {
+        if commit.approval(id).is_some_and(|asked| !asked.request.is_consultation() && is_needless(&asked.request)) {
             commit.resolve(id, Verdict::Approve.into());
         }
     }

@@ -39,7 +39,7 @@ impl Session {
                 Ok(())
             })?;
             // A process keeps the rights that it started with.
-            if new_mode == Some(Mode::ReadOnly) {
+            if new_mode.is_some_and(Mode::only_reads) {
                 session.processes().stop_of(MAIN, Stop::WithNotice).await;
             }
             Ok(())

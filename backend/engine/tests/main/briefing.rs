@@ -32,6 +32,7 @@ async fn the_prompt_has_date_system_git_and_mode_and_keeps_them_while_a_notice_t
     let mut fixture = discovered(fixture);
     let search = braid_tools::SearchOptions::SearXng { url: "http://search.invalid".parse().unwrap() };
     fixture.config.tools.push(braid_tools::search_tool(search));
+    fixture.config.offer_questions = true;
     let (agent, before) = (fixture.agent(), jiff::ZonedDateTime::now().date());
     let session = agent.run("Go").await.unwrap();
     fixture.answer(&session).await;

@@ -29,7 +29,10 @@ async fn sub_agents_run_in_parallel_and_report_in_call_order() {
     let (main, first, second) =
         [0, 1, 2].map(|at| fixture.model.requests_of(["Go", "First", "Second"][at]).remove(0)).into();
     assert_eq!(first.messages.iter().map(|message| &*message.text).collect::<Vec<_>>(), ["First"]);
-    assert_eq!(main.tools, [vec!["task".to_owned(), "write_todos".to_owned()], first.tools.clone()].concat());
+    assert_eq!(
+        main.tools,
+        [vec!["task".to_owned(), "write_todos".to_owned(), "propose_plan".to_owned()], first.tools.clone()].concat()
+    );
     assert_eq!((&first.system, &first.body["tools"]), (&second.system, &second.body["tools"]));
 }
 

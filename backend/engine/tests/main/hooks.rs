@@ -8,12 +8,12 @@ use braid_engine::tools::hooks::HookFiles;
 use braid_testkit::{Script, bash, call, json, say, task, write};
 use serde_json::Value;
 
-fn has_sandbox() -> bool {
+pub fn has_sandbox() -> bool {
     braid_workspace::sandbox_problem().is_none()
 }
 
 /// Each hook is an event, a matcher and a command.
-fn with_hooks(script: Script, hooks: &[(&str, &str, &str)]) -> Fixture {
+pub fn with_hooks(script: Script, hooks: &[(&str, &str, &str)]) -> Fixture {
     let (mut fixture, mut events) = (Fixture::new(script), serde_json::Map::new());
     for (event, matcher, command) in hooks {
         let groups = events.entry(*event).or_insert(json!([])).as_array_mut().unwrap();

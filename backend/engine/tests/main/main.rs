@@ -3,6 +3,7 @@
 mod approvals;
 mod briefing;
 mod catalog;
+mod consultation;
 mod context;
 mod delegation;
 mod experimental;

@@ -1,34 +1,72 @@
-//! Asks for approvals on the terminal.
+//! Puts requests for approval, questions and plans to the person at the terminal.
 
 use super::{progress::label, terminal::note};
 use braid_engine::Session;
 use braid_shared::event::{ApprovalRequested, Decision, Verdict};
-use braid_shared::{Grant, text::headline};
+use braid_shared::{Ask, Grant, State, Text, text::headline};
 use rustix::termios::{QueueSelector, tcflush};
+use serde_json::json;
 use std::io::{self, IsTerminal};
+
+const DECLINE: &str = "/skip";
 
 /// Whether a person can see a question and answer it.
 pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+/// A request, as the terminal shows it.
+struct Prompt {
+    request: ApprovalRequested,
+    text: String,
+    choices: String,
+}
+
+impl Prompt {
+    fn oldest(state: &State) -> Option<Self> {
+        let approval = state.approval(*state.pending_approvals.first()?)?;
+        let (agent, request) = (label(state, approval.agent), approval.request.clone());
+        let choices = match request.ask {
+            Some(Ask::Question) => question_choices(&request.options),
+            Some(Ask::Plan) => format!(
+                "y = approve and go on in {} mode, n [COMMENT] = keep planning, e TEXT = approve this plan instead",
+                state.mode_after(&request).name()
+            ),
+            _ => choices(&request),
+        };
+        Some(Self { text: format!("\n{agent} {}:\n{}\n", request.reason, request.detail.trim_end()), choices, request })
+    }
+
+    fn read(&self, line: &str) -> Option<Decision> {
+        match self.request.ask {
+            Some(Ask::Question) => parse_answer(line, &self.request.options),
+            Some(Ask::Plan) => parse_verdict_on_plan(line),
+            _ => parse(line),
+        }
+    }
+}
+
 /// Settles every request that waits, oldest first. Other agents work on meanwhile.
 pub async fn settle_pending(session: &Session) -> anyhow::Result<()> {
-    while let Some((id, question, choices)) = session.read(|state| {
-        let approval = state.approval(*state.pending_approvals.first()?)?;
-        let (agent, request) = (label(state, approval.agent), &approval.request);
-        Some((
-            request.approval_id,
-            format!("\n{agent} {}:\n{}\n", request.reason, request.detail.trim_end()),
-            choices(request),
-        ))
-    }) {
-        match session.decide(id, ask(&question, &choices).await?).await {
+    while let Some(prompt) = session.read(Prompt::oldest) {
+        match session.decide(prompt.request.approval_id, ask(&prompt).await?).await {
             Err(braid_engine::Error::Invalid(why) | braid_engine::Error::Conflict(why)) => note(&why),
             decided => decided?,
         }
     }
     Ok(())
+}
+
+/// Options that are numbers themselves get none, or "2" could mean two of them.
+fn numbered(options: &[Text]) -> &[Text] {
+    if options.iter().any(|option| option.parse::<usize>().is_ok()) { &[] } else { options }
+}
+
+fn question_choices(options: &[Text]) -> String {
+    let is_numbered = !numbered(options).is_empty();
+    let line = |(number, option)| if is_numbered { format!("{number} = {option}\n") } else { format!("- {option}\n") };
+    let listed: String = (1..).zip(options).map(line).collect();
+    format!("{listed}Type your answer, or {DECLINE} to give none.")
 }
 
 /// The answers that a request takes, and what allowing it for longer would cover.
@@ -59,20 +97,39 @@ fn describe(grant: &Grant, detail: &str) -> String {
     }
 }
 
-async fn ask(question: &str, choices: &str) -> anyhow::Result<Decision> {
-    let nobody = Decision { message: "Nobody is there to approve this.".into(), ..Verdict::Reject.into() };
+async fn ask(prompt: &Prompt) -> anyhow::Result<Decision> {
+    let why = if prompt.request.ask == Some(Ask::Question) { "answer" } else { "approve this" };
+    let nobody = Decision { message: format!("Nobody is there to {why}.").into(), ..Verdict::Reject.into() };
     if !can_ask() {
         return Ok(nobody);
     }
     // What was typed before the question appeared is no answer to it.
     tcflush(io::stdin(), QueueSelector::IFlush)?;
-    note(question);
+    note(&prompt.text);
     loop {
-        note(choices);
+        note(&prompt.choices);
         let Some(line) = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await? else { return Ok(nobody) };
-        if let Some(decision) = parse(line?.trim()) {
+        if let Some(decision) = prompt.read(line?.trim()) {
             return Ok(decision);
         }
+    }
+}
+
+fn parse_answer(line: &str, options: &[Text]) -> Option<Decision> {
+    let picked = line.parse::<usize>().ok().and_then(|number| numbered(options).get(number.checked_sub(1)?));
+    match line {
+        "" => None,
+        DECLINE => Some(Verdict::Reject.into()),
+        _ => Some(Decision { message: picked.cloned().unwrap_or_else(|| line.into()), ..Verdict::Respond.into() }),
+    }
+}
+
+fn parse_verdict_on_plan(line: &str) -> Option<Decision> {
+    match line.split_once(' ') {
+        Some(("e" | "E", plan)) => {
+            Some(Decision { parameters: Some(json!({ "plan": plan }).into()), ..Verdict::Edit.into() })
+        }
+        _ => parse(line).filter(|answer| answer.decision == Verdict::Reject || *answer == Verdict::Approve.into()),
     }
 }
 
@@ -87,4 +144,13 @@ fn parse(line: &str) -> Option<Decision> {
         ("e", json) => Decision { parameters: Some(serde_json::from_str(json).ok()?), ..Verdict::Edit.into() },
         _ => return None,
     })
+}
+
+#[test]
+fn a_number_picks_an_option_unless_the_options_are_numbers() {
+    let answer = |line, options: [&str; 2]| parse_answer(line, &options.map(Text::from)).map(|it| it.message);
+    assert_eq!(answer("2", ["Red", "Blue"]), Some("Blue".into()));
+    assert_eq!(answer("3", ["Red", "Blue"]), Some("3".into()));
+    assert_eq!(answer("2", ["2", "4"]), Some("2".into()));
+    assert_eq!(answer("", ["Red", "Blue"]), None);
 }

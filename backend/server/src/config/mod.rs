@@ -15,7 +15,7 @@ pub use paths::Paths;
 pub use store::{Saved, SavedGrants};
 pub use values::{Address, ModelName, OTHER_TOOLS};
 
-use braid_shared::{Budget, Grant, Settings, api::Found};
+use braid_shared::{Budget, Grant, Mode, Settings, api::Found};
 use braid_tools::hooks::{HookFiles, Hooks};
 use braid_tools::{Discovery, Tool, mcp};
 use braid_workspace::SandboxOptions;
@@ -43,6 +43,8 @@ pub struct Config {
     pub workspace: PathBuf,
     /// The user's file, overlaid with what the workspace's may change.
     pub file: ConfigFile,
+    /// The mode of the highest layer that names another than `plan`.
+    pub mode_after_plan: Option<Mode>,
     /// Every source of MCP servers. Of two servers with one name, the later counts.
     mcp_files: Vec<mcp::File>,
     /// The user's hooks, then those of each folder from the top of the project down to the workspace.
@@ -67,7 +69,8 @@ impl Config {
     pub fn load(flags: &Flags, paths: &Paths, workspace: &Path, chosen: Vec<ModelName>) -> Result<Self, ConfigError> {
         let text = file::read_text(&paths.config_file)?.unwrap_or_default();
         let mut user = ConfigFile::parse(&paths.config_file, &text)?;
-        user.mode = flags.mode.or(user.mode);
+        // A plan leads to the mode that would hold without it, so `--mode plan` must not hide that one.
+        user.mode = flags.mode.and_then(Mode::unless_plan).or(user.mode);
         user.max_parallel = flags.max_parallel.or(user.max_parallel);
         let saved = Saved::read(&paths.private())?;
         let mut own = WorkspaceConfig::read(workspace, paths.home.as_deref())?;
@@ -79,6 +82,7 @@ impl Config {
 
         let mut file = user.clone();
         file.overlay(own.file);
+        let mode_after_plan = [flags.mode, file.mode, user.mode].into_iter().flatten().find_map(Mode::unless_plan);
         file.mode = flags.mode.or(file.mode);
         file.max_parallel = flags.max_parallel.or(file.max_parallel);
         let users_json = paths.config_folder.as_ref().and_then(|folder| mcp::File::read(&folder.join("mcp.json")));
@@ -96,6 +100,7 @@ impl Config {
         let config = Self {
             workspace: workspace.to_owned(),
             file,
+            mode_after_plan,
             mcp_files,
             hook_files,
             untrusted,

@@ -6,7 +6,7 @@ use super::file::ProviderTable;
 use super::store::Endpoint;
 use super::{Address, Config, ConfigError, ModelName};
 use braid_models::{Model, ModelConfig, Patience, preset, presets};
-use braid_shared::api::{Provider, ProviderChoice};
+use braid_shared::api::{Provider, ProviderChoice, ProviderFault};
 use std::{env, num::NonZeroU64, sync::Arc, time::Duration};
 
 const KEY_VARIABLE: &str = "BRAID_API_KEY";
@@ -46,6 +46,20 @@ impl Config {
         let address = address.transpose().map_err(|why| ConfigError(format!("base_url: {why}.")))?;
         let known = self.endpoint(&choice.provider.to_lowercase(), address)?;
         Ok(Endpoint { api_key: given(choice.api_key.as_deref()).or(known.api_key), ..known })
+    }
+
+    /// What is wrong with the address that a choice on the page stands for, if anything.
+    pub fn address_fault(&self, choice: &ProviderChoice) -> Option<ProviderFault> {
+        let id = choice.provider.to_lowercase();
+        let Some(text) = given(choice.base_url.as_deref()) else {
+            let is_known = preset(&id).is_some() || self.file.providers.contains_key(&id);
+            return (is_known && self.address(&id).is_none()).then_some(ProviderFault::BadAddress);
+        };
+        match url::Url::parse(&text) {
+            _ if text.parse::<Address>().is_ok() => None,
+            Ok(url) if !url.username().is_empty() || url.password().is_some() => Some(ProviderFault::PasswordInAddress),
+            _ => Some(ProviderFault::BadAddress),
+        }
     }
 
     /// The settings of a provider, or of one of its models, at a given endpoint.
@@ -104,8 +118,7 @@ impl Config {
             let credentials = headers.map(|(_, value)| given(value.rsplit(' ').next()));
             [named_key(table), given(table.api_key.as_deref())].into_iter().chain(credentials)
         });
-        let saved = self.saved.providers.values().map(|endpoint| endpoint.api_key.clone());
-        usual.map(|name| variable(name)).chain(from_tables).chain(saved).flatten()
+        usual.map(|name| variable(name)).chain(from_tables).flatten().chain(self.saved.keys())
     }
 
     /// Refuses a `--base-url` that the default model would not use, which would send the prompt somewhere else.
@@ -146,16 +159,17 @@ impl Config {
     }
 
     fn key(&self, id: &str, address: &Address) -> Option<String> {
-        let saved = |endpoint: Option<&Endpoint>| endpoint.filter(|at| at.base_url == *address)?.api_key.clone();
         let is_own = self.own_address(id).as_ref() == Some(address);
         let tables = || self.tables(id).filter(|(_, home)| home.as_ref() == Some(address)).map(|(table, _)| table);
         let usual = preset(id).filter(|_| is_own).map_or(&[][..], |preset| preset.key_variables);
-        saved(self.just_chosen(id))
+        self.just_chosen(id)
+            .filter(|at| at.base_url == *address)
+            .and_then(|at| at.api_key.clone())
             .or_else(|| variable(KEY_VARIABLE).filter(|_| is_own && id == self.declared_provider()))
             .or_else(|| tables().find_map(named_key))
             .or_else(|| usual.iter().find_map(|name| variable(name)))
             .or_else(|| tables().find_map(|table| given(table.api_key.as_deref())))
-            .or_else(|| saved(self.saved.providers.get(id)))
+            .or_else(|| self.saved.key(id, address))
     }
 
     /// A provider's tables, a trusted workspace's before the user's, each with the address that it applies to.

@@ -21,6 +21,9 @@ pub struct Saved {
     /// The model that was last chosen on the page.
     pub model: Option<ModelName>,
     pub providers: BTreeMap<String, Endpoint>,
+    /// For each provider, the keys of the addresses that it had before. Each applies again when its address does.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    earlier: BTreeMap<String, Vec<Endpoint>>,
     /// For each trusted workspace, the hash of its config as it was then.
     pub trusted: BTreeMap<PathBuf, String>,
 }
@@ -41,6 +44,28 @@ impl Saved {
     /// Changes the store in `folder`, atomically and in turn with other processes.
     pub fn update(folder: &Path, change: impl FnOnce(&mut Self)) -> Result<(), ConfigError> {
         update(folder, SAVED, change)
+    }
+
+    /// Gives a provider this address and key, and keeps the key of the address that it leaves.
+    pub fn set_endpoint(&mut self, provider: &str, endpoint: Endpoint) {
+        let address = endpoint.base_url.clone();
+        let left = self.providers.insert(provider.into(), endpoint);
+        let earlier = self.earlier.entry(provider.into()).or_default();
+        earlier.extend(left);
+        earlier.retain(|kept| kept.base_url != address && kept.api_key.is_some());
+        self.earlier.retain(|_, kept| !kept.is_empty());
+    }
+
+    /// The key that was saved for a provider at this address.
+    pub fn key(&self, provider: &str, address: &Address) -> Option<String> {
+        let mut endpoints =
+            self.providers.get(provider).into_iter().chain(self.earlier.get(provider).into_iter().flatten());
+        endpoints.find(|endpoint| endpoint.base_url == *address)?.api_key.clone()
+    }
+
+    /// Every saved key.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        self.providers.values().chain(self.earlier.values().flatten()).filter_map(|endpoint| endpoint.api_key.clone())
     }
 }
 

@@ -220,7 +220,7 @@ fn default_memory_mib() -> u64 {
 
 fn permissiveness(mode: Mode) -> u8 {
     match mode {
-        Mode::ReadOnly => 0,
+        Mode::ReadOnly | Mode::Plan => 0,
         Mode::Ask => 1,
         Mode::Sandbox => 2,
         Mode::Full => 3,

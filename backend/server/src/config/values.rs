@@ -7,7 +7,14 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
 /// The tools that an agent can have beside the built-in ones and those of MCP servers.
-pub const OTHER_TOOLS: [&str; 4] = [braid_shared::TASK, braid_shared::WRITE_TODOS, "skill", "web_search"];
+pub const OTHER_TOOLS: [&str; 6] = [
+    braid_shared::TASK,
+    braid_shared::WRITE_TODOS,
+    braid_shared::ASK_USER,
+    braid_shared::PROPOSE_PLAN,
+    "skill",
+    "web_search",
+];
 
 /// A model as `provider/name`, with the provider in lower case.
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]

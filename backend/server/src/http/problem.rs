@@ -4,7 +4,7 @@ use crate::config::ConfigError;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use braid_engine::Error;
-use braid_shared::api::Problem;
+use braid_shared::api::{Problem, ProviderProblem};
 use std::fmt::Display;
 
 /// The media type of every error.
@@ -15,11 +15,16 @@ pub type Answer<T> = Result<T, Refusal>;
 
 /// A status, and what to do about it.
 #[derive(Debug)]
-pub struct Refusal(StatusCode, String);
+pub struct Refusal(StatusCode, String, Option<ProviderProblem>);
 
 impl Refusal {
     pub fn new(status: StatusCode, detail: impl Display) -> Self {
-        Self(status, detail.to_string())
+        Self(status, detail.to_string(), None)
+    }
+
+    /// The same, with a code that the page can word.
+    pub fn about_provider(self, problem: Option<ProviderProblem>) -> Self {
+        Self(self.0, self.1, problem)
     }
 
     pub fn invalid(detail: impl Display) -> Self {
@@ -41,12 +46,12 @@ impl Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let Self(status, detail) = self;
+        let Self(status, detail, provider) = self;
         if status == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!(detail, "a request failed");
         }
         let title = status.canonical_reason().unwrap_or_default().into();
-        let problem = Problem { title, status: status.as_u16(), detail: detail.into() };
+        let problem = Problem { title, status: status.as_u16(), detail: detail.into(), provider };
         (status, [(header::CONTENT_TYPE, PROBLEM_JSON)], axum::Json(problem)).into_response()
     }
 }
@@ -88,8 +93,8 @@ impl From<std::io::Error> for Refusal {
 }
 
 /// A provider's 401 is not passed on, since a client would take it to be about its own token.
-impl From<braid_models::ModelError> for Refusal {
-    fn from(error: braid_models::ModelError) -> Self {
-        Self::new(StatusCode::UNPROCESSABLE_ENTITY, error)
+impl From<braid_models::trial::TrialError> for Refusal {
+    fn from(failed: braid_models::trial::TrialError) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, &failed).about_provider(failed.problem)
     }
 }

@@ -1,6 +1,6 @@
 //! The commands other than `serve`.
 
-use crate::fixture::{Fixture, USER_CONFIG, ended, finish, finish_with_input, soon};
+use crate::fixture::{Fixture, Ran, USER_CONFIG, ended, finish, finish_with_input, soon};
 use braid_testkit::{Script, Step, say, task, write};
 use rustix::pty;
 use serde_json::Value;
@@ -12,6 +12,26 @@ fn delegating(label: &str, work: impl IntoIterator<Item = Step>) -> Script {
     Script::new()
         .agent("Begin", [task(label, "Do the work"), say("All done."), say("More done.")])
         .agent("Do the work", work)
+}
+
+/// Runs `braid` on a terminal, and types each answer after a line that starts with its cue. Gives the other lines too.
+pub async fn on_terminal(fixture: &Fixture, arguments: &[&str], answers: &[(&str, &str)]) -> (Ran, String) {
+    let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
+    let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
+    let terminal =
+        || File::options().read(true).write(true).open(std::ffi::OsStr::from_bytes(name.as_bytes())).unwrap();
+    let child = fixture.braid(arguments).stdin(terminal()).stderr(terminal()).spawn().unwrap();
+    let screen = tokio::fs::File::from_std(keyboard.try_clone().unwrap().into());
+    let (mut screen, mut keyboard) = (BufReader::new(screen).lines(), tokio::fs::File::from_std(keyboard.into()));
+    let mut shown = String::new();
+    for (cue, answer) in answers {
+        while let Some(line) = soon(screen.next_line()).await.unwrap().filter(|line| !line.starts_with(cue)) {
+            shown += &(line + "\n");
+        }
+        keyboard.write_all(format!("{answer}\n").as_bytes()).await.unwrap();
+    }
+    (ended(child).await, shown)
 }
 
 #[tokio::test]
@@ -79,22 +99,9 @@ async fn without_a_terminal_an_approval_is_rejected_and_the_model_is_told() {
 #[tokio::test]
 async fn on_a_terminal_run_asks_for_each_approval() {
     let fixture = Fixture::new(delegating("Work", [write("a.txt", "A"), write("b.txt", "B"), say("Half.")]));
-    let keyboard = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
-    pty::grantpt(&keyboard).and_then(|()| pty::unlockpt(&keyboard)).unwrap();
-    let name = pty::ptsname(&keyboard, Vec::new()).unwrap();
-    let terminal =
-        || File::options().read(true).write(true).open(std::ffi::OsStr::from_bytes(name.as_bytes())).unwrap();
-    let child = fixture.braid(&["run", "--mode", "ask", "Begin"]).stdin(terminal()).stderr(terminal()).spawn().unwrap();
-    let screen = tokio::fs::File::from_std(keyboard.try_clone().unwrap().into());
-    let (mut screen, mut keyboard) = (BufReader::new(screen).lines(), tokio::fs::File::from_std(keyboard.into()));
-    let mut shown = String::new();
-    for answer in ["perhaps\n", "y\n", "n Not that one\n"] {
-        while let Some(line) = soon(screen.next_line()).await.unwrap().filter(|line| !line.starts_with("y = ")) {
-            shown += &(line + "\n");
-        }
-        keyboard.write_all(answer.as_bytes()).await.unwrap();
-    }
-    assert_eq!(ended(child).await.output(), "All done.\n");
+    let answers = ["perhaps", "y", "n Not that one"].map(|answer| ("y = ", answer));
+    let (ran, shown) = on_terminal(&fixture, &["run", "--mode", "ask", "Begin"], &answers).await;
+    assert_eq!(ran.output(), "All done.\n");
     assert!(shown.contains("\n+A\n") && shown.contains("\n+B\n"), "{shown}");
     assert!(shown.contains("p = for this project: every call of write_file\n"), "{shown}");
     assert_eq!((fixture.read("work/a.txt"), fixture.path("work/b.txt").exists()), ("A".into(), false));

@@ -3,6 +3,7 @@
 mod background;
 mod cli;
 mod config;
+mod consultation;
 mod crashes;
 mod day;
 mod documents;
@@ -15,6 +16,7 @@ mod models;
 mod odd_files;
 mod ports;
 mod processes;
+mod provider_dialog;
 mod questions;
 mod routes;
 mod sandbox;

@@ -255,7 +255,7 @@ async fn the_demo_runs_in_a_scratch_workspace_without_any_model() {
     let server = Server::start(fixture.bare(&SERVE).args(["--demo", "--mode", mode])).await;
     let setup = server.get("/api/setup").await;
     assert_eq!(setup["defaults"]["model"], DEMO_MODEL);
-    let records = server.finished(&server.say(setup["demo_prompt"].as_str().unwrap()).await).await;
+    let records = server.finished_demo(&server.say(setup["demo_prompt"].as_str().unwrap()).await).await;
     assert_eq!(records.last().unwrap()["outcome"], "completed");
     assert_eq!(of_type(&records, "tool_call_result").filter(|result| result["outcome"] == "completed").count(), 3);
     let scratch = std::path::Path::new(records[0]["settings"]["workspace"].as_str().unwrap());

@@ -12,7 +12,7 @@ use std::{fs, path::PathBuf};
 async fn run_demo(server: &Server) -> (String, PathBuf) {
     let session = server.session(json!({ "model": DEMO_MODEL })).await;
     server.post(&format!("{session}/messages"), json!({ "text": braid_demo::PROMPT })).await;
-    let records = server.finished(&session).await;
+    let records = server.finished_demo(&session).await;
     (session, records[0]["settings"]["workspace"].as_str().unwrap().into())
 }
 

@@ -93,6 +93,13 @@ impl Server {
     pub async fn finished(&self, session: &str) -> Vec<Value> {
         self.events(session).await.records_until("run_finished").await
     }
+
+    /// The same for the demo, whose question it answers.
+    pub async fn finished_demo(&self, session: &str) -> Vec<Value> {
+        let question = self.events(session).await.next_of("approval_requested").await;
+        accepted(self.deciding(session, &question, json!({ "decision": "respond", "message": "By revenue" }))).await;
+        self.finished(session).await
+    }
 }
 
 pub fn id(session: &str) -> &str {

@@ -26,7 +26,7 @@ pub(super) struct Bash {
     run_in_background: bool,
     /// Ask to read this hidden folder
     folder: Option<String>,
-    /// Ask for all of the network, if it ignores HTTPS_PROXY
+    /// Ask for all network, if it ignores HTTPS_PROXY
     #[serde(default, deserialize_with = "lenient::flag")]
     network: bool,
     /// Ask to leave the sandbox
@@ -38,7 +38,7 @@ impl Bash {
     fn sandbox(&self, cx: &Context) -> Option<Sandbox> {
         let sandboxed =
             !self.unsandboxed && cx.mode != Mode::Full && cx.workspace.environment().sandbox_problem().is_none();
-        sandboxed.then_some(Sandbox { writable: cx.mode != Mode::ReadOnly, network: self.network })
+        sandboxed.then_some(Sandbox { writable: !cx.mode.only_reads(), network: self.network })
     }
 
     fn seconds(&self) -> u64 {
@@ -55,8 +55,8 @@ impl Bash {
 
 impl Call for Bash {
     const NAME: &str = braid_shared::BASH;
-    const DESCRIPTION: &str = "Run a command in the workspace, in a new shell with no input. What it starts ends with \
-        it. The sandbox can write only the workspace and /tmp, hides the home folder, and asks the user about each host.";
+    const DESCRIPTION: &str = "Run a command in a new shell in the workspace, without input. What it starts ends with \
+        it. The sandbox writes only there and in /tmp, hides home, and asks about each host.";
 
     fn intent(&self, cx: &Context) -> Result<Intent, ToolError> {
         Ok(Intent::Command { network: self.network, unsandboxed: self.sandbox(cx).is_none() })
@@ -64,7 +64,7 @@ impl Call for Bash {
 
     fn target(self) -> Target {
         let folder = self.folder.filter(|folder| !folder.trim().is_empty());
-        Target { script: Some(self.command), reads: folder.map(Into::into) }
+        Target { script: Some(self.command), reads: folder.map(Into::into), ..Target::default() }
     }
 
     async fn preview(self, _: &Context) -> Result<Option<Preview>, ToolError> {

@@ -45,8 +45,7 @@ impl Read {
 
 impl Call for Read {
     const NAME: &str = "read_file";
-    const DESCRIPTION: &str =
-        "Read text, PDF, xlsx or docx as numbered lines, or an image. Paths are relative to the workspace.";
+    const DESCRIPTION: &str = "Read text, PDF, xlsx or docx as numbered lines, or an image.";
 
     fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
         Ok(Intent::Read { path: Some(self.file_path.as_str().into()) })
@@ -100,7 +99,7 @@ pub(super) struct Write {
 
 impl Call for Write {
     const NAME: &str = "write_file";
-    const DESCRIPTION: &str = "Create a file and any missing folders, or replace a file you have read.";
+    const DESCRIPTION: &str = "Create a file and its folders, or replace one you have read.";
 
     fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
         Ok(write_intent(&self.file_path))
@@ -138,7 +137,7 @@ impl Edit {
 impl Call for Edit {
     const NAME: &str = "edit_file";
     const DESCRIPTION: &str =
-        "Replace exact text in a file. old_string has no line numbers, and must occur once unless replace_all is set.";
+        "Replace exact text. old_string has no line numbers, and must occur once unless replace_all.";
 
     fn intent(&self, _: &Context) -> Result<Intent, ToolError> {
         Ok(write_intent(&self.file_path))

@@ -55,7 +55,7 @@ trait Call: JsonSchema + DeserializeOwned + Send + 'static {
 
 /// The target of a call that only reads.
 fn reading(path: impl Into<PathBuf>) -> Target {
-    Target { script: None, reads: Some(path.into()) }
+    Target { reads: Some(path.into()), ..Target::default() }
 }
 
 struct Builtin<C>(PhantomData<fn(C)>);

@@ -13,7 +13,7 @@ pub(super) struct List {
 
 impl Call for List {
     const NAME: &str = "ls";
-    const DESCRIPTION: &str = "List a folder, by default the workspace.";
+    const DESCRIPTION: &str = "List a folder.";
 
     fn target(self) -> Target {
         reading(self.path.unwrap_or_default())
@@ -58,7 +58,7 @@ pub(super) struct Grep {
 
 impl Call for Grep {
     const NAME: &str = "grep";
-    const DESCRIPTION: &str = "Search file contents. Gives path:line:text. Skips ignored files.";
+    const DESCRIPTION: &str = "Search file contents. Skips ignored files.";
 
     fn target(self) -> Target {
         reading(self.path.unwrap_or_default())

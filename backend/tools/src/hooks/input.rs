@@ -37,7 +37,7 @@ impl<'a> Occasion<'a> {
         let mode = match site.mode {
             Mode::Ask => "default",
             Mode::Sandbox => "acceptEdits",
-            Mode::ReadOnly => "plan",
+            Mode::ReadOnly | Mode::Plan => "plan",
             Mode::Full => "bypassPermissions",
         };
         let mut input = json!({

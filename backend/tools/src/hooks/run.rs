@@ -53,8 +53,8 @@ impl Hooks {
             return verdict;
         }
         let (mut input, mut done) = (occasion.input(site).await, HashSet::new());
-        let is_sandboxed = site.mode == Mode::ReadOnly || site.mode != Mode::Full && !self.unsandboxed;
-        let sandbox = is_sandboxed.then_some(Sandbox { writable: site.mode != Mode::ReadOnly, network: false });
+        let is_sandboxed = site.mode.only_reads() || site.mode != Mode::Full && !self.unsandboxed;
+        let sandbox = is_sandboxed.then_some(Sandbox { writable: !site.mode.only_reads(), network: false });
         for hook in self.list.iter().filter(|hook| hook.event == event && hook.matcher.matches(name)) {
             let root = site.workspace.root();
             let holds = |it: &Condition| it.holds(name, &input["tool_input"], |path| hook.relative(path, root));

@@ -2,7 +2,7 @@
 
 use super::pool::PooledServer;
 use super::schema::{Parameters, unique_name};
-use crate::{Context, Intent, Output, Preview, Tool, ToolError, parse};
+use crate::{Context, Intent, Output, Preview, Target, Tool, ToolError, parse};
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use braid_shared::Attachment;
@@ -52,6 +52,11 @@ impl Tool for McpTool {
 
     fn intent(&self, arguments: &Value, _: &Context) -> Result<Intent, ToolError> {
         parse::<JsonObject>(arguments).map(|_| Intent::Mcp { server: self.pooled.server.name.clone() })
+    }
+
+    fn target(&self, _: &Value) -> Target {
+        let hint = self.tool.annotations.as_ref().and_then(|annotations| annotations.read_only_hint);
+        Target { declared_read_only: hint == Some(true), ..Target::default() }
     }
 
     async fn preview(&self, arguments: &Value, _: &Context) -> Result<Preview, ToolError> {

@@ -85,7 +85,7 @@ impl Tool for WebFetch {
     }
 
     fn description(&self) -> &str {
-        "Fetch an http or https URL as text."
+        "Fetch a URL as text."
     }
 
     fn parameters(&self) -> Value {

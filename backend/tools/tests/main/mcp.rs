@@ -184,3 +184,12 @@ async fn a_server_gets_sigterm_first_and_variables_of_any_name() {
     drop((pool, connected));
     eventually("the server is asked to end", || f.root.join("work/asked").exists()).await;
 }
+
+#[tokio::test]
+async fn only_a_tool_with_the_hint_is_declared_read_only() {
+    let (pool, f) = (Pool::default(), Fixture::new());
+    let hinted = SMALL.replace(r#""inputSchema":{}"#, r#""inputSchema":{},"annotations":{"readOnlyHint":true}"#);
+    let tools = connect(&pool, &f, json!({"hinted": shell(&hinted), "plain": shell(SMALL)})).await.tools;
+    let declared = |name| named(&tools, name).target(&json!({})).declared_read_only;
+    assert_eq!(["mcp__hinted__do_it", "mcp__plain__do_it"].map(declared), [true, false]);
+}

@@ -129,11 +129,6 @@ impl Store {
         self.page(&[Topic::Feedback]).feedback.clone()
     }
 
-    /// The models of the provider that is being set up, once they have been listed.
-    pub fn provider_models(self) -> Vec<String> {
-        self.page(&[Topic::Dialog]).provider_models.clone()
-    }
-
     /// The preview in the open dialog, and the user's ticks.
     pub fn review(self) -> Guard<ReviewState> {
         Ref::map(self.page(&[Topic::Review]), |page| &page.review)

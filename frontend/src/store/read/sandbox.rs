@@ -5,7 +5,7 @@ use crate::model::{format, request};
 use crate::store::Topic;
 use braid_shared::api::Granted;
 use braid_shared::state::Approval;
-use braid_shared::{AgentId, ApprovalId, CallId};
+use braid_shared::{AgentId, ApprovalId, CallId, Mode};
 use std::cell::Ref;
 
 impl Store {
@@ -34,6 +34,18 @@ impl Store {
         let session = self.session(&[Topic::Approvals]);
         let own = request::pending(&session.state).find(|approval| request::concerns(approval, agent));
         own.map(|approval| approval.request.approval_id)
+    }
+
+    /// The question or plan that a call has put to the user, with its answer.
+    pub fn consultation(self, call: CallId) -> Option<Approval> {
+        let session = self.session(&[Topic::Call(call)]);
+        session.state.consultation(session.state.call(call)?).cloned()
+    }
+
+    /// The mode that approving a plan leads to.
+    pub fn mode_after(self, plan: ApprovalId) -> Option<Mode> {
+        let session = self.session(&[Topic::Session]);
+        Some(session.state.mode_after(&session.state.approval(plan)?.request))
     }
 
     /// What is allowed for the open session and its project.

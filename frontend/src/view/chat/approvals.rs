@@ -1,14 +1,16 @@
-//! Requests for approval. One shows at a time, above the message box, and only there can it be answered.
+//! Requests for approval, questions and plans. One shows at a time, above the message box, and only there can it be answered.
 
+use super::consultation::{Proposal, Question};
 use crate::model::request::{self, Excerpt};
 use crate::model::{code, words};
 use crate::net::browser;
 use crate::store::{Dialog, commands, navigation, use_store};
+use crate::t;
 use crate::view::preview::listing::{Code, UnifiedDiff};
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Button, DialogButton, Expander, GuardedActions, Swatch, SymbolButton};
 use braid_shared::event::{ApprovalRequested, Decision, Verdict};
-use braid_shared::{AgentId, ApprovalId, Grant, Text};
+use braid_shared::{AgentId, ApprovalId, Ask, Grant, Text};
 use leptos::prelude::*;
 
 /// The request on show, with who asks and the way to the others that wait.
@@ -16,28 +18,28 @@ use leptos::prelude::*;
 pub fn Inbox() -> impl IntoView {
     let store = use_store();
     let asker = move || {
-        let agent = store.approval(store.shown_request()?)?.agent;
+        let (agent, ask) = store.approval(store.shown_request()?).map(|asked| (asked.agent, asked.request.ask))?;
         Some(view! {
             <Swatch agent />
             <span class="name clip" dir="auto">{store.agent_name(agent)}</span>
+            <span class="muted">{if ask == Some(Ask::Plan) { t!("proposes a plan") } else { t!("asks") }}</span>
         })
     };
     let place_in_queue = move || {
         let pending = store.pending_approvals();
         let place = pending.iter().position(|id| Some(*id) == store.shown_request()).unwrap_or_default();
-        format!("{} of {}", place + 1, pending.len())
+        t!("{place} of {count}", place = place + 1, count = pending.len())
     };
     view! {
-        <section class="inbox" aria-label="Approvals" tabindex="-1">
+        <section class="inbox" aria-label=t!("Approvals") tabindex="-1">
             <div class="inbox-head">
                 <div class="label" role="status">
                     {asker}
-                    <span class="muted">"asks"</span>
                     <span class="meta">{place_in_queue}</span>
                 </div>
                 <Show when=move || { store.approval_count() > 1 }>
-                    <SymbolButton symbol="‹" name="Previous request" on_click=|| navigation::move_request(-1) />
-                    <SymbolButton symbol="›" name="Next request" on_click=|| navigation::move_request(1) />
+                    <SymbolButton symbol="‹" name=t!("Previous request") on_click=|| navigation::move_request(-1) />
+                    <SymbolButton symbol="›" name=t!("Next request") on_click=|| navigation::move_request(1) />
                 </Show>
             </div>
             // Each request gets new buttons, so neither the focus nor a press that has begun passes to the next.
@@ -50,8 +52,17 @@ pub fn Inbox() -> impl IntoView {
 
 #[component]
 fn Request(id: ApprovalId) -> impl IntoView {
+    let request = use_store().approval(id)?.request.clone();
+    Some(match request.ask {
+        Some(Ask::Question) => view! { <Question request /> }.into_any(),
+        Some(Ask::Plan) => view! { <Proposal request /> }.into_any(),
+        _ => view! { <Permission request /> }.into_any(),
+    })
+}
+
+#[component]
+fn Permission(request: ApprovalRequested) -> impl IntoView {
     let store = use_store();
-    let request = store.approval(id)?.request.clone();
     let call = store.call(request.tool_call_id)?;
     let path = match &request.grant {
         Grant::File(path) => path.clone(),
@@ -59,7 +70,8 @@ fn Request(id: ApprovalId) -> impl IntoView {
     };
     // A held change shows as a diff, which does not say what is making it.
     let is_command_unseen = request.held && call.argument("command") != Some(&request.detail);
-    let command = if is_command_unseen { format!("While running: {}", call.subject()) } else { String::new() };
+    let command =
+        if is_command_unseen { t!("While running: {command}", command = call.subject()) } else { String::new() };
     Some(view! {
         <div class="request">
             <p class="ask" dir="auto">{words::ask(&request, &path)}</p>
@@ -84,7 +96,7 @@ fn Detail(request: ApprovalRequested, path: Text) -> impl IntoView {
         }
     };
     let toggle = move |whole: String| {
-        let label = move || if is_whole.get() { format!("{whole} in all") } else { format!("Show all {whole}") };
+        let label = move || if is_whole.get() { t!("{whole} in all", whole) } else { t!("Show all {whole}", whole) };
         view! {
             <Expander class="fold-head" open=move || is_whole.get() on_toggle=move || is_whole.set(!is_whole.get())>
                 {label}
@@ -103,20 +115,20 @@ fn Answers(request: ApprovalRequested) -> impl IntoView {
     let answer = move |class: &'static str, label: String, decision: Decision| {
         view! { <Button class on_click=move || commands::decide(id, decision.clone())>{label}</Button> }
     };
-    let once = if is_held { "Allow until the command ends" } else { "Allow once" };
+    let once = if is_held { t!("Allow until the command ends") } else { t!("Allow once") };
     let covered = words::covered_by(&request);
     let approve = || Decision::from(Verdict::Approve);
     view! {
-        <GuardedActions name="Answers">
+        <GuardedActions name=t!("Answers")>
             {answer("primary", once.into(), approve())}
-            {answer("", "Deny".into(), Verdict::Reject.into())}
+            {answer("", t!("Deny").into(), Verdict::Reject.into())}
             <Show when=move || !is_held>
-                <DialogButton dialog=Dialog::Edit(id)>"Edit"</DialogButton>
-                <DialogButton dialog=Dialog::Respond(id)>"Respond"</DialogButton>
+                <DialogButton dialog=Dialog::Edit(id)>{t!("Edit")}</DialogButton>
+                <DialogButton dialog=Dialog::Respond(id)>{t!("Respond")}</DialogButton>
             </Show>
             <div class="lasting">
-                {answer("", format!("Allow {covered} for this session"), Decision { for_session: true, ..approve() })}
-                {answer("", format!("Allow {covered} for this project"), Decision { for_project: true, ..approve() })}
+                {answer("", t!("Allow {covered} for this session", covered), Decision { for_session: true, ..approve() })}
+                {answer("", t!("Allow {covered} for this project", covered), Decision { for_project: true, ..approve() })}
             </div>
         </GuardedActions>
     }
@@ -134,7 +146,7 @@ pub fn RequestPointer(agent: AgentId) -> impl IntoView {
     };
     view! {
         <Show when=move || store.request_of(agent).is_some()>
-            <Button class="link" on_click=show>"Show its request ↓"</Button>
+            <Button class="link" on_click=show>{t!("Show its request ↓")}</Button>
         </Show>
     }
 }

@@ -3,6 +3,7 @@
 mod approvals;
 pub mod card;
 mod composer;
+pub mod consultation;
 mod fan_out;
 mod header;
 mod messages;

@@ -1,6 +1,8 @@
 //! What the user should know of the connection, the session and its workspace.
 
 use crate::store::{Dialog, StreamState, commands, use_store};
+use crate::t;
+use crate::view::input::new_session;
 use crate::view::reactive::Show;
 use crate::view::widgets::{Banner, Button, DialogButton, Tone};
 use braid_shared::{Mode, api::DEMO_MODEL};
@@ -11,17 +13,17 @@ pub fn Notices() -> impl IntoView {
     let store = use_store();
     let why_read_only = move || {
         if store.is_export() {
-            return Some("An exported session. It is read-only.".to_owned());
+            return Some(t!("An exported session. It is read-only.").to_owned());
         }
-        store.imported_from().map(|source| format!("Imported from {source}. This session is read-only."))
+        store.imported_from().map(|source| t!("Imported from {source}. This session is read-only.", source))
     };
     view! {
         <div class="notices">
             <Show when=move || store.stream_state() == StreamState::Lost>
-                <Banner tone=Tone::Warning message="Connection lost. Reconnecting…" />
+                <Banner tone=Tone::Warning message=t!("Connection lost. Reconnecting…") />
             </Show>
             <Show when=move || store.settings().model == DEMO_MODEL>
-                <Banner message="Demo with a scripted model. Its tools, files and numbers are real." />
+                <Demo />
             </Show>
             {move || why_read_only().map(|message| view! { <Banner message /> })}
             <Show when=move || !store.is_read_only()>
@@ -32,14 +34,30 @@ pub fn Notices() -> impl IntoView {
     }
 }
 
+/// That this is the demo, and the way from it to a real model.
+#[component]
+fn Demo() -> impl IntoView {
+    let store = use_store();
+    let way_on = move || {
+        let default = store.setup().filter(|_| !store.is_read_only())?.defaults.model.clone();
+        Some(if default.is_empty() || default == DEMO_MODEL {
+            view! { <DialogButton class="link" dialog=Dialog::Provider>{t!("Use a real model")}</DialogButton> }
+                .into_any()
+        } else {
+            view! { <Button class="link" on_click=new_session>{t!("Use a real model")}</Button> }.into_any()
+        })
+    };
+    view! { <Banner message=t!("Demo with a scripted model. Its tools, files and numbers are real.")>{way_on}</Banner> }
+}
+
 #[component]
 fn MissingSandbox() -> impl IntoView {
     let store = use_store();
     let is_missing = move || store.setup().is_some_and(|setup| setup.sandbox_problem.is_some());
     view! {
         <Show when=move || is_missing() && store.settings().mode != Mode::Full>
-            <Banner tone=Tone::Warning message="There is no sandbox here, so no command runs without asking.">
-                <DialogButton dialog=Dialog::SandboxRemedy>"How to fix it"</DialogButton>
+            <Banner tone=Tone::Warning message=t!("There is no sandbox here, so no command runs without asking.")>
+                <DialogButton dialog=Dialog::SandboxRemedy>{t!("How to fix it")}</DialogButton>
             </Banner>
         </Show>
     }
@@ -50,11 +68,11 @@ fn UntrustedConfig() -> impl IntoView {
     let store = use_store();
     move || {
         let requests = store.setup()?.untrusted.join("\n");
-        let message = format!("This workspace's own config is not trusted yet. It asks for:\n{requests}");
+        let message = t!("This workspace's own config is not trusted yet. It asks for:\n{requests}", requests);
         (!requests.is_empty()).then(|| {
             view! {
                 <Banner tone=Tone::Warning message>
-                    <Button on_click=commands::trust>"Trust this workspace"</Button>
+                    <Button on_click=commands::trust>{t!("Trust this workspace")}</Button>
                 </Banner>
             }
         })

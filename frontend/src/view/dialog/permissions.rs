@@ -2,6 +2,7 @@
 
 use crate::model::words;
 use crate::store::{self, commands, grants, use_store};
+use crate::t;
 use crate::view::reactive::Keyed;
 use crate::view::widgets::{Button, Choice};
 use braid_shared::Mode;
@@ -25,12 +26,12 @@ pub fn Permissions() -> impl IntoView {
     };
     let lists = store.open_session().map(|_| {
         view! {
-            <GrantList title="Allowed for this session" scope=GrantScope::Session />
-            <GrantList title="Allowed for this project, in every session" scope=GrantScope::Project />
+            <GrantList title=t!("Allowed for this session") scope=GrantScope::Session />
+            <GrantList title=t!("Allowed for this project, in every session") scope=GrantScope::Project />
         }
     });
     view! {
-        <div class="modes" role="group" aria-label="Mode">{Mode::ALL.into_iter().map(choice).collect_view()}</div>
+        <div class="modes" role="group" aria-label=t!("Mode")>{Mode::ALL.into_iter().map(choice).collect_view()}</div>
         {lists}
     }
 }
@@ -41,7 +42,7 @@ fn GrantList(title: &'static str, scope: GrantScope) -> impl IntoView {
     let listed = move || store.grants().iter().filter(|it| it.scope == scope).cloned().collect::<Vec<_>>();
     let ids = move || listed().into_iter().map(|granted| granted.id).collect::<Vec<_>>();
     let rows = move |_| match listed().as_slice() {
-        [] => view! { <p class="muted">"Nothing beyond the mode."</p> }.into_any(),
+        [] => view! { <p class="muted">{t!("Nothing beyond the mode.")}</p> }.into_any(),
         listed => listed.iter().map(|granted| view! { <GrantRow granted=granted.clone() /> }).collect_view().into_any(),
     };
     view! {
@@ -56,8 +57,8 @@ fn GrantList(title: &'static str, scope: GrantScope) -> impl IntoView {
 fn GrantRow(granted: Granted) -> impl IntoView {
     view! {
         <div class="grant">
-            <p class="plain" dir="auto" tabindex="0">{format!("Allows {}", words::grant(&granted.grant))}</p>
-            <Button on_click=move || grants::revoke(&granted.id)>"Revoke"</Button>
+            <p class="plain" dir="auto" tabindex="0">{t!("Allows {covered}", covered = words::grant(&granted.grant))}</p>
+            <Button on_click=move || grants::revoke(&granted.id)>{t!("Revoke")}</Button>
         </div>
     }
 }
@@ -74,7 +75,7 @@ pub fn SandboxRemedy() -> impl IntoView {
         view! {
             <div class="command">
                 <p class="mono plain">{commands}</p>
-                <Button on_click=move || store::copy(&copied)>"Copy"</Button>
+                <Button on_click=move || store::copy(&copied)>{t!("Copy")}</Button>
             </div>
         }
     });

@@ -1,6 +1,7 @@
 //! What the server found, and the list of shortcuts.
 
 use crate::store::{Dialog, access, commands, use_store};
+use crate::t;
 use crate::view::input::SHORTCUTS;
 use crate::view::widgets::{Banner, Button, DialogButton, Tone};
 use braid_shared::{api::Found, text};
@@ -17,50 +18,50 @@ pub fn Overview() -> impl IntoView {
         let unused = Some(setup.unused.clone()).filter(|unused| !unused.is_empty());
         Some(view! {
             <FoundList
-                title="Instructions"
+                title=t!("Instructions")
                 items=setup.instructions.clone()
-                if_none="None found. Write them in AGENTS.md or CLAUDE.md."
+                if_none=t!("None found. Write them in AGENTS.md or CLAUDE.md.")
             />
             <FoundList
-                title="Agent types"
+                title=t!("Agent types")
                 items=setup.agents.clone()
-                if_none="Only general-purpose. For more, add Markdown files to .braid/agents or .claude/agents."
+                if_none=t!("Only general-purpose. For more, add Markdown files to .braid/agents or .claude/agents.")
             />
             <FoundList
-                title="Skills"
+                title=t!("Skills")
                 items=setup.skills.clone()
-                if_none="None found. A skill is a folder with a SKILL.md."
+                if_none=t!("None found. A skill is a folder with a SKILL.md.")
             />
             <FoundList
-                title="Commands"
+                title=t!("Commands")
                 items=setup.commands.clone()
-                if_none="None found. Add Markdown files to .braid/commands or .claude/commands."
+                if_none=t!("None found. Add Markdown files to .braid/commands or .claude/commands.")
             />
             <FoundList
-                title="Hooks"
+                title=t!("Hooks")
                 items=setup.hooks.clone()
-                if_none="None found. List them in .braid/hooks.json or .claude/settings.json."
+                if_none=t!("None found. List them in .braid/hooks.json or .claude/settings.json.")
             />
             <FoundList
-                title="MCP servers"
+                title=t!("MCP servers")
                 items=setup.mcp_servers.clone()
-                if_none="None found. List them in .mcp.json."
+                if_none=t!("None found. List them in .mcp.json.")
             />
-            {unused.map(|items| view! { <FoundList title="Settings for other agents" items if_none="" /> })}
+            {unused.map(|items| view! { <FoundList title=t!("Settings for other agents") items if_none="" /> })}
         })
     };
     view! {
         <div class="actions">
-            <DialogButton dialog=Dialog::Provider>"Connect a provider"</DialogButton>
-            <DialogButton dialog=Dialog::Options>"Session settings"</DialogButton>
-            <DialogButton dialog=Dialog::Permissions>"Permissions"</DialogButton>
-            <DialogButton dialog=Dialog::Shortcuts>"Keyboard shortcuts"</DialogButton>
+            <DialogButton dialog=Dialog::Provider>{t!("Connect a provider")}</DialogButton>
+            <DialogButton dialog=Dialog::Options>{t!("Session settings")}</DialogButton>
+            <DialogButton dialog=Dialog::Permissions>{t!("Permissions")}</DialogButton>
+            <DialogButton dialog=Dialog::Shortcuts>{t!("Keyboard shortcuts")}</DialogButton>
         </div>
         {found}
-        <h3>"Server"</h3>
+        <h3>{t!("Server")}</h3>
         <div class="file-head">
             <span class="mono clip">{store.api_address()}</span>
-            <Button on_click=access::disconnect>"Forget the token"</Button>
+            <Button on_click=access::disconnect>{t!("Forget the token")}</Button>
         </div>
     }
 }
@@ -96,10 +97,10 @@ pub fn Shortcuts() -> impl IntoView {
         view! { <div class="shortcut"><span>{meaning}</span><span class="kbd">{key}</span></div> }
     };
     view! {
-        {row("Enter", "Send the message")}
-        {row("Shift Enter", "Start a new line")}
-        {row("Esc", "Close a dialog, or leave the message box")}
+        {row("Enter", t!("Send the message"))}
+        {row("Shift Enter", t!("Start a new line"))}
+        {row("Esc", t!("Close a dialog, or leave the message box"))}
         {SHORTCUTS.iter().map(|shortcut| row(shortcut.key, shortcut.meaning)).collect_view()}
-        <p class="muted">"Single keys work outside text fields. Arrow keys move along tabs, sliders and pane edges."</p>
+        <p class="muted">{t!("Single keys work outside text fields. Arrow keys move along tabs, sliders and pane edges.")}</p>
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::net::browser;
 use crate::store::{commands, report_error, use_store};
+use crate::t;
 use crate::view::form::{Form, MessageField, entered};
 use crate::view::reactive::local_signal;
 use crate::view::widgets::Button;
@@ -20,9 +21,9 @@ pub fn MessageForm(task: CallId) -> impl IntoView {
         }
     };
     view! {
-        <Form submit_label="Send" on_submit=send>
-            <MessageField label="Instruction" value=message />
-            <p class="muted">"It reads this at its next step. The main agent is told too."</p>
+        <Form submit_label=t!("Send") on_submit=send>
+            <MessageField label=t!("Instruction") value=message />
+            <p class="muted">{t!("It reads this at its next step. The main agent is told too.")}</p>
         </Form>
     }
 }
@@ -35,8 +36,8 @@ pub fn EditForm(id: ApprovalId) -> impl IntoView {
     let original = call.parameters().clone();
     let is_command = call.argument("command").is_some();
     let (label, source) = match call.argument("command") {
-        Some(command) => ("Command", local_signal(command.to_owned())),
-        None => ("Arguments, as JSON", local_signal(browser::pretty(&original.to_string()))),
+        Some(command) => (t!("Command"), local_signal(command.to_owned())),
+        None => (t!("Arguments, as JSON"), local_signal(browser::pretty(&original.to_string()))),
     };
     let run = move || {
         let edited = if is_command {
@@ -50,12 +51,12 @@ pub fn EditForm(id: ApprovalId) -> impl IntoView {
             Ok(edited @ Value::Object(_)) => {
                 commands::decide(id, Decision { parameters: Some(edited.into()), ..Verdict::Edit.into() });
             }
-            Ok(_) => report_error("The arguments must be a JSON object."),
-            Err(error) => report_error(format!("That is not JSON: {error}.")),
+            Ok(_) => report_error(t!("The arguments must be a JSON object.")),
+            Err(error) => report_error(t!("That is not JSON: {error}.", error)),
         }
     };
     Some(view! {
-        <Form submit_label="Run edited" on_submit=run>
+        <Form submit_label=t!("Run edited") on_submit=run>
             <label>
                 <span>{label}</span>
                 <textarea name="code" dir="auto" bind:value=source></textarea>
@@ -70,14 +71,14 @@ pub fn RespondForm(id: ApprovalId) -> impl IntoView {
     let response = local_signal(String::new());
     let answer = move |verdict: Verdict| match entered(response) {
         Some(message) => commands::decide(id, Decision { message, ..verdict.into() }),
-        None => report_error("Write what the agent should be told."),
+        None => report_error(t!("Write what the agent should be told.")),
     };
     let other_buttons =
-        move || view! { <Button on_click=move || answer(Verdict::Reject)>"Deny with this reason"</Button> };
+        move || view! { <Button on_click=move || answer(Verdict::Reject)>{t!("Deny with this reason")}</Button> };
     view! {
-        <Form submit_label="Respond" on_submit=move || answer(Verdict::Respond) other_buttons>
-            <MessageField label="Response" value=response />
-            <p class="muted">"The call does not run. The agent reads this as its result."</p>
+        <Form submit_label=t!("Respond") on_submit=move || answer(Verdict::Respond) other_buttons>
+            <MessageField label=t!("Response") value=response />
+            <p class="muted">{t!("The call does not run. The agent reads this as its result.")}</p>
         </Form>
     }
 }

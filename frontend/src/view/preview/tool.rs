@@ -9,6 +9,7 @@ use super::listing::{Code, Json, SearchHits, UnifiedDiff};
 use super::prose::Markdown;
 use crate::model::{Status, code, files, step};
 use crate::store::{navigation, use_store};
+use crate::view::chat::consultation::ConsultationPreview;
 use crate::view::chat::plan::TodoList;
 use crate::view::widgets::{Banner, Empty, Tone};
 use braid_shared::event::Todo;
@@ -24,6 +25,9 @@ pub fn ToolPreview(call: Call) -> impl IntoView {
     // A terminal shows its command's error among the output.
     if call.request.tool_name == BASH {
         return view! { <CommandPreview call /> }.into_any();
+    }
+    if let Some(asked) = use_store().consultation(call.id()) {
+        return view! { <ConsultationPreview asked /> }.into_any();
     }
     let is_denied = use_store().call_status(call.id()) == Status::Denied;
     let tone = if is_denied { Tone::Plain } else { Tone::Error };

@@ -1,12 +1,15 @@
 //! Routes about the server as a whole: its health, its setup and its providers.
 
-use crate::app::{App, impatient, try_model};
-use crate::config::ModelName;
+use crate::app::{App, impatient};
+use crate::config::{ConfigError, ModelName};
 use crate::http::extract::{Object, Query};
 use crate::http::problem::{Answer, Refusal};
 use axum::{Json, extract::State, http::StatusCode};
+use braid_models::{ModelConfig, trial};
 use braid_shared::ListedModel;
-use braid_shared::api::{API_VERSION, Health, Highlight, Highlighted, ProviderChoice, Setup, Trust};
+use braid_shared::api::{
+    API_VERSION, Health, Highlight, Highlighted, ProviderChoice, ProviderFault, ProviderProblem, Setup, Trust,
+};
 use std::time::Duration;
 use tokio::{sync::Semaphore, task::spawn_blocking};
 
@@ -65,22 +68,38 @@ pub async fn list_limits(
 }
 
 async fn listed(app: &App, choice: &ProviderChoice) -> Answer<Vec<ListedModel>> {
+    Ok(trial::list(&provider_settings(app, choice, None)?).await?)
+}
+
+/// The settings that a choice stands for, for someone who is waiting.
+fn provider_settings(app: &App, choice: &ProviderChoice, model: Option<&ModelName>) -> Answer<ModelConfig> {
     let config = app.host.config(None)?;
-    let settings = config.model_config_at(&choice.provider.to_lowercase(), None, config.chosen_endpoint(choice)?);
-    Ok(braid_models::list_models(&impatient(settings)).await?)
+    let endpoint = config.chosen_endpoint(choice).map_err(|error| coded(error, config.address_fault(choice)))?;
+    Ok(impatient(config.model_config_at(&choice.provider.to_lowercase(), model, endpoint)))
+}
+
+fn model_settings(app: &App, choice: &ProviderChoice) -> Answer<ModelConfig> {
+    let fault = choice.model.trim().is_empty().then_some(ProviderFault::NoModel);
+    let model = ModelName::chosen(choice).map_err(|error| coded(error, fault))?;
+    provider_settings(app, choice, Some(&model))
+}
+
+fn coded(error: ConfigError, fault: Option<ProviderFault>) -> Refusal {
+    Refusal::invalid(error).about_provider(fault.map(|code| ProviderProblem { code, said: "".into() }))
 }
 
 /// Makes one small call to a model, and saves nothing.
 #[utoipa::path(post, path = "/api/provider/test", request_body = ProviderChoice, responses((status = NO_CONTENT)))]
 pub async fn test_provider(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<StatusCode> {
-    let (config, name) = (app.host.config(None)?, ModelName::chosen(&choice)?);
-    try_model(config.model_config_at(name.provider(), Some(&name), config.chosen_endpoint(&choice)?)).await?;
+    trial::call(&model_settings(&app, &choice)?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// Saves a provider's address and key, and makes one of its models the default.
 #[utoipa::path(put, path = "/api/provider", request_body = ProviderChoice, responses((status = NO_CONTENT)))]
 pub async fn save_provider(State(app): State<App>, Object(choice): Object<ProviderChoice>) -> Answer<StatusCode> {
+    let checked = trial::check(&model_settings(&app, &choice)?);
+    checked.map_err(|failed| Refusal::invalid(&failed).about_provider(failed.problem))?;
     spawn_blocking(move || app.host.choose(&choice)).await??;
     Ok(StatusCode::NO_CONTENT)
 }
