@@ -1,6 +1,7 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
 pub mod apps;
+pub mod address;
 pub mod blame;
 pub mod card;
 mod changed_files;
@@ -22,6 +23,7 @@ pub mod markdown;
 mod maths;
 pub mod partial;
 pub mod projects;
+pub mod provider;
 pub mod request;
 pub mod review;
 pub mod run;

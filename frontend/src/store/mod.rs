@@ -6,6 +6,7 @@
 
 pub mod access;
 pub mod changes;
+pub mod answers;
 pub mod commands;
 pub mod comments;
 pub mod composer;
@@ -19,6 +20,7 @@ pub mod news;
 pub mod options;
 pub mod processes;
 pub mod projects;
+pub mod provider;
 mod read;
 pub mod resources;
 pub mod review;
@@ -131,8 +133,6 @@ struct Page {
     dialog_generation: u32,
     /// Whether a dialog's request is under way.
     busy: bool,
-    /// The models that the provider being set up has.
-    provider_models: Vec<String>,
     /// The preview in the open dialog.
     review: review::ReviewState,
     /// What came of the user's last action.

@@ -21,7 +21,6 @@ use connect::ConnectScreen;
 use dialog::ModalDialog;
 use layout::Workbench;
 use leptos::prelude::*;
-use on_demand::on_demand;
 use reactive::Show;
 use widgets::FeedbackBanner;
 
@@ -37,8 +36,8 @@ pub fn App() -> impl IntoView {
         <Show when=move || store.access() == Access::Granted>
             <Workbench />
         </Show>
-        <Show when=move || matches!(store.access(), Access::Denied(_))>
-            {on_demand!(connect, || view! { <ConnectScreen /> })}
+        <Show when=move || store.access() != Access::Granted>
+            <ConnectScreen />
         </Show>
         <ModalDialog />
         <Show when=move || store.dialog().is_none()>

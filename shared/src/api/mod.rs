@@ -4,6 +4,7 @@ mod changes;
 mod compose;
 mod previews;
 mod projects;
+mod provider;
 mod rewind;
 mod sandbox;
 
@@ -17,6 +18,7 @@ pub use previews::{
     MAX_FOUND_FILES, Notation, Unreadable, document_path,
 };
 pub use projects::{Checkout, Folders, MAX_FOLDERS};
+pub use provider::{ProviderFault, ProviderProblem};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };
@@ -58,6 +60,9 @@ wire! {
         pub status: u16,
         /// What went wrong, and what to do about it.
         pub detail: Text,
+        /// From the routes below `/api/provider`: the same as a code, unless the fault is in a config file.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub provider: Option<ProviderProblem>,
     }
 
     /// `POST /api/sessions` and `PATCH …`. What is absent keeps its default or current value.

@@ -5,6 +5,7 @@ mod briefing;
 mod catalog;
 mod changes;
 mod commit;
+mod consultation;
 mod context;
 mod delegation;
 mod experimental;
