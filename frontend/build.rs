@@ -39,6 +39,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             Some(_) => {}
         }
     }
+    for english in translations.keys().filter(|english| messages.iter().all(|it| it.english != **english)) {
+        println!("cargo::warning={TRANSLATIONS} has {english:?}, which the page does not use");
+    }
     Ok(())
 }
 

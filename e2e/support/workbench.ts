@@ -34,8 +34,13 @@ export class Workbench {
     this.selectedTab = page.getByRole("tab", { selected: true });
   }
 
-  get sessionId(): string {
-    return /session=(\w+)/.exec(this.page.url())![1]!;
+  /** In Firefox, `page.url()` misses what the page writes into the history. */
+  address(): Promise<string> {
+    return this.page.evaluate(() => location.href);
+  }
+
+  async sessionId(): Promise<string> {
+    return /session=(\w+)/.exec(await this.address())![1]!;
   }
 
   async open(link: string): Promise<void> {
@@ -46,7 +51,7 @@ export class Workbench {
   /** The present address, in another tab of the same browser. */
   async inNewTab(): Promise<Workbench> {
     const other = new Workbench(await this.page.context().newPage());
-    await other.open(this.page.url());
+    await other.open(await this.address());
     return other;
   }
 

@@ -9,7 +9,7 @@ test("interleaved sub-agents land in their own card and tab, and nowhere else", 
   await braid.serve();
   await ui.open(braid.link);
   await expect(ui.message).toBeFocused();
-  expect(ui.page.url()).not.toContain("token");
+  expect(await ui.address()).not.toContain("token");
   await followSurvey(model, ui);
   await expectSurvey(ui);
 

@@ -162,7 +162,7 @@ test("a fork and a rewind return the message's attachments with its text", async
     await button(ui.dialog, "Close").click();
   };
 
-  const original = ui.page.url();
+  const original = await ui.address();
   await button(ui.said("See this"), "Fork from here").click();
   await expectItBack();
   await ui.open(original);
@@ -215,4 +215,28 @@ test("Edit says what happens to files, and resends with or without them", async 
   await ui.expectAnswer("Noted.");
   expect(braid.file("a.txt")).toBe("a");
   await expect(ui.message).toHaveValue("A draft");
+});
+
+test("a draft that version 0.1.0 kept comes back once, with its file", async ({ model, braid, ui }) => {
+  await model.script(NOTED);
+  await begin(braid, ui, "Hello");
+  await ui.expectAnswer("Noted.");
+  await ui.page.evaluate(
+    async (key) => {
+      localStorage.setItem(`braid.${key}`, "Half a thought");
+      const request = indexedDB.open("braid");
+      await new Promise((opened) => (request.onsuccess = opened));
+      const transaction = request.result.transaction("files", "readwrite");
+      transaction.objectStore("files").put([new File(["Braeburn"], "apples.txt")], key);
+      await new Promise((written) => (transaction.oncomplete = written));
+    },
+    `draft ${await ui.sessionId()}`,
+  );
+  for (let reloads = 0; reloads < 2; reloads++) {
+    await ui.page.reload();
+    await expect(ui.message).toHaveValue("Half a thought");
+    await expect(chips(ui)).toHaveText([/apples\.txt/]);
+  }
+  await ui.message.press("Enter");
+  await expect(ui.transcript.locator(".bubble").last()).toHaveText(/Half a thought\s*apples\.txt · 8 B/);
 });

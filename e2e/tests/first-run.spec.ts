@@ -29,6 +29,12 @@ test("without a model, the demo asks a question and analyses the sales file with
   expect(readdirSync(path.join(braid.folder, "work"))).toEqual([]);
 
   await button(ui.dialog, "Close").click();
+  await button(ui.transcript, "Review").click();
+  await expect(ui.trajectory).toContainText("report.md");
+  await button(ui.transcript, "Undo this turn").click();
+  await button(ui.dialog, "Undo").click();
+  await expect(ui.transcript).toContainText("You undid a turn");
+
   await button(ui.chat, "More").click();
   await button(ui.chat, "Delete").click();
   await expect(ui.dialog).toContainText("So does the demo's scratch folder");

@@ -33,7 +33,7 @@ test("a page that reloads or loses its connection equals one that did not", asyn
   await expect(ui.panel).toContainText("two");
 
   const shaky = new Workbench(await ui.page.context().newPage());
-  await shaky.open(`${origin}/${new URL(ui.page.url()).hash}&token=${TOKEN}`);
+  await shaky.open(`${origin}/${new URL(await ui.address()).hash}&token=${TOKEN}`);
   const expectSame = () =>
     expect(async () => expect(await shaky.outline()).toBe(await ui.outline())).toPass({ timeout: 20_000 });
   await expectSame();
@@ -118,7 +118,7 @@ test("the shipped nginx config serves the site and the API at different origins"
   afterwards(() => proxy.end());
 
   await ui.open(`${site}/#api=${api}&token=${TOKEN}`);
-  expect(ui.page.url()).not.toContain(TOKEN);
+  expect(await ui.address()).not.toContain(TOKEN);
   await followSurvey(model, ui);
   await expectSurvey(ui);
 });

@@ -133,7 +133,7 @@ test("undoing a turn says that its process is stopped, and stops it", async ({ m
   await model.script({ Start: [{ calls: [write("a.txt", "a\n"), background(SLEEPER)] }, { text: "It runs." }] });
   await begin(braid, ui, "Start");
   await expect(ui.transcript).toContainText("It runs.");
-  await button(ui.said("Start"), "Undo this turn").click();
+  await button(ui.transcript, "Undo this turn").click();
   await expect(ui.dialog).toContainText("Background processes that were started by the steps taken back are stopped.");
   await button(ui.dialog, "Undo").click();
   await expect(ui.dialog).toBeHidden();

@@ -105,7 +105,7 @@ test("when a request is withdrawn, neither a press nor the focus passes to the n
   await mouse.down();
   await expect(allow).toBeFocused();
 
-  await braid.api(`sessions/${ui.sessionId}/stop`, { sub_agent_task_id: "c1" });
+  await braid.api(`sessions/${await ui.sessionId()}/stop`, { sub_agent_task_id: "c1" });
   await expect(ui.approvals).toContainText("rm precious");
   await expect(allow).toBeEnabled();
   await mouse.up();

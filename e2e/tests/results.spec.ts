@@ -150,7 +150,7 @@ test("an old step's HTML and Markdown have the styles, images and links of that 
   await ui.page.keyboard.press("Escape");
 
   const headers = { authorization: `Bearer ${TOKEN}` };
-  const answer = await fetch(`${braid.origin}/api/sessions/${ui.sessionId}/export`, { headers });
+  const answer = await fetch(`${braid.origin}/api/sessions/${await ui.sessionId()}/export`, { headers });
   const exported = braid.put("../export.html", await answer.text());
   await ui.open(`${pathToFileURL(exported).href}#tab=main&step=4`);
   await expect(frame.locator("h1")).toHaveCSS("color", "rgb(255, 0, 0)");

@@ -168,7 +168,7 @@ test("a rewind can take only the files, or only the conversation, which then goe
 
 test("one turn is undone among the others, and that is taken back once", async ({ model, braid, ui }) => {
   const files = await threeTurns(model, braid, ui);
-  await button(ui.said("Message two"), "Undo this turn").click();
+  await button(ui.transcript, "Undo this turn").nth(1).click();
   await expect(ui.dialog.locator(".planned-file")).toHaveText([/two\.txt.*deleted/]);
   await button(ui.dialog, "Undo").click();
   await expect(ui.transcript).toContainText(/Wrote three\..*You undid a turn/s);

@@ -37,11 +37,6 @@ pub fn duration(millis: u64) -> String {
     }
 }
 
-/// Such as "1 step" or "2 steps".
-pub fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The parts that are not empty, with a dot between them.
 pub fn join(parts: &[String]) -> String {
     parts.iter().filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join(" · ")

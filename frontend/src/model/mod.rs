@@ -1,7 +1,7 @@
 //! What the page knows and how it words it, as plain data and pure functions. Nothing here needs a browser.
 
-pub mod apps;
 pub mod address;
+pub mod apps;
 pub mod blame;
 pub mod card;
 mod changed_files;

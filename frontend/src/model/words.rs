@@ -172,7 +172,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::ModeChanged { .. }) => t!("Note to the agent: the mode has changed"),
         Some(News::NewDay { .. }) => t!("Note to the agent: the date has changed"),
         Some(News::Instructions { .. }) => t!("Note to the agent: instructions for the files that it works on"),
-Some(News::Mentioned { .. }) => t!("Sent along: what your message mentions"),
+        Some(News::Mentioned { .. }) => t!("Sent along: what your message mentions"),
         Some(News::HookSaid { .. }) => t!("Note to the agent: a hook added this"),
         Some(News::HookObjected { .. }) => t!("Note to the agent: a hook keeps it at work"),
     };

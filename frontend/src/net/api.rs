@@ -47,6 +47,20 @@ pub enum Failure {
     Provider(ProviderProblem),
 }
 
+impl Failure {
+    /// What an answer with an error's status means.
+    pub fn of_answer(status: u16, body: &str) -> Self {
+        match parse::<Problem>(body) {
+            _ if status == 401 => Self::WrongToken,
+            Ok(Problem { provider: Some(problem), .. }) => Self::Provider(problem),
+            Ok(problem) => Self::Refused(status, problem.detail.to_string()),
+            Err(_) if status == 413 => Self::Refused(status, t!("A proxy refused this as too large.").into()),
+            Err(_) if status >= 500 => Self::Gateway(status),
+            Err(failure) => failure,
+        }
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let words: String = match self {
@@ -115,14 +129,7 @@ async fn fetch(request: RequestBuilder, content: &JsValue) -> Result<Response, F
     let response: Response = request.send().await.map_err(|_| Failure::Unreachable)?.into();
     match response.status() {
         0 | 200..300 => Ok(response),
-        401 => Err(Failure::WrongToken),
-        status => Err(match parse::<Problem>(&text(response).await?) {
-            Ok(Problem { provider: Some(problem), .. }) => Failure::Provider(problem),
-            Ok(problem) => Failure::Refused(status, problem.detail.to_string()),
-            Err(_) if status == 413 => Failure::Refused(status, t!("A proxy refused this as too large.").into()),
-            Err(_) if status >= 500 => Failure::Gateway(status),
-            Err(failure) => failure,
-        }),
+        status => Err(Failure::of_answer(status, &text(response).await?)),
     }
 }
 

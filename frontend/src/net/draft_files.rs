@@ -41,6 +41,14 @@ pub async fn load(id: &str) -> Option<File> {
     JsFuture::from(start.array_buffer()).await.ok().map(|_| file)
 }
 
+/// Removes the list of files that version 0.1.0 kept under a key, and gives them.
+pub async fn take_list(key: &str) -> Vec<File> {
+    let read = async { open().await?.get(JsValue::from(key))?.await };
+    let Ok(Some(list)) = read.await else { return Vec::new() };
+    remove(key);
+    js_sys::Array::from(&list).iter().map(JsCast::unchecked_into).collect()
+}
+
 async fn write(id: JsValue, file: Option<File>) {
     let Ok(store) = open().await else { return };
     let _ = match file {

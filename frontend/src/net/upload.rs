@@ -1,9 +1,7 @@
 //! A POST that tells how far it has got, which `fetch` cannot.
 
-use super::api::{Api, Failure, parse};
+use super::api::{Api, Failure};
 use super::browser;
-use crate::t;
-use braid_shared::api::Problem;
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
@@ -33,7 +31,7 @@ impl Post<'_> {
         let attempt =
             || async { answer(&self.exchange(on_progress.as_ref()).await.map_err(|_| Failure::Unreachable)?) };
         match attempt().await {
-            Err(Failure::Unreachable) => {
+            Err(Failure::Unreachable | Failure::Gateway(_)) => {
                 browser::sleep(RETRY_MILLIS).await;
                 attempt().await
             }
@@ -71,12 +69,9 @@ impl Post<'_> {
 
 fn answer(request: &XmlHttpRequest) -> Result<String, Failure> {
     let text = request.response_text().ok().flatten().unwrap_or_default();
-    match (request.status().unwrap_or(0), parse::<Problem>(&text)) {
-        (200..300, _) => Ok(text),
-        (401, _) => Err(Failure::WrongToken),
-        (status, Ok(problem)) => Err(Failure::Refused(status, problem.detail.to_string())),
-        (413, Err(_)) => Err(Failure::Refused(413, t!("A proxy refused this as too large.").into())),
-        (0 | 500.., Err(_)) => Err(Failure::Unreachable),
-        (_, Err(failure)) => Err(failure),
+    match request.status().unwrap_or(0) {
+        0 => Err(Failure::Unreachable),
+        200..300 => Ok(text),
+        status => Err(Failure::of_answer(status, &text)),
     }
 }

@@ -5,8 +5,8 @@
 //! `topics` says who to tell.
 
 pub mod access;
-pub mod changes;
 pub mod answers;
+pub mod changes;
 pub mod commands;
 pub mod comments;
 pub mod composer;

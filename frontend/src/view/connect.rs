@@ -1,6 +1,7 @@
 //! The screen that shows while the page connects, says why it could not, and asks for the API's address and token.
 
 use super::form::{Form, TextField};
+use super::on_demand::on_demand;
 use super::reactive::{Show, local_signal};
 use super::widgets::{Banner, Brand, Button, StatusIcon, Tone};
 use crate::model::Status;
@@ -47,7 +48,7 @@ pub fn ConnectScreen() -> impl IntoView {
             <h2>{t!("Connect to a server")}</h2>
             {state}
             <Show when=move || has_form.get() fallback=ask_for_form>
-                <ConnectForm />
+                {on_demand!(connect, || view! { <ConnectForm /> })}
             </Show>
         </main>
     }

@@ -36,6 +36,25 @@ pub async fn work(
     config: &AgentConfig,
     first_entry: usize,
 ) -> Result<(), Exit> {
+    let (mut worker, started) = prepare(handle, session, run, config, first_entry).await?;
+    let has_started = handle.read(|_, agent| agent.started_at.is_some());
+    if handle.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {
+        handle.record(Event::AgentStarted(started));
+    }
+    if !has_started && let Some(files) = handle.outdated_files() {
+        handle.tell(News::FilesOutdated { files });
+    }
+    worker.run().await
+}
+
+/// An agent's loop, ready to run, and the record that says what it works with.
+pub(super) async fn prepare<'a>(
+    handle: &'a Handle,
+    session: &'a str,
+    run: &Run,
+    config: &'a AgentConfig,
+    first_entry: usize,
+) -> Result<(Worker<'a>, AgentStarted), Exit> {
     // A type or model that an agent has been working with may only be missing for now, as on another branch.
     let has_started = handle.read(|_, agent| agent.started_at.is_some());
     let refused = |why: String| {
@@ -60,13 +79,6 @@ pub async fn work(
         isolated: assignment.isolated,
         surroundings: Some(surroundings),
     };
-    if handle.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {
-        handle.record(Event::AgentStarted(started));
-    }
-    if !has_started && let Some(files) = handle.outdated_files() {
-        handle.tell(News::FilesOutdated { files });
-    }
-    Worker { handle, config, session, model, profile, workspace, images: context::Images::default(), first_entry }
-        .run()
-        .await
+    let images = context::Images::default();
+    Ok((Worker { handle, config, session, model, profile, workspace, images, first_entry }, started))
 }

@@ -10,11 +10,10 @@ use braid_models::{Model, ToolSpec};
 use braid_shared::event::{Origin, ToolCall, ToolCallResult};
 use braid_shared::state::{Agent, Call, Entry, Source};
 use braid_shared::{AgentId, CallId, MAIN, News, Outcome, State, TASK, Text, text};
-use braid_tools::{Intent, Preview, SubAgent, find_named};
+use braid_tools::{GENERAL_PURPOSE, Intent, Preview, SubAgent, find_named};
 use serde_json::json;
 use std::sync::Arc;
 
-const GENERAL_PURPOSE: &str = "general-purpose";
 const MAX_LISTED_TYPES_BYTES: usize = 1000;
 
 pub const NOT_AN_OBJECT: &str = "The arguments were not a JSON object, so nothing ran. Call again with valid JSON.";

@@ -1,7 +1,7 @@
 //! The everyday commands: send, stop, resume, rename and upload.
 
 use super::Session;
-use super::intake::Admitted;
+use super::intake::{Admitted, Mentions};
 use crate::blocking::blocking;
 use crate::error::{Error, Result};
 use crate::processes::Stop;
@@ -36,7 +36,8 @@ impl Session {
             session.writable()?;
             let checked = session.checked_message(&message.text, message.attachments).await?;
             let to = message.sub_agent_task_id.into();
-            session.deliver(to, session.admit(to, checked).await?).await
+            let mentions = if to == MAIN { Mentions::Read } else { Mentions::Ignore };
+            session.deliver(to, session.admit(checked, mentions).await?).await
         })
         .await?
     }

@@ -1,7 +1,7 @@
 //! Giving the user's comments on lines to the agents that wrote them. One commit has them all, so none is sent alone.
 
 use super::Session;
-use super::intake::Admitted;
+use super::intake::{Admitted, Mentions};
 use super::retry::another_attempt;
 use crate::error::{Error, Result};
 use crate::log::Commit;
@@ -29,7 +29,7 @@ impl Session {
             for (writer, comments) in session.read(|state| by_writer(state, comments))? {
                 ids.extend(comments.iter().map(|comment| comment.id.clone()).filter(|id| !id.is_empty()));
                 let message = session.checked_message(&words(&comments), Vec::new()).await?;
-                messages.push((writer, session.admit(message).await?));
+                messages.push((writer, session.admit(message, Mentions::Ignore).await?));
             }
             session.deliver_comments(messages, ids.into_iter().collect()).await
         })
@@ -47,7 +47,7 @@ impl Session {
             let mut readers = Vec::new();
             let cause = if messages.iter().any(|(to, _)| *to == MAIN) { Cause::Message(MAIN) } else { Cause::Retry };
             session.supervisor().commit(Some(cause), |commit| {
-                for (writer, Admitted { message, news, .. }) in messages {
+                for (writer, Admitted { message, news }) in messages {
                     let reader = reader_for(commit, writer);
                     commit.add(reader, Event::UserMessage(message));
                     news.into_iter().for_each(|news| commit.tell(reader, news));

@@ -7,7 +7,7 @@ use crate::config::Intake;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use braid_shared::event::UserMessage;
-use braid_shared::{AgentId, MAIN, News};
+use braid_shared::{MAIN, News};
 use braid_tools::hooks::{HookEvent, Occasion};
 use braid_tools::{Mentioned, NO_CALL, SlashCommand};
 
@@ -18,12 +18,20 @@ pub(super) struct Admitted {
     pub news: Vec<News>,
 }
 
+/// What becomes of an `@` in a message.
+#[derive(PartialEq)]
+pub(super) enum Mentions {
+    Read,
+    /// The message is for a sub-agent, or quotes code that the user did not type.
+    Ignore,
+}
+
 impl Session {
-    pub(super) async fn admit(&self, to: AgentId, mut message: UserMessage) -> Result<Admitted> {
+    pub(super) async fn admit(&self, mut message: UserMessage, mentions: Mentions) -> Result<Admitted> {
         let settings = self.read(|state| state.settings.clone());
         let Intake { hooks, commands, agent_types, grants } = self.config().intake(&settings, &message.text).await;
         let command = SlashCommand::named_in(&commands, &message.text);
-        let may_mention = to == MAIN && message.text.contains('@');
+        let may_mention = mentions == Mentions::Read && message.text.contains('@');
         if command.is_none() && !may_mention && !hooks.has(HookEvent::UserPromptSubmit, "") {
             return Ok(Admitted { message, news: Vec::new() });
         }

@@ -2,9 +2,10 @@
 
 use super::{outbox, put_back};
 use crate::model::unsent::Unsent;
-use crate::store::{Dialog, navigation, open_dialog, page, report_error};
+use crate::store::{Dialog, commands, navigation, open_dialog, page, report_error};
 use crate::t;
-use braid_shared::api::{Completion, CompletionKind};
+use braid_shared::Mode;
+use braid_shared::api::{Completion, CompletionKind, SessionOptions};
 
 /// A command of the page's own.
 pub struct BuiltIn {
@@ -35,6 +36,11 @@ const ALL: &[BuiltIn] = &[
         name: "new",
         description: || t!("Start a new session"),
         action: Action::Plain(|| navigation::go(&navigation::session_link(None))),
+    },
+    BuiltIn {
+        name: "plan",
+        description: || t!("Plan before changing anything"),
+        action: Action::Plain(|| commands::configure(SessionOptions { mode: Some(Mode::Plan), ..Default::default() })),
     },
 ];
 

@@ -2,6 +2,7 @@
 
 mod built_in;
 mod drafts;
+mod migration;
 pub mod outbox;
 pub mod sent;
 pub mod suggestions;
@@ -52,6 +53,7 @@ pub(super) fn restore() {
     keep_draft();
     outbox::resume();
     let session = page().open.clone();
+    browser::spawn(migration::adopt_draft(session.clone()));
     let mut kept = drafts::waiting(session.as_ref());
     let own_id = drafts::own_id(session.as_ref());
     let (draft, origin) = match kept.iter().position(|draft| draft.id == own_id) {

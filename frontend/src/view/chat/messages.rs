@@ -81,9 +81,6 @@ fn ReadActions(seq: u64, entry: usize, typed: Text) -> impl IntoView {
         <Show when=is_writable>
             <Button class="quiet rare" on_click=move || commands::fork(seq)>{t!("Fork from here")}</Button>
         </Show>
-        <Show when=can_go_back>
-            <DialogButton class="quiet rare" dialog=Dialog::UndoTurn(seq)>{t!("Undo this turn")}</DialogButton>
-        </Show>
         <CopyButton text=typed />
         <Show when=can_go_back>
             <DialogButton class="quiet" dialog=Dialog::Resend(seq)>{t!("Edit")}</DialogButton>

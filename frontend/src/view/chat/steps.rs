@@ -111,14 +111,6 @@ fn StepDetails(id: CallId) -> impl IntoView {
     })
 }
 
-/// One call on one line, as a link to its step.
-#[component]
-pub fn StepLine(id: CallId) -> impl IntoView {
-    let call = use_store().call(id)?;
-    let link = navigation::link(call.agent, call.step);
-    Some(view! { <a class="step" href=link><StepSummary id /></a> })
-}
-
 #[component]
 fn StepSummary(id: CallId) -> impl IntoView {
     let store = use_store();

@@ -21,6 +21,7 @@ use super::reactive::Keyed;
 use super::widgets::{FeedbackBanner, SymbolButton};
 use crate::net::browser;
 use crate::store::{Dialog, close_dialog, use_store};
+use crate::t;
 use braid_shared::{CallId, FileVersion, Text};
 use leptos::{html, prelude::*};
 use web_sys::{Event, HtmlDialogElement};
@@ -64,7 +65,7 @@ fn Sheet(dialog: Dialog) -> impl IntoView {
         <div class=if shows_files(&dialog) { "sheet wide" } else { "sheet" }>
             <div class="pane-head">
                 <h2 id="dialog-title" class="clip" dir="auto">{title(&dialog)}</h2>
-                <SymbolButton symbol="×" name="Close" on_click=close_dialog />
+                <SymbolButton symbol="×" name=t!("Close") on_click=close_dialog />
             </div>
             <div class="sheet-body">{body(dialog.clone())}</div>
             <FeedbackBanner class="feedback" />
@@ -82,28 +83,28 @@ fn shows_files(dialog: &Dialog) -> bool {
 fn title(dialog: &Dialog) -> String {
     let name = |task: &CallId| use_store().agent_name((*task).into());
     match dialog {
-        Dialog::Settings => "Settings".into(),
-        Dialog::Provider => "Connect a provider".into(),
-        Dialog::Shortcuts => "Keyboard shortcuts".into(),
-        Dialog::Options => "Session settings".into(),
-        Dialog::Permissions => "Permissions".into(),
-        Dialog::SandboxRemedy => "Getting a sandbox".into(),
-        Dialog::Rename => "Rename the session".into(),
-        Dialog::Delete => "Delete the session?".into(),
-        Dialog::Search => "Find a step".into(),
-        Dialog::Agents => "Sub-agents".into(),
-        Dialog::Folder => crate::t!("Open a folder").into(),
-        Dialog::Message(task) => format!("Write to {}", name(task)),
-        Dialog::Edit(_) => "Edit the call".into(),
-        Dialog::Respond(_) => "Respond in words".into(),
-        Dialog::Retry(task, _) => format!("Retry {}", name(task)),
-        Dialog::Undo(task) => format!("Undo the changes of {}", name(task)),
-        Dialog::Redo(task) => format!("Redo the changes of {}", name(task)),
-        Dialog::Rewind(..) => "Rewind to before this message".into(),
-        Dialog::Resend(_) => crate::t!("Edit and resend").into(),
-        Dialog::UndoTurn(_) => "Undo this turn".into(),
-        Dialog::TakeBack(_) => "Take back the rewind".into(),
-        Dialog::Commit(_) => crate::t!("Commit the changes").into(),
+        Dialog::Settings => t!("Settings").into(),
+        Dialog::Provider => t!("Connect a provider").into(),
+        Dialog::Shortcuts => t!("Keyboard shortcuts").into(),
+        Dialog::Options => t!("Session settings").into(),
+        Dialog::Permissions => t!("Permissions").into(),
+        Dialog::SandboxRemedy => t!("Getting a sandbox").into(),
+        Dialog::Rename => t!("Rename the session").into(),
+        Dialog::Delete => t!("Delete the session?").into(),
+        Dialog::Search => t!("Find a step").into(),
+        Dialog::Agents => t!("Sub-agents").into(),
+        Dialog::Folder => t!("Open a folder").into(),
+        Dialog::Message(task) => t!("Write to {name}", name = name(task)),
+        Dialog::Edit(_) => t!("Edit the call").into(),
+        Dialog::Respond(_) => t!("Respond in words").into(),
+        Dialog::Retry(task, _) => t!("Retry {name}", name = name(task)),
+        Dialog::Undo(task) => t!("Undo the changes of {name}", name = name(task)),
+        Dialog::Redo(task) => t!("Redo the changes of {name}", name = name(task)),
+        Dialog::Rewind(..) => t!("Rewind to before this message").into(),
+        Dialog::Resend(_) => t!("Edit and resend").into(),
+        Dialog::UndoTurn(_) => t!("Undo this turn").into(),
+        Dialog::TakeBack(_) => t!("Take back the rewind").into(),
+        Dialog::Commit(_) => t!("Commit the changes").into(),
         Dialog::File(path, _) => path.to_string(),
         Dialog::Linked(link) => link.path.to_string(),
     }

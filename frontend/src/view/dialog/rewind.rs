@@ -3,6 +3,7 @@
 use super::review::{ChangePreview, OncePreviewed, ProcessWarning};
 use crate::store::review::{self, Proposal};
 use crate::store::{commands, use_store};
+use crate::t;
 use crate::view::form::Form;
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Choice, Tone};
@@ -22,14 +23,14 @@ enum Scope {
 
 #[component]
 pub fn UndoForm(task: CallId) -> impl IntoView {
-    let explanation = "This takes back what the sub-agent did to files. Edits by you or by other agents stay.";
-    view! { <ProposalForm proposal=Proposal::Undo(task) explanation submit_label="Undo" /> }
+    let explanation = t!("This takes back what the sub-agent did to files. Edits by you or by other agents stay.");
+    view! { <ProposalForm proposal=Proposal::Undo(task) explanation submit_label=t!("Undo") /> }
 }
 
 #[component]
 pub fn RedoForm(task: CallId) -> impl IntoView {
-    let explanation = "This brings back what the undo took away. Edits by you or by other agents stay.";
-    view! { <ProposalForm proposal=Proposal::Redo(task) explanation submit_label="Redo" /> }
+    let explanation = t!("This brings back what the undo took away. Edits by you or by other agents stay.");
+    view! { <ProposalForm proposal=Proposal::Redo(task) explanation submit_label=t!("Redo") /> }
 }
 
 /// Going back to just before one of the user's messages.
@@ -46,14 +47,14 @@ pub fn RewindForm(before_seq: u64) -> impl IntoView {
             ..Rewind::new(before_seq)
         };
         let explanation = explain(&rewind);
-        view! { <ProposalForm proposal=Proposal::Rewind(rewind, None) explanation submit_label="Rewind" /> }
+        view! { <ProposalForm proposal=Proposal::Rewind(rewind, None) explanation submit_label=t!("Rewind") /> }
     };
     view! {
         <OnceStopped>
             <div class="segments scopes">
-                {choice("Conversation and files", Scope::Both)}
-                {choice("Conversation only", Scope::Conversation)}
-                {choice("Files only", Scope::Files)}
+                {choice(t!("Conversation and files"), Scope::Both)}
+                {choice(t!("Conversation only"), Scope::Conversation)}
+                {choice(t!("Files only"), Scope::Files)}
             </div>
             <Keyed key=move || scope.get() children=form />
         </OnceStopped>
@@ -62,16 +63,18 @@ pub fn RewindForm(before_seq: u64) -> impl IntoView {
 
 fn explain(rewind: &Rewind) -> String {
     let conversation = if rewind.conversation {
-        "This message and all after it leave the main agent's context, and it returns to the message box with its attachments."
+        t!(
+            "This message and all after it leave the main agent's context, and it returns to the message box with its attachments."
+        )
     } else {
-        "The conversation stays."
+        t!("The conversation stays.")
     };
     let files = if rewind.files {
-        "What agents, undos and rewinds have done to files since is taken back. Your own edits stay."
+        t!("What agents, undos and rewinds have done to files since is taken back. Your own edits stay.")
     } else {
-        "The files stay as they are."
+        t!("The files stay as they are.")
     };
-    format!("{conversation} {files} Nothing is erased, and you can take the rewind back.")
+    t!("{conversation} {files} Nothing is erased, and you can take the rewind back.", conversation, files)
 }
 
 /// Taking back what the turn that began with one message did to files.
@@ -79,11 +82,12 @@ fn explain(rewind: &Rewind) -> String {
 pub fn UndoTurnForm(before_seq: u64) -> impl IntoView {
     let rewind = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(before_seq) };
     let proposal = Proposal::Rewind(rewind, None);
-    let explanation =
-        "This takes back what this turn did to files. The conversation, other turns' changes and your own edits stay.";
+    let explanation = t!(
+        "This takes back what this turn did to files. The conversation, other turns' changes and your own edits stay."
+    );
     view! {
         <OnceStopped>
-            <ProposalForm proposal=proposal.clone() explanation submit_label="Undo" />
+            <ProposalForm proposal=proposal.clone() explanation submit_label=t!("Undo") />
         </OnceStopped>
     }
 }
@@ -97,18 +101,20 @@ pub fn TakeBackForm(earlier: Arc<RewindEntry>) -> impl IntoView {
     let proposal = Proposal::Rewind(rewind, None);
     let explanation = match (conversation, files) {
         (true, true) => {
-            "The conversation and the files return to where they were before that rewind. \
-             What was said, and what agents did to files, since then is taken back. Your own edits stay."
+            t!("The conversation and the files return to where they were before that rewind. \
+             What was said, and what agents did to files, since then is taken back. Your own edits stay.")
         }
         (true, false) => {
-            "The conversation returns to where it was before that rewind, and what was said since then is taken back. \
+            t!(
+                "The conversation returns to where it was before that rewind, and what was said since then is taken back. \
              The files stay as they are."
+            )
         }
-        (false, _) => "This takes back what that rewind did to files. The conversation and later edits stay.",
+        (false, _) => t!("This takes back what that rewind did to files. The conversation and later edits stay."),
     };
     view! {
         <OnceStopped>
-            <ProposalForm proposal=proposal.clone() explanation submit_label="Take it back" />
+            <ProposalForm proposal=proposal.clone() explanation submit_label=t!("Take it back") />
         </OnceStopped>
     }
 }
@@ -119,8 +125,8 @@ pub fn OnceStopped(children: ChildrenFn) -> impl IntoView {
     let store = use_store();
     let offer_stop = || {
         view! {
-            <Banner tone=Tone::Warning message="Agents have unfinished work. Stop them first.">
-                <Button class="primary" on_click=commands::stop_all_from_dialog>"Stop all"</Button>
+            <Banner tone=Tone::Warning message=t!("Agents have unfinished work. Stop them first.")>
+                <Button class="primary" on_click=commands::stop_all_from_dialog>{t!("Stop all")}</Button>
             </Banner>
         }
     };

@@ -1,7 +1,6 @@
 //! Summarising the main agent's whole conversation, between runs, because the user asks for it.
 
-use crate::agent::profile::{Profiles, Setting};
-use crate::agent::{Exit, Run, Worker, briefing, context, task, unless_stopped};
+use crate::agent::{Exit, Run, setup, unless_stopped};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use braid_shared::{ContextProblem, Reason};
@@ -25,19 +24,9 @@ pub async fn compact_on_request(handle: &Handle, session: &str, focus: &str) -> 
 async fn compact(handle: &Handle, session: &str, focus: &str) -> Result<bool, Exit> {
     let run = Run::default();
     let config = run.config(handle).await?;
-    let model = config.model.clone();
-    let workspace = handle.workspace(false).await?;
-    let surroundings = briefing::surroundings(handle, &config.project, &workspace).await;
-    let assignment = handle.read(|state, agent| task::assignment(state, config, agent));
-    let assignment = assignment.map_err(|why| Exit::Failed(Reason::other(why)))?;
-    let setting = Setting { workspace: &workspace, surroundings: &surroundings, window: model.context_window() };
-    let profile = Profiles::default().get(handle, config, &assignment, setting).await?;
-    unless_stopped(handle, model.look_up_limits()).await?;
-    handle.windows().configure(model.name(), model.context_window());
-
     let first_entry = handle.read(|_, agent| agent.entries.len());
-    let images = context::Images::default();
-    let mut worker = Worker { handle, config, session, model, profile, workspace, images, first_entry };
+    unless_stopped(handle, config.model.look_up_limits()).await?;
+    let (mut worker, _) = setup::prepare(handle, session, &run, config, first_entry).await?;
     // In a window of nothing, no entry is kept whole.
     let Some(mut cut) = worker.cut(0) else { return Ok(false) };
     if !focus.trim().is_empty() {
