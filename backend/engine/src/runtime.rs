@@ -11,7 +11,7 @@ use crate::session::{Session, checked};
 use braid_shared::api::SessionSummary;
 use braid_shared::event::SessionStarted;
 use braid_shared::{Event, FORMAT_VERSION, MAIN, Record, SessionId, Settings, State};
-use braid_workspace::Blobs;
+use braid_workspace::{Blobs, has_unfinished_git};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -119,6 +119,17 @@ impl Agent {
         let open = move || journals.open(&wanted).inspect(|_| Blobs::new(journals.files(&wanted)).remove_leftovers());
         let opened = blocking(open).await?;
         self.admit(id.clone(), opened, failure).await
+    }
+
+    /// Opens each session in which a git command died with an earlier process, which takes that command back. Until
+    /// then its repository is locked or half changed, for the user and for every other session.
+    pub async fn recover_git(&self) {
+        let journals = self.0.journals.clone();
+        let found = blocking(move || journals.list(&|id| has_unfinished_git(&journals.files(id)))).await;
+        for summary in found.unwrap_or_default() {
+            // One that another process has open is refused, and its git command is still running.
+            self.session(&summary.id).await.ok();
+        }
     }
 
     /// A session's records, even while another process has it open.

@@ -23,7 +23,7 @@ mod tool_names;
 mod web;
 
 pub use arguments::{parse, schema};
-pub use builtin::command_result;
+pub use builtin::{command_result, describe_note};
 pub use custom::tool;
 pub use discovery::{
     Discovery, Instruction, Project, SKILL, Skill, SlashCommand, discover, find_named, folders_above, skill_tool,

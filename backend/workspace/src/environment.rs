@@ -73,6 +73,10 @@ pub trait Environment: Send + Sync {
     /// Connects to a port that a call's running command listens on.
     async fn connect(&self, call: CallId, port: u16) -> Result<Box<dyn Connection>, Error>;
 
+    /// Takes back the git commands that died with an earlier process, and gives what each one's agent should know.
+    /// It comes before [`Environment::recover`].
+    async fn take_back_git(&self) -> Result<Vec<(CallId, crate::Note)>, Error>;
+
     /// What calls changed since the last [`Environment::checkpoint`], reported or not, as a process that died left it.
     async fn recover(&self) -> Result<Vec<FilesChanged>, Error>;
 

@@ -32,7 +32,7 @@ pub use command::{Asker, Command, Finished, Limit, Note, OnPorts, Question, Sand
 pub use environment::{Connection, Content, Environment, Grep, Located, Process, Window};
 pub use error::{EditProblem, Error};
 pub use file_kind::{Container, guess_encoding};
-pub use local::{Local, LocalOptions, is_ignored, sandbox_problem, watcher_problem};
+pub use local::{Local, LocalOptions, has_unfinished_git, is_ignored, sandbox_problem, watcher_problem};
 pub use sandbox_options::SandboxOptions;
 pub use store::{Blobs, REDACTED, Secrets, env_secrets, image_type, is_env_file, redact, safe_environment};
 pub use timeout::timeout_awake;

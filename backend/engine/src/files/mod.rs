@@ -1,5 +1,6 @@
 //! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
+mod git_recovery;
 mod knowledge;
 mod merge;
 pub mod recorder;

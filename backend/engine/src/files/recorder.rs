@@ -66,6 +66,7 @@ pub fn add_outside_changes(commit: &mut Commit<'_>, changes: &[FileChange]) {
 
 /// Records what calls had changed when their process died, as far as that is not on record.
 pub async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolated: bool) -> Result<()> {
+    super::git_recovery::take_back_git(log, workspace).await?;
     let found = workspace.environment().recover().await?;
     log.commit(|commit| {
         for mut files in found {

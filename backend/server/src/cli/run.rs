@@ -29,6 +29,7 @@ impl Run {
         ensure!(prompt.is_some() || self.session.is_some(), "Give a prompt, as an argument or on stdin.");
         let interrupted = super::interruption()?;
         let app = App::new(flags, approve::can_ask())?;
+        app.agent.recover_git().await;
         let session = self.open(&app).await?;
         let status = tokio::select! {
             outcome = self.follow(&session, prompt) => outcome,

@@ -58,6 +58,8 @@ impl Serve {
         let token = token()?;
         app.host.keep_secret(token.clone());
         let listener = self.listen().await?;
+        let agent = app.agent.clone();
+        tokio::spawn(async move { agent.recover_git().await });
         let address = listener.local_addr()?;
         let base = format!("http://{}", reachable(address));
         let fragment = url::form_urlencoded::Serializer::new(String::new()).append_pair("token", &token).finish();

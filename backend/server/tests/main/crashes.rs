@@ -1,7 +1,7 @@
 //! What `kill -9` and a full disk leave of files and their history.
 #![cfg(target_os = "linux")]
 
-use crate::fixture::{Fixture, eventually, of_type};
+use crate::fixture::{Fixture, eventually, has_sandbox, of_type};
 use crate::server::{SERVE, Server, id, refused};
 use braid_testkit::{Script, Step, bash, say, task};
 use reqwest::Method;
@@ -35,6 +35,41 @@ async fn a_command_that_was_killed_with_the_server_can_be_undone() {
     server.post(&format!("{session}/stop"), json!({})).await;
     server.post(&format!("{session}/undo"), json!({ "sub_agent_task_id": "c1" })).await;
     assert_eq!([fixture.read("work/a"), fixture.read("work/b")], ["old a", "old b"]);
+}
+
+#[tokio::test]
+async fn a_checkout_that_died_with_the_server_is_taken_back_when_braid_next_starts() {
+    if !has_sandbox() {
+        return;
+    }
+    let fixture = Fixture::new(Script::new().agent("Begin", [bash("git switch topic")]).agent("Other", [say("Ok.")]));
+    let user = |script: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", script]).current_dir(fixture.path("work")).env("HOME", fixture.path("home"));
+        String::from_utf8(shell.output().unwrap().stdout).unwrap()
+    };
+    fixture.write("home/.gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n");
+    user(
+        "git init -qb main; mkdir .claude; echo main | tee .a .claude/x; git add .; git commit -qm Main
+        git switch -qc topic; echo topic | tee .a .claude/x; git commit -qam Topic; git switch -q main",
+    );
+    for is_served in [true, false] {
+        let server = fixture.serve(&[]).await;
+        let session = server.say("Begin").await;
+        server.events(&session).await.next_of("approval_requested").await;
+        server.end(Signal::KILL).await;
+        assert_eq!(user("git status -s; ls .git/*.lock"), " M .a\n.git/index.lock\n");
+
+        let notice = format!("data/sessions/{}/session.json", id(&session));
+        let is_told = || fixture.read(&notice).contains("as they were before that git command");
+        if is_served {
+            let _server = fixture.serve(&[]).await;
+            eventually(is_told).await;
+        } else {
+            assert_eq!((fixture.run(&["run", "Other"]).await.output(), is_told()), ("Ok.\n", true));
+        }
+        assert_eq!(user("git status -sb; ls .git/*.lock"), "## main\n");
+    }
 }
 
 #[tokio::test]

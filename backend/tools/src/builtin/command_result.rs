@@ -70,7 +70,8 @@ fn over_limit(limit: Limit) -> String {
     }
 }
 
-fn describe(note: &Note) -> String {
+/// What an agent is told of a note.
+pub fn describe(note: &Note) -> String {
     match note {
         Note::Ended(names) => format!("Background processes end with the command. Ended: {}.", some_of(names)),
         Note::Refused(path) => format!("Not allowed, so not changed: {}.", text::headline(path, 200)),

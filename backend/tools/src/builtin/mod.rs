@@ -7,7 +7,7 @@ mod files;
 mod lenient;
 mod search;
 
-pub use command_result::command_result;
+pub use command_result::{command_result, describe as describe_note};
 
 use crate::arguments::parse_all;
 use crate::{Context, Intent, Output, Preview, Target, Tool, ToolError, schema};

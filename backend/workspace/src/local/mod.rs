@@ -33,7 +33,7 @@ use crate::environment::{Inspection, OnChange, Process, Reader, Search, Worktree
 use crate::names::to_path;
 use crate::store::private_folder;
 use crate::{
-    Blobs, Command, Connection, Content, Environment, Error, Located, SandboxOptions, Secrets, Window, blocking,
+    Blobs, Command, Connection, Content, Environment, Error, Located, Note, SandboxOptions, Secrets, Window, blocking,
 };
 use apply::OnMismatch;
 use async_trait::async_trait;
@@ -55,6 +55,11 @@ use tracker::Tracker;
 use turns::Turns;
 
 const PENDING: &str = "pending";
+
+/// Whether the session with this store has a git command that is running in its workspace, or died there with Braid.
+pub fn has_unfinished_git(store: &Path) -> bool {
+    !Pending::new(store.join(PENDING)).git_journals().is_empty()
+}
 
 /// What a [`Local`] is opened with.
 pub struct LocalOptions {
@@ -261,6 +266,10 @@ impl Environment for Local {
         };
         let stream = stream.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
         Ok(Box::new(stream.map_err(|source| Error::Connect { port, source })?))
+    }
+
+    async fn take_back_git(&self) -> Result<Vec<(CallId, Note)>, Error> {
+        self.blocking(|this| Ok(watch::take_back_after_crash(&this.tracker))).await
     }
 
     async fn recover(&self) -> Result<Vec<FilesChanged>, Error> {

@@ -1,7 +1,8 @@
 //! A note of each change before it is made, from which the next process learns what a call did before a crash.
 //!
 //! The notes are lines of JSON. They outlast the process but are not synced, so a power cut may lose the latest.
-//! Beside them, named by the id of their note, are the removed files that are not in the store yet.
+//! Beside them, named by the id of their note, are the removed files that are not in the store yet, and a folder
+//! for each git command that is running.
 
 use super::disk::{Disk, Temporary};
 use super::keeper::{Keeper, Kept, MAX_KEPT_BYTES, version};
@@ -14,6 +15,7 @@ use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange, FolderChange, Text};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, linkat};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -24,9 +26,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
 const NOTES: &str = "notes.jsonl";
+const GIT_JOURNALS: &str = "git";
 
 /// A file that a command had open, and that changed later than this after the last note, may have had another writer.
-const CERTAIN_FOR: Duration = Duration::from_millis(100);
+pub(super) const CERTAIN_FOR: Duration = Duration::from_millis(100);
 
 /// What is known of one call's change to one path. A later note with the same id replaces it.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +48,7 @@ pub(super) enum Noted {
 }
 
 /// What is known of a file's next version.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum After {
     /// It is being written.
     Open,
@@ -56,6 +59,19 @@ pub(super) enum After {
         may_grow: bool,
     },
     Done(Version),
+}
+
+/// A line of a file of notes. It starts with a break, whatever half of another came before it.
+pub(super) fn json_line(note: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = vec![b'\n'];
+    serde_json::to_writer(&mut line, note)?;
+    Ok(line)
+}
+
+/// The whole lines of such a file.
+pub(super) fn json_lines<T: DeserializeOwned>(file: File) -> io::Result<Vec<T>> {
+    let lines = BufReader::new(file).split(b'\n');
+    lines.filter_map(|line| line.map(|line| serde_json::from_slice(&line).ok()).transpose()).collect()
 }
 
 pub(super) struct Pending {
@@ -77,9 +93,7 @@ impl Pending {
     }
 
     pub fn add(&self, note: &PendingNote) -> io::Result<()> {
-        // Each note starts its own line, whatever half of another came before it.
-        let mut line = vec![b'\n'];
-        serde_json::to_writer(&mut line, note)?;
+        let line = json_line(note)?;
         let mut open = self.file.lock();
         let (file, end) = match &mut *open {
             Some(open) => open,
@@ -116,14 +130,28 @@ impl Pending {
         remove_all(&self.folder)
     }
 
-    /// The changes that the notes tell of and the files bear out, oldest first. Leftovers of file tools are deleted.
-    pub fn recover(&self, layout: &Layout, keeper: &Keeper) -> io::Result<Vec<FilesChanged>> {
-        let Some(file) = absent_as_none(File::open(self.folder.join(NOTES)))? else { return Ok(Vec::new()) };
+    /// The folders of the git commands that have not ended, the oldest first.
+    pub fn git_journals(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.folder.join(GIT_JOURNALS)).into_iter().flatten().flatten();
+        let mut folders: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+        folders.sort();
+        folders
+    }
+
+    /// The latest note of each id, and the time up to which a file that was open counts as its command's work.
+    fn read(&self) -> io::Result<(BTreeMap<u64, PendingNote>, SystemTime)> {
+        let Some(file) = absent_as_none(File::open(self.folder.join(NOTES)))? else {
+            return Ok((BTreeMap::new(), SystemTime::UNIX_EPOCH));
+        };
         let certain_until = file.metadata()?.modified()? + CERTAIN_FOR;
         let mut notes = BTreeMap::new();
-        for line in BufReader::new(file).split(b'\n') {
-            notes.extend(serde_json::from_slice::<PendingNote>(&line?).map(|note| (note.id, note)));
-        }
+        notes.extend(json_lines::<PendingNote>(file)?.into_iter().map(|note| (note.id, note)));
+        Ok((notes, certain_until))
+    }
+
+    /// The changes that the notes tell of and the files bear out, oldest first. Leftovers of file tools are deleted.
+    pub fn recover(&self, layout: &Layout, keeper: &Keeper) -> io::Result<Vec<FilesChanged>> {
+        let (notes, certain_until) = self.read()?;
         let folder_notes = notes.values().filter(|note| matches!(note.change, Noted::Folder { .. }));
         let touched_folders: HashSet<(CallId, PathBuf)> =
             folder_notes.map(|note| (note.call, to_path(&note.path))).collect();
@@ -157,9 +185,54 @@ impl Pending {
     }
 }
 
+/// The latest note of one of a call's claims to a file.
+#[cfg(target_os = "linux")]
+#[derive(Clone)]
+pub(super) struct NotedClaim {
+    pub id: u64,
+    pub before: Version,
+    pub after: After,
+    pub guessed: bool,
+}
+
+/// What it takes to take back a git command.
+#[cfg(target_os = "linux")]
+impl Pending {
+    pub fn new_git_journal(&self) -> PathBuf {
+        self.folder.join(GIT_JOURNALS).join(self.next_id().to_string())
+    }
+
+    /// A call's claims to each file, the oldest first, and the time to give [`After::borne_out`].
+    pub fn claims_of(
+        &self,
+        call: CallId,
+        keeper: &Keeper,
+    ) -> io::Result<(BTreeMap<Text, Vec<NotedClaim>>, SystemTime)> {
+        let (notes, certain_until) = self.read()?;
+        let mut claims: BTreeMap<Text, Vec<NotedClaim>> = BTreeMap::new();
+        for PendingNote { id, path, change, .. } in notes.into_values().filter(|note| note.call == call) {
+            if let Noted::File { before, after, guessed } = change {
+                let before = self.keep_parked(id, keeper)?.map(|parked| parked.version).or(before);
+                claims.entry(path).or_default().push(NotedClaim { id, before, after, guessed });
+            }
+        }
+        Ok((claims, certain_until))
+    }
+
+    /// Replaces a note of an earlier process. The file keeps its time, which tells when that process died.
+    pub fn amend(&self, call: CallId, path: &Path, claim: NotedClaim) -> io::Result<()> {
+        let NotedClaim { id, before, after, guessed } = claim;
+        let file = private_file(&self.folder.join(NOTES))?;
+        let died = file.metadata()?.modified()?;
+        let (path, change) = (crate::names::to_text(path), Noted::File { before, after, guessed });
+        self.add(&PendingNote { id, call, path, change })?;
+        file.set_modified(died)
+    }
+}
+
 impl After {
     /// What the call left, given a `look` at the file now, and whether someone else may have had a part in that.
-    fn borne_out(
+    pub fn borne_out(
         self,
         before: &Version,
         look: impl FnOnce() -> Option<Kept>,

@@ -33,7 +33,7 @@ pub(super) type Claims = HashMap<PathBuf, Vec<Claim>>;
 
 /// One command's changes to one file, with nobody else's in between.
 pub(super) struct Claim {
-    id: u64,
+    pub id: u64,
     pub call: CallId,
     pub before: Option<Kept>,
     /// Whether the content of `before` is not in the store yet, but under a second name among the notes.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 const AUTHOR: &str = "git config user.name A; git config user.email a@example.com";
 
 /// A repository at `work` with `main` and `topic`, which differ in `a`, in `z` and in what `on_topic` does.
-fn repository(on_topic: &str) -> Fixture {
+pub fn repository(on_topic: &str) -> Fixture {
     let files = [("a", "main"), ("sub/b", "main"), (".claude/agents/x.md", "main"), ("z", "main")];
     let f = Fixture::open(visible_folder(), "data", &files);
     f.user(&format!(
@@ -94,12 +94,12 @@ async fn a_pointer_to_someone_elses_repository_opens_nothing() {
 }
 
 /// The tree and the repository, apart from its objects.
-fn everything(f: &Fixture) -> Tree {
+pub fn everything(f: &Fixture) -> Tree {
     tree(f.workspace.root()).into_iter().filter(|(path, _)| !path.starts_with(".git/objects")).collect()
 }
 
 /// Git removes first, and then writes in the order of the paths.
-const AROUND_PROTECTED: &str =
+pub const AROUND_PROTECTED: &str =
     "echo topic > .a; mkdir .b; echo new > .b/new; git rm -qr sub; echo topic > .claude/agents/x.md";
 
 #[tokio::test]

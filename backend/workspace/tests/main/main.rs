@@ -5,6 +5,7 @@ mod editing;
 mod env_files;
 mod fixture;
 mod git;
+mod git_cut_short;
 mod home;
 mod network;
 mod property;

@@ -12,6 +12,8 @@ mod walls;
 mod write_rules;
 
 pub(super) use monitor::ProcessTree;
+#[cfg(target_os = "linux")]
+pub(super) use process_tree::kill_tree;
 pub(super) use questions::Questions;
 pub(super) use walls::Walls;
 pub(super) use write_rules::{Act, Ruling, WriteRules};
@@ -204,19 +206,19 @@ impl Local {
         self.env_files.look();
 
         let (mut confinement, mut rules) = (None, None);
+        let own = Repository::of(layout);
         if let Some(sandbox) = command.sandbox {
-            let own = Repository::of(layout);
             let walls = writes.then(|| Walls::new(layout, own.as_ref(), &found.repositories));
             let (repository, questions) = (own.as_ref(), questions.clone());
             let order = Order { call, sandbox, layout, repository, walls: walls.as_ref(), questions, processes };
             confinement = Some(self.enclosure.confine(order).map_err(Error::Spawn)?);
-            rules = walls.map(|walls| WriteRules::new(layout.clone(), own, walls));
+            rules = walls.map(|walls| WriteRules::new(layout.clone(), own.clone(), walls));
         }
         let (observer, filter) = if !writes {
             (Observer::Needless, None)
         } else if is_watched {
             let (tracker, reports_as_it_goes) = (self.tracker.clone(), command.background.is_some());
-            let watch = Watch { tracker, call, rules, questions, reports_as_it_goes };
+            let watch = Watch { tracker, call, repository: own, rules, questions, reports_as_it_goes };
             let (watcher, filter) = Watcher::start(watch).map_err(Error::Spawn)?;
             (Observer::Watcher(watcher), Some(filter))
         } else {

@@ -78,6 +78,7 @@ pub(super) async fn run(
             left.push(name);
         }
     };
+    filter.iter().for_each(|filter| filter.announce_kill());
     timeout_awake(KILL_TIMEOUT, watchdog.end(note_left)).await;
     if !closed {
         // This does not wait for the disk, so a slow one cannot cost the end of the output.

@@ -36,6 +36,16 @@ fn descendants(mut pids: Vec<i32>) -> impl Iterator<Item = Process> {
     })
 }
 
+/// Kills a process and its descendants. All are stopped first, since otherwise they would react to each other's end.
+pub(in crate::local) fn kill_tree(top: u32) {
+    let (mut unvisited, mut stopped) = (vec![top as i32], Vec::new());
+    while let Some(id) = unvisited.pop() {
+        stopped.extend(Pid::from_raw(id).filter(|pid| kill_process(*pid, Signal::STOP).is_ok()));
+        unvisited.extend(Process::new(id).iter().flat_map(children));
+    }
+    stopped.into_iter().for_each(|pid| _ = kill_process(pid, Signal::KILL));
+}
+
 impl ProcessTree {
     pub fn set_watchdog(&self, pid: u32) {
         self.0.set(pid).ok();

@@ -116,10 +116,6 @@ impl WriteRules {
         self.own.as_ref()?.folders().find(|folder| path.starts_with(folder) && !folder.starts_with(self.root()))
     }
 
-    pub fn is_in_git_folder(&self, path: &Path, scopes: &mut Scopes) -> bool {
-        self.git_folder_of(path, scopes).is_some()
-    }
-
     /// Whether the command and Braid see the same at this path, and Braid may write there for it.
     pub fn is_in_project(&self, path: &Path) -> bool {
         let top = self.own.as_ref().map_or(self.root(), |own| &own.top);

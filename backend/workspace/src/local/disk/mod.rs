@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 const READ: OFlags = OFlags::RDONLY.union(OFlags::NOFOLLOW).union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
 /// What the file system says of a file or link, which changes whenever its content does.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Stamp {
     pub size: u64,
     pub mode: u32,
@@ -62,6 +62,12 @@ impl Stamp {
     /// Stands for the content where that is too large to hash at every read.
     pub fn fingerprint(&self) -> Hash {
         hash(format!("{} {} {}", self.inode, self.size, self.modified).as_bytes())
+    }
+
+    /// When its content last changed.
+    #[cfg(target_os = "linux")]
+    pub fn modified_at(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_nanos(self.modified.max(0).unsigned_abs())
     }
 
     /// When the file or its name last changed.

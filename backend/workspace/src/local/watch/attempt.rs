@@ -44,6 +44,22 @@ pub(super) enum Attempt {
 }
 
 impl Attempt {
+    /// Whether the kernel will fail it, or do nothing.
+    pub fn changes_nothing(&self) -> bool {
+        let found = self.target().symlink_metadata();
+        let has_no_folder = !self.target().parent().is_some_and(Path::is_dir);
+        match (self, found) {
+            (Self::Open { flags, .. }, Ok(found)) => found.is_dir() || flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL,
+            (Self::Open { flags, .. }, Err(_)) => flags & O_CREAT == 0 || has_no_folder,
+            (Self::MakeFolder { .. } | Self::SymbolicLink { .. } | Self::HardLink { .. }, found) => {
+                found.is_ok() || has_no_folder
+            }
+            (Self::Remove { path, is_folder: true }, _) => path.read_dir().map_or(true, |mut it| it.next().is_some()),
+            (Self::Remove { .. } | Self::SetMode { .. }, found) => found.is_err(),
+            (Self::Rename { .. }, _) => has_no_folder,
+        }
+    }
+
     /// Absent if the call changes nothing. It fails if the arguments make no sense, or we may not read them.
     pub fn of(call: &libc::seccomp_data, view: &View) -> io::Result<Option<Self>> {
         let argument = |index: usize| call.args[index];

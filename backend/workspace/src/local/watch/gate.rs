@@ -2,7 +2,7 @@
 
 use super::attempt::Attempt;
 use super::draft::Draft;
-use super::git_runs::{GitRun, GitRuns};
+use super::git::{GitRuns, is_git};
 use super::recorder::Recorder;
 use super::seccomp::Answer;
 use super::stand_in;
@@ -14,18 +14,16 @@ use crate::names::to_text;
 use crate::store::absent_as_none;
 use crate::{Note, Question, diff};
 use braid_shared::Text;
-use libc::{O_CREAT, O_EXCL, O_RDWR, O_WRONLY, RENAME_EXCHANGE};
+use libc::{O_RDWR, O_WRONLY, RENAME_EXCHANGE};
 use rustix::io::Errno;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 pub(super) struct Gate {
     rules: WriteRules,
     questions: Arc<Questions>,
     drafts: Vec<Draft>,
-    git_runs: GitRuns,
 }
 
 /// What is to become of an attempt.
@@ -46,7 +44,7 @@ enum Decision {
 
 impl Gate {
     pub fn new(rules: WriteRules, questions: Arc<Questions>) -> Self {
-        Self { rules, questions, drafts: Vec::new(), git_runs: GitRuns::default() }
+        Self { rules, questions, drafts: Vec::new() }
     }
 
     /// Decides on an attempt, which may take as long as the user does. `is_waiting` says whether its call still does.
@@ -55,39 +53,45 @@ impl Gate {
         attempt: &Attempt,
         view: &View,
         recorder: &mut Recorder,
+        git: &mut GitRuns,
         is_waiting: impl Fn() -> bool,
     ) -> io::Result<Answer> {
-        self.judge_drafts(recorder, |draft| !draft.is_judged);
+        self.judge_drafts(recorder, git, |draft| !draft.is_judged);
         let target = attempt.target();
         if let Some(folder) = self.rules.outer_git_folder(target) {
             recorder.note_change_in_repository(folder, target);
         }
-        let could_matter_to_git = self.rules.is_in_project(target) && !recorder.is_rebuildable(target);
-        let run = could_matter_to_git.then(|| self.git_runs.identify(view.thread)).flatten();
-        let decision = match self.decide(attempt, view, recorder)? {
+        let is_for_git = git.turn_to(attempt, view, recorder);
+        let decision = match self.decide(attempt, view, recorder, git)? {
             refusal @ Decision::Refuse(_) => refusal,
-            Decision::LetThrough if run.is_none() => Decision::LetThrough,
+            Decision::LetThrough if !is_for_git => Decision::LetThrough,
             _ if !is_waiting() => return Ok(Answer::GoOn),
-            decision => self.follow_git(run, attempt, recorder).map_or(decision, Decision::Refuse),
+            _ if git.was_written_in_a_wait(target) && is_git(&view.program()) => {
+                Decision::Refuse(Note::ChangedMeanwhile(self.name_of(target)))
+            }
+            decision => {
+                git.keep_files(attempt, matches!(decision, Decision::Overwrite(_)));
+                decision
+            }
         };
-        let answer = self.carry_out(decision, attempt, view, recorder, run);
-        self.git_runs.get(run).into_iter().for_each(|run| run.touched.extend(recorder.touched()));
+        let answer = self.carry_out(decision, attempt, view, recorder, git);
+        git.keep_steps(recorder);
         answer
     }
 
-    /// Whether git is at work. What it has changed can be taken back only while that is unreported.
-    pub fn has_git_running(&self) -> bool {
-        self.git_runs.any_is_running()
-    }
-
     /// What the agent is told once the command has ended.
-    pub fn finish(mut self, recorder: &mut Recorder) -> Option<Note> {
-        self.judge_drafts(recorder, |_| true);
-        std::mem::take(&mut self.git_runs).cut_short().for_each(|run| self.take_back(run, recorder));
+    pub fn finish(mut self, recorder: &mut Recorder, git: &mut GitRuns) -> Option<Note> {
+        self.judge_drafts(recorder, git, |_| true);
         self.rules.finish()
     }
 
-    fn decide(&mut self, attempt: &Attempt, view: &View, recorder: &mut Recorder) -> io::Result<Decision> {
+    fn decide(
+        &mut self,
+        attempt: &Attempt,
+        view: &View,
+        recorder: &mut Recorder,
+        git: &mut GitRuns,
+    ) -> io::Result<Decision> {
         let acts = acts_of(attempt, view);
         let mut rulings: Vec<Ruling> =
             acts.iter().map(|(it, act)| self.rules.rule(it, *act, recorder.scopes())).collect();
@@ -95,7 +99,7 @@ impl Gate {
         if let Attempt::Rename { from, to, .. } = attempt {
             self.rules.note_rename(from, to);
         }
-        if rulings.iter().all(|ruling| *ruling == Ruling::Free) || changes_nothing(attempt) {
+        if rulings.iter().all(|ruling| *ruling == Ruling::Free) || attempt.changes_nothing() {
             return Ok(Decision::LetThrough);
         }
         let is_from_elsewhere = |path: &Path| !self.rules.is_in_project(path);
@@ -112,7 +116,7 @@ impl Gate {
         }
         for ruling in &rulings {
             if let Ruling::Ask(protected) = ruling
-                && !self.ask(protected, None)
+                && !self.ask(protected, None, git)
             {
                 return Ok(self.refusal(protected));
             }
@@ -122,28 +126,11 @@ impl Gate {
             (Attempt::Open { .. }, Some(control)) => Decision::Draft(control),
             (Attempt::Rename { from, to, .. }, Some(control)) => {
                 let content = stand_in::read(from)?;
-                let is_allowed = self.is_allowed(to, control, &content, recorder)?;
+                let is_allowed = self.is_allowed(to, control, &content, recorder, git)?;
                 if is_allowed { Decision::Overwrite(content) } else { self.refusal(to) }
             }
             _ => Decision::StandIn,
         })
-    }
-
-    /// Keeps what an attempt of git's changes outside history, or says why git must not go on.
-    fn follow_git(&mut self, run: Option<u32>, attempt: &Attempt, recorder: &mut Recorder) -> Option<Note> {
-        let run = self.git_runs.get(run)?;
-        let (target, root) = (attempt.target(), self.rules.root());
-        let is_gits_own = self.rules.is_in_git_folder(target, recorder.scopes());
-        if !is_gits_own && run.was_written_in_a_wait(target) {
-            return Some(Note::ChangedMeanwhile(to_text(relative(target, root))));
-        }
-        if (is_gits_own || !target.starts_with(root)) && !changes_nothing(attempt) {
-            run.files.keep(target, matches!(attempt, Attempt::Remove { .. }));
-            if let Attempt::Rename { from, .. } = attempt {
-                run.files.keep(from, true);
-            }
-        }
-        None
     }
 
     fn carry_out(
@@ -152,14 +139,17 @@ impl Gate {
         attempt: &Attempt,
         view: &View,
         recorder: &mut Recorder,
-        run: Option<u32>,
+        git: &mut GitRuns,
     ) -> io::Result<Answer> {
         match (decision, attempt) {
             (Decision::LetThrough, _) => recorder.record(attempt, view).map(|()| Answer::GoOn),
             (Decision::CrossesDisks, _) => Err(Errno::XDEV.into()),
             (Decision::Refuse(note), _) => {
                 self.questions.note(note);
-                self.git_runs.remove(run).into_iter().for_each(|run| self.take_back(run, recorder));
+                // A hook can see its write fail and act on that, but git would carry on.
+                if is_git(&view.program()) {
+                    git.abort(recorder);
+                }
                 Err(Errno::ROFS.into())
             }
             (Decision::Draft(control), Attempt::Open { path, flags, .. }) => {
@@ -169,6 +159,7 @@ impl Gate {
             }
             (Decision::Overwrite(content), Attempt::Rename { from, to, .. }) => {
                 recorder.record(attempt, view)?;
+                git.keep_steps(recorder);
                 stand_in::overwrite(to, &content)?;
                 stand_in::perform(&Attempt::Remove { path: from.clone(), is_folder: false })
             }
@@ -177,23 +168,15 @@ impl Gate {
                     recorder.note_change_outside(attempt.target());
                 }
                 recorder.record(attempt, view)?;
+                git.keep_steps(recorder);
                 stand_in::perform(attempt)
             }
         }
     }
 
-    fn take_back(&self, run: GitRun, recorder: &mut Recorder) {
-        self.questions.note(match run.take_back(recorder) {
-            Ok(left) => Note::GitTakenBack(left.iter().map(|path| self.name_of(path)).collect()),
-            Err(error) => Note::GitLeftHalfway(error.to_string()),
-        });
-    }
-
-    fn ask(&mut self, protected: &Path, diff: Option<String>) -> bool {
-        let (question, start) =
-            (Question::Write { path: self.name_of(protected), diff: diff.map(Into::into) }, SystemTime::now());
-        let is_allowed = self.questions.ask_blocking(question);
-        self.git_runs.note_wait(start);
+    fn ask(&mut self, protected: &Path, diff: Option<String>, git: &mut GitRuns) -> bool {
+        let question = Question::Write { path: self.name_of(protected), diff: diff.map(Into::into) };
+        let is_allowed = git.pause_for(|| self.questions.ask_blocking(question));
         if is_allowed {
             self.rules.allow(protected);
         }
@@ -209,7 +192,14 @@ impl Gate {
     }
 
     /// Whether a file of git's may have this content: because it is harmless, or because the user says so.
-    fn is_allowed(&mut self, path: &Path, control: Control, new: &[u8], recorder: &mut Recorder) -> io::Result<bool> {
+    fn is_allowed(
+        &mut self,
+        path: &Path,
+        control: Control,
+        new: &[u8],
+        recorder: &mut Recorder,
+        git: &mut GitRuns,
+    ) -> io::Result<bool> {
         let old = absent_as_none(stand_in::read(path))?.unwrap_or_default();
         let is_harmless = old == new
             || match control {
@@ -218,13 +208,13 @@ impl Gate {
                 Control::Hooks => false,
             };
         let name = self.name_of(path);
-        Ok(is_harmless || self.ask(path, Some(format!("--- {name}\n+++ {name}\n{}", diff(&old, new).unified))))
+        Ok(is_harmless || self.ask(path, Some(format!("--- {name}\n+++ {name}\n{}", diff(&old, new).unified)), git))
     }
 
-    fn judge_drafts(&mut self, recorder: &mut Recorder, is_due: impl Fn(&Draft) -> bool) {
+    fn judge_drafts(&mut self, recorder: &mut Recorder, git: &mut GitRuns, is_due: impl Fn(&Draft) -> bool) {
         let mut drafts = std::mem::take(&mut self.drafts);
         for draft in drafts.iter_mut().filter(|draft| is_due(draft)) {
-            if !self.judge(draft, recorder).unwrap_or(false) {
+            if !self.judge(draft, recorder, git).unwrap_or(false) {
                 self.questions.note(Note::Refused(self.name_of(&draft.path)));
                 draft.discard(recorder);
             }
@@ -235,9 +225,9 @@ impl Gate {
     }
 
     /// Writes what is new in a draft to its file, and says whether that was allowed.
-    fn judge(&mut self, draft: &mut Draft, recorder: &mut Recorder) -> io::Result<bool> {
+    fn judge(&mut self, draft: &mut Draft, recorder: &mut Recorder, git: &mut GitRuns) -> io::Result<bool> {
         let Some(content) = draft.take_news()? else { return Ok(true) };
-        let is_allowed = self.is_allowed(&draft.path, draft.control, &content, recorder)?;
+        let is_allowed = self.is_allowed(&draft.path, draft.control, &content, recorder, git)?;
         if is_allowed {
             recorder.overwrite(&draft.path, &content)?;
         }
@@ -269,20 +259,4 @@ fn acts_of<'a>(attempt: &'a Attempt, view: &View) -> Vec<(&'a Path, Act)> {
 
 fn is_gits_probe(path: &Path) -> bool {
     path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b't', random @ ..] if random.len() == 6))
-}
-
-/// Whether the kernel will fail it, or do nothing, so that there is nothing to ask about.
-fn changes_nothing(attempt: &Attempt) -> bool {
-    let found = attempt.target().symlink_metadata();
-    let has_no_folder = !attempt.target().parent().is_some_and(Path::is_dir);
-    match (attempt, found) {
-        (Attempt::Open { flags, .. }, Ok(found)) => found.is_dir() || flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL,
-        (Attempt::Open { flags, .. }, Err(_)) => flags & O_CREAT == 0 || has_no_folder,
-        (Attempt::MakeFolder { .. } | Attempt::SymbolicLink { .. } | Attempt::HardLink { .. }, found) => {
-            found.is_ok() || has_no_folder
-        }
-        (Attempt::Remove { path, is_folder: true }, _) => path.read_dir().map_or(true, |mut it| it.next().is_some()),
-        (Attempt::Remove { .. } | Attempt::SetMode { .. }, found) => found.is_err(),
-        (Attempt::Rename { .. }, _) => has_no_folder,
-    }
 }

@@ -15,9 +15,7 @@ mod filter;
 #[cfg(target_os = "linux")]
 mod gate;
 #[cfg(target_os = "linux")]
-mod git_files;
-#[cfg(target_os = "linux")]
-mod git_runs;
+mod git;
 #[cfg(target_os = "linux")]
 mod open_file;
 #[cfg(target_os = "linux")]
@@ -39,6 +37,7 @@ mod writes;
 
 #[cfg(target_os = "linux")]
 pub(super) use {
+    git::take_back_after_crash,
     open_file::OpenFile,
     watcher::{Filter, Watcher},
 };
@@ -46,9 +45,10 @@ pub(super) use {
 #[cfg(not(target_os = "linux"))]
 mod unsupported;
 #[cfg(not(target_os = "linux"))]
-pub(super) use unsupported::{Filter, OpenFile, Watcher};
+pub(super) use unsupported::{Filter, OpenFile, Watcher, take_back_after_crash};
 
 use super::command::{Questions, WriteRules};
+use super::git::Repository;
 use super::tracker::Tracker;
 use braid_shared::CallId;
 use std::sync::{Arc, LazyLock};
@@ -57,6 +57,7 @@ use std::sync::{Arc, LazyLock};
 pub(super) struct Watch {
     pub tracker: Arc<Tracker>,
     pub call: CallId,
+    pub repository: Option<Repository>,
     /// Absent outside the sandbox.
     pub rules: Option<WriteRules>,
     pub questions: Arc<Questions>,

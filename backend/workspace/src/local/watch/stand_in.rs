@@ -4,15 +4,15 @@
 
 use super::attempt::Attempt;
 use super::seccomp::Answer;
-use crate::local::disk::Disk;
+use crate::local::disk::{Disk, Stamp};
 use crate::local::paths::relative;
 use cap_std::fs::Dir;
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use std::ffi::OsStr;
-use std::fs::{File, Metadata};
+use std::fs::{File, Permissions};
 use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 /// No file of git's that is judged by its content is larger.
@@ -77,11 +77,11 @@ pub(super) fn overwrite(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 /// Makes a file as it was. Git trusts its index only for files that are older, so the time is put back too.
-pub(super) fn restore(path: &Path, content: &[u8], was: &Metadata) -> io::Result<()> {
+pub(super) fn restore(path: &Path, content: &[u8], was: &Stamp) -> io::Result<()> {
     overwrite(path, content)?;
     let file = open_to_read(path)?;
-    file.set_permissions(was.permissions())?;
-    file.set_modified(was.modified()?)
+    file.set_permissions(Permissions::from_mode(was.mode))?;
+    file.set_modified(was.modified_at())
 }
 
 /// A descriptor of anything but a regular file could lead further than the file itself.

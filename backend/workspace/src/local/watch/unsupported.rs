@@ -2,11 +2,17 @@
 
 use super::Watch;
 use crate::Note;
+use crate::local::tracker::Tracker;
+use braid_shared::CallId;
 use std::io;
 
 pub(in crate::local) enum Watcher {}
 pub(in crate::local) enum Filter {}
 pub(in crate::local) enum OpenFile {}
+
+pub(in crate::local) fn take_back_after_crash(_: &Tracker) -> Vec<(CallId, Note)> {
+    Vec::new()
+}
 
 impl Watcher {
     pub fn probe() -> Result<(), String> {
@@ -23,6 +29,10 @@ impl Watcher {
 }
 
 impl Filter {
+    pub fn announce_kill(&self) {
+        match *self {}
+    }
+
     pub fn install(&self) -> io::Result<()> {
         match *self {}
     }

@@ -2,6 +2,7 @@
 
 use super::attempt::Attempt;
 use super::gate::Gate;
+use super::git::{GitRuns, KillNotice};
 use super::recorder::Recorder;
 use super::seccomp::{self, Answer, Listener};
 use super::{Watch, filter, view::View};
@@ -11,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -35,9 +36,15 @@ pub(in crate::local) struct Watcher {
 pub(in crate::local) struct Filter {
     socket: Arc<UnixStream>,
     program: &'static [libc::sock_filter],
+    kill_notice: Arc<KillNotice>,
 }
 
 impl Filter {
+    /// To be called just before the command's processes are killed.
+    pub fn announce_kill(&self) {
+        self.kill_notice.give();
+    }
+
     /// Runs in the child, between fork and exec, and so neither allocates nor takes a lock.
     pub fn install(&self) -> io::Result<()> {
         descriptors::send(&self.socket, seccomp::install(self.program)?.as_fd())
@@ -46,23 +53,33 @@ impl Filter {
 
 fn connect() -> io::Result<(UnixStream, Filter)> {
     let (ours, theirs) = UnixStream::pair()?;
-    Ok((ours, Filter { socket: theirs.into(), program: filter::program() }))
+    Ok((ours, Filter { socket: theirs.into(), program: filter::program(), kill_notice: Arc::default() }))
 }
 
 enum Next {
     Call(libc::seccomp_notif),
+    /// A git command has ended.
+    GitEnded,
     /// No call came in time.
     Quiet,
     /// The command has ended, or the socket is shut down.
     End,
 }
 
-fn next_call(listener: &Listener, socket: &UnixStream, patience: Option<Duration>) -> Next {
+fn next_call<'a>(
+    listener: &'a Listener,
+    socket: &'a UnixStream,
+    git_ends: impl Iterator<Item = BorrowedFd<'a>>,
+    patience: Option<Duration>,
+) -> Next {
     let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
+    let sources = [listener.as_fd(), socket.as_fd()].into_iter().chain(git_ends);
+    let mut ready: Vec<PollFd> = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
     loop {
-        let mut ready = [PollFd::new(listener, PollFlags::IN), PollFd::new(socket, PollFlags::IN)];
         if rustix::io::retry_on_intr(|| poll(&mut ready, patience.as_ref())) == Ok(0) {
             return Next::Quiet;
+        } else if ready[2..].iter().any(|end| !end.revents().is_empty()) {
+            return Next::GitEnded;
         } else if !ready[1].revents().is_empty() || !ready[0].revents().contains(PollFlags::IN) {
             return Next::End;
         } else if let Ok(call) = listener.receive() {
@@ -71,46 +88,60 @@ fn next_call(listener: &Listener, socket: &UnixStream, patience: Option<Duration
     }
 }
 
-fn serve(socket: &UnixStream, watch: Watch) -> Vec<Note> {
-    let Watch { tracker, call, rules, questions, reports_as_it_goes } = watch;
+fn serve(socket: &UnixStream, watch: Watch, kill_notice: Arc<KillNotice>) -> Vec<Note> {
+    let Watch { tracker, call, repository, rules, questions, reports_as_it_goes } = watch;
     // There is none if the command was never started.
     let Some(listener) = descriptors::receive(socket).map(Listener::new) else { return Vec::new() };
     let mut recorder = Recorder::new(tracker.clone(), call, rules.is_some());
+    let mut git = GitRuns::new(tracker.clone(), call, repository, questions.clone(), kill_notice);
     let mut gate = rules.map(|rules| Gate::new(rules, questions));
     let (mut reported_at, mut interval) = (Instant::now(), FIRST_REPORT);
     loop {
-        match next_call(&listener, socket, reports_as_it_goes.then_some(FIRST_REPORT)) {
+        match next_call(&listener, socket, git.ends(), reports_as_it_goes.then_some(FIRST_REPORT)) {
             Next::Call(call) => {
                 let view = View { thread: call.pid, workspace: &tracker.layout.root };
                 let answer = match (recorder.read_attempt(&call, &view), &mut gate) {
                     (Some(attempt), Some(gate)) => {
-                        gate.pass(&attempt, &view, &mut recorder, || listener.is_waiting(&call))
+                        gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call))
                     }
-                    (Some(attempt), None) => recorder.record(&attempt, &view).map(|()| Answer::GoOn),
+                    (Some(attempt), None) => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
                     (None, _) => Ok(Answer::GoOn),
                 };
                 recorder.let_through();
                 // This fails only if the caller has been killed or interrupted.
                 listener.answer(&call, answer).ok();
             }
+            Next::GitEnded => git.forget_ended(&mut recorder),
             Next::Quiet => {}
             Next::End => break,
         }
-        if reports_as_it_goes && reported_at.elapsed() >= interval && !gate.as_ref().is_some_and(Gate::has_git_running)
-        {
+        // What git has changed may yet be taken back.
+        if reports_as_it_goes && reported_at.elapsed() >= interval && !git.any_is_running() {
             interval = if recorder.report_finished() { LONGEST_REPORT.min(interval * 2) } else { FIRST_REPORT };
             reported_at = Instant::now();
         }
     }
-    let of_gate = gate.and_then(|gate| gate.finish(&mut recorder));
+    let of_gate = gate.and_then(|gate| gate.finish(&mut recorder, &mut git));
+    git.finish(&mut recorder);
     of_gate.into_iter().chain(recorder.finish()).collect()
+}
+
+/// Outside the sandbox, every write goes on once it is recorded.
+fn pass_unguarded(attempt: &Attempt, view: &View, recorder: &mut Recorder, git: &mut GitRuns) -> io::Result<Answer> {
+    git.turn_to(attempt, view, recorder);
+    git.keep_files(attempt, false);
+    recorder.record(attempt, view)?;
+    git.keep_steps(recorder);
+    Ok(Answer::GoOn)
 }
 
 impl Watcher {
     /// Starts the thread. The command must install the [`Filter`] before it runs.
     pub fn start(watch: Watch) -> io::Result<(Self, Filter)> {
         let ((socket, filter), (finish, finished)) = (connect()?, oneshot::channel());
-        std::thread::Builder::new().name("watcher".into()).spawn(move || finish.send(serve(&socket, watch)))?;
+        let kill_notice = filter.kill_notice.clone();
+        let work = move || finish.send(serve(&socket, watch, kill_notice));
+        std::thread::Builder::new().name("watcher".into()).spawn(work)?;
         Ok((Self { socket: filter.socket.clone(), finished }, filter))
     }
 
@@ -151,7 +182,7 @@ fn try_one_write() -> io::Result<()> {
     let watch = || {
         let listener = descriptors::receive(&socket).map(Listener::new).ok_or(io::ErrorKind::BrokenPipe)?;
         // Bash tries the terminal first.
-        while let Next::Call(call) = next_call(&listener, &socket, None) {
+        while let Next::Call(call) = next_call(&listener, &socket, std::iter::empty(), None) {
             let attempt = Attempt::of(&call.data, &View { thread: call.pid, workspace: Path::new("/dev") })?;
             listener.answer(&call, Ok(Answer::GoOn))?;
             if matches!(attempt, Some(Attempt::Open { path, .. }) if path == Path::new("/dev/null")) {

@@ -2,13 +2,16 @@
 
 use super::open_file::OpenFile;
 use super::settler::{ByteQuota, Settler};
-use crate::local::keeper::{Kept, is_same};
+use crate::changes::Version;
+use crate::local::disk::Stamp;
+use crate::local::keeper::{Kept, is_same, version};
 use crate::local::pending::{Noted, PendingNote};
 use crate::local::tracker::{Claim, Progress, Tracker, is_left_to_git};
 use crate::names::to_text;
 use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange, FolderChange, Gap, Text};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -32,12 +35,21 @@ pub(super) struct Writes {
     settler: Settler,
 }
 
-/// Something that a call turned to, and how it was then.
-pub(super) enum Touched {
-    /// A file that had no claim. It was as that claim's "before", which may not be in the store yet.
-    NewClaim(PathBuf),
-    File(PathBuf, Option<Kept>),
-    Folder(PathBuf, Option<u32>),
+/// A path that a call turned to, and how it was then.
+pub(super) type Touched = (PathBuf, Was);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Was {
+    /// A file that was as the "before" of this new claim, which may not be in the store yet.
+    Unclaimed {
+        claim: u64,
+    },
+    Claimed {
+        claim: u64,
+        version: Version,
+    },
+    /// A folder, with its mode if it existed.
+    Folder(Option<u32>),
 }
 
 /// What a rename takes away from a path, or a link copies from it.
@@ -140,7 +152,7 @@ impl Writes {
 
     /// The command is about to make, remove or change a folder, which has this mode if it exists.
     pub fn touch_folder(&mut self, path: &Path, before: Option<u32>) -> io::Result<()> {
-        self.touched.push(Touched::Folder(path.into(), before));
+        self.touched.push((path.into(), Was::Folder(before)));
         if !self.folders.contains_key(path) {
             let pending = &self.tracker.pending;
             let change = Noted::Folder { before };
@@ -161,48 +173,20 @@ impl Writes {
         self.touched.drain(..)
     }
 
-    /// Puts back what some calls turned to, other than files that someone else has changed since. Gives those.
-    pub fn take_back(&mut self, touched: Vec<Touched>) -> io::Result<Vec<PathBuf>> {
-        let (tracker, mut left) = (self.tracker.clone(), BTreeSet::new());
-        for step in touched.into_iter().rev() {
-            let (path, earlier) = match step {
-                Touched::Folder(path, None) => {
-                    tracker.disk().remove_folder(&path).ok();
-                    continue;
-                }
-                Touched::Folder(path, Some(mode)) => {
-                    tracker.disk().folder(&path, true)?;
-                    tracker.disk().set_folder_mode(&path, mode)?;
-                    continue;
-                }
-                Touched::NewClaim(path) => (path, None),
-                Touched::File(path, earlier) => (path, Some(earlier)),
-            };
-            let is_back = tracker.with_claim_of(self.call, &path, |claim| self.restore(&path, claim, earlier));
-            if is_back.transpose()? != Some(true) {
-                left.insert(path);
-            }
-        }
-        Ok(left.into_iter().collect())
+    /// Takes the command's write to a file to be over, and notes what it left.
+    pub fn settle(&self, path: &Path) -> io::Result<()> {
+        let noted = self.tracker.with_claim_of(self.call, path, |claim| {
+            self.settler.settle(path, claim);
+            self.tracker.unpark(path, claim);
+            self.tracker.note(path, claim)
+        });
+        noted.unwrap_or(Ok(()))
     }
 
-    /// Says whether the command's change is gone.
-    fn restore(&self, path: &Path, claim: &mut Claim, earlier: Option<Option<Kept>>) -> io::Result<bool> {
-        let (tracker, last) = (&self.tracker, self.settler.settle(path, claim));
-        tracker.unpark(path, claim);
-        let earlier = earlier.unwrap_or_else(|| claim.before.clone());
-        if is_same(&earlier, &last) {
-            return Ok(true);
-        } else if !tracker.is_there(path, &last) {
-            return Ok(false);
-        }
-        claim.progress = Progress::Expected { outcome: earlier.clone(), previous: last, may_grow: false };
-        tracker.note(path, claim)?;
-        match earlier {
-            Some(earlier) => tracker.stage(&mut tracker.disk(), path, &earlier.version, false)?.commit()?,
-            None => tracker.disk().remove(path)?,
-        }
-        Ok(true)
+    /// Braid is about to put a version from the store at a path, as the command's doing.
+    pub fn expect(&mut self, path: &Path, version: &Version) -> io::Result<()> {
+        let file = version.clone().map(|version| Kept { version, stamp: Stamp::default() });
+        self.replace(path, Moved { file, may_grow: false }).map(drop)
     }
 
     /// The call that all these writes were for is about to go on.
@@ -299,21 +283,22 @@ impl Writes {
             Some(index) => {
                 self.catch_up(path, &mut on_path[index])?;
                 if let Progress::Done(now) = &on_path[index].progress {
-                    self.touched.push(Touched::File(path.into(), now.clone()));
+                    self.touched.push((path.into(), Was::Claimed { claim: on_path[index].id, version: version(now) }));
                 }
                 index
             }
             None => {
-                self.touched.push(Touched::NewClaim(path.into()));
                 let parked =
                     (keeping == Keeping::Later).then(|| tracker.park(self.call, path, self.before_quota.left()));
-                on_path.push(match parked.flatten() {
+                let claim = match parked.flatten() {
                     Some((claim, bytes)) => {
                         self.before_quota.spend(bytes);
                         claim
                     }
                     None => tracker.new_claim(self.call, self.keep_before(path)?, false),
-                });
+                };
+                self.touched.push((path.into(), Was::Unclaimed { claim: claim.id }));
+                on_path.push(claim);
                 on_path.len() - 1
             }
         };

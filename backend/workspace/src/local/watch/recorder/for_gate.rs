@@ -1,6 +1,7 @@
 //! What the gate needs of history: the writes that Braid makes for a command, and taking back git's.
 
 use super::Recorder;
+use crate::changes::Version;
 use crate::local::paths::{below, relative};
 use crate::local::scope::{Scope, Scopes, Tree};
 use crate::local::watch::attempt::Attempt;
@@ -58,8 +59,13 @@ impl Recorder {
         self.writes.touched()
     }
 
-    /// See [`Writes::take_back`](crate::local::watch::writes::Writes::take_back).
-    pub fn take_back(&mut self, touched: Vec<Touched>) -> io::Result<Vec<PathBuf>> {
-        self.writes.take_back(touched)
+    /// See [`Writes::settle`](crate::local::watch::writes::Writes::settle).
+    pub fn settle(&self, path: &Path) -> io::Result<()> {
+        self.writes.settle(path)
+    }
+
+    /// See [`Writes::expect`](crate::local::watch::writes::Writes::expect).
+    pub fn expect(&mut self, path: &Path, version: &Version) -> io::Result<()> {
+        self.writes.expect(path, version)
     }
 }

@@ -1,0 +1,21 @@
+//! Taking back the git commands that died with an earlier process.
+
+use crate::error::Result;
+use crate::log::Log;
+use braid_shared::Event;
+use braid_shared::event::Notice;
+use braid_workspace::Workspace;
+use std::sync::Arc;
+
+/// Takes them back, and tells their agents.
+pub async fn take_back_git(log: &Arc<Log>, workspace: &Workspace) -> Result<()> {
+    let notes = workspace.environment().take_back_git().await?;
+    log.commit(|commit| {
+        for (call, note) in notes {
+            let Some(agent) = commit.call(call).map(|call| call.agent) else { continue };
+            let text = format!("Braid was interrupted during {call}. {}", braid_tools::describe_note(&note));
+            commit.add(agent, Event::Notice(Notice { text: text.into(), news: None }));
+        }
+    });
+    Ok(())
+}
