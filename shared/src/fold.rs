@@ -119,6 +119,7 @@ impl State {
                 self.spend(id, message.usage)?;
             }
             Event::ModelRetry(retry) => agent.retrying = Some(retry.clone()),
+            Event::UsageReported(usage) => self.spend(id, *usage)?,
             Event::Compacted(compacted) => {
                 agent.entries.push(Entry::Compacted(compacted.clone()));
                 self.spend(id, compacted.usage)?;

@@ -77,6 +77,12 @@ pub fn headline(text: &str, bytes: usize) -> String {
     if line.len() <= bytes { line.to_owned() } else { format!("{}…", head(line, bytes).trim_end()) }
 }
 
+/// Whether a character could command a terminal or reorder the text around it. Line breaks and tabs do neither.
+pub fn is_control(character: char) -> bool {
+    let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    reorders || character.is_control() && !matches!(character, '\n' | '\t')
+}
+
 #[test]
 fn a_middle_is_left_out_between_characters() {
     let cut = |bytes| head_and_tail("一二三四五", "..", "一二三四五", bytes);

@@ -4,7 +4,7 @@ use crate::{app::App, page};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_engine::{Configure, Error};
 use braid_shared::api::{Diff, blob_path, diff_path};
-use braid_shared::{Attachment, Event, FileChange, FileVersion, Hash, MAIN, Record, SessionId, State};
+use braid_shared::{Attachment, Event, FileChange, FileVersion, Hash, Record, SessionId, State};
 use braid_workspace::{Blobs, Environment, Local, LocalOptions, env_secrets, is_env_file, redact};
 use std::collections::{BTreeMap, BTreeSet};
 use std::{io, path::Path, sync::Arc};
@@ -13,6 +13,8 @@ use std::{io, path::Path, sync::Arc};
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 /// The most bytes of files and diffs in one HTML export. The viewer says which were left out.
 const MAX_RESOURCE_BYTES: usize = 128 * 1024 * 1024;
+/// The most of those that go to files which were made in bulk, such as installed packages.
+const MAX_BULK_BYTES: usize = 4 * 1024 * 1024;
 
 const OFFLINE_POLICY: &str = "default-src 'none'; script-src data: 'unsafe-inline' 'wasm-unsafe-eval'; \
     style-src data: 'unsafe-inline'; connect-src data:; img-src blob: data:; font-src data:; frame-src data:";
@@ -51,15 +53,15 @@ pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String,
     let build = move || match format {
         Format::Markdown => Ok(redact(&braid_export::markdown(&state), &secrets).into()),
         Format::Atif => {
-            let json = serde_json::to_string_pretty(&braid_export::atif(&id, &state))? + "\n";
-            Ok(redact(&json, &secrets).into())
+            let json = serde_json::to_string_pretty(&braid_export::atif(&id, &records))? + "\n";
+            Ok(braid_export::inert_json(&redact(&json, &secrets)))
         }
         Format::Html => html(&records, resources(&records, &state, &blobs, &secrets), &secrets),
     };
     tokio::task::spawn_blocking(build).await?.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
 }
 
-/// `known`, and the secret values of every `.env` that the session has had to do with, as text and as JSON spells them.
+/// `known`, and the secret values of every `.env` that the session has had to do with, as each format spells them.
 async fn secrets_of(
     records: &[Arc<Record>],
     state: &State,
@@ -83,7 +85,9 @@ async fn secrets_of(
     secrets.extend(known);
     let in_json =
         |secret: &String| Some(serde_json::to_string(secret).ok()?.strip_prefix('"')?.strip_suffix('"')?.to_owned());
-    let all: BTreeSet<String> = secrets.iter().filter_map(in_json).chain(secrets.iter().cloned()).collect();
+    let in_markdown = secrets.iter().map(|secret| braid_export::markdown_text(secret));
+    let all: BTreeSet<String> =
+        secrets.iter().filter_map(in_json).chain(in_markdown).chain(secrets.iter().cloned()).collect();
     Ok(all.into_iter().collect())
 }
 
@@ -132,32 +136,59 @@ fn viewer() -> Option<String> {
     Some(parts.join("\""))
 }
 
-/// Whatever the viewer would ask the server for, in base64 and by path.
+/// Whatever the viewer would ask the server for, in base64 and by path, as far as there is room.
 fn resources(records: &[Arc<Record>], state: &State, blobs: &Blobs, secrets: &[String]) -> BTreeMap<String, String> {
-    let (mut resources, mut room) = (BTreeMap::new(), MAX_RESOURCE_BYTES);
-    let mut add = |path: String, content: &dyn Fn() -> io::Result<Vec<u8>>| {
-        if !resources.contains_key(&path)
-            && let Ok(bytes) = content()
-            && let Some(left) = room.checked_sub(bytes.len())
-        {
-            room = left;
-            resources.insert(path, BASE64_STANDARD.encode(crate::redact::bytes(bytes, secrets)));
+    let mut resources = Resources { by_path: BTreeMap::new(), room: MAX_RESOURCE_BYTES, blobs, secrets };
+    let changes = braid_export::changes_by_worth(state);
+    changes.deliverables.iter().for_each(|change| resources.add_change(change));
+    attachments(records).for_each(|file| resources.add_content(&file.hash, file.size));
+    changes.deliverables.iter().for_each(|change| resources.add_version(&change.before));
+    resources.room = resources.room.min(MAX_BULK_BYTES);
+    changes.bulk.iter().for_each(|change| resources.add_change(change));
+    changes.bulk.iter().for_each(|change| resources.add_version(&change.before));
+    resources.by_path
+}
+
+struct Resources<'a> {
+    by_path: BTreeMap<String, String>,
+    /// How many more bytes they may have.
+    room: usize,
+    blobs: &'a Blobs,
+    secrets: &'a [String],
+}
+
+impl Resources<'_> {
+    /// Adds what a change left, and its diff.
+    fn add_change(&mut self, change: &FileChange) {
+        self.add_version(&change.after);
+        let larger_side = [&change.before, &change.after].into_iter().flatten().map(|version| version.size).max();
+        let content = |blobs: &Blobs| Ok(serde_json::to_vec(&diff(blobs, hash(&change.before), hash(&change.after))?)?);
+        if let Some(path) = diff_path(change) {
+            self.add(path, larger_side.unwrap_or(0), content);
         }
-    };
-    let agents = state.sub_agents.iter().map(|task| (*task).into()).chain([MAIN]).filter_map(|id| state.agent(id));
-    let totals = agents.flat_map(|agent| state.net_changes(agent.changes.iter().copied()));
-    let steps = state.history.iter().flat_map(|set| set.files.changes.iter().cloned());
-    let changes: Vec<FileChange> =
-        state.net_changes(0..state.history.len()).into_iter().chain(totals).chain(steps).collect();
-    for change in &changes {
-        let content = || Ok(serde_json::to_vec(&diff(blobs, hash(&change.before), hash(&change.after))?)?);
-        diff_path(change).into_iter().for_each(|path| add(path, &content));
     }
-    let versions = changes.iter().flat_map(|change| [&change.after, &change.before]).filter_map(hash);
-    for hash in attachments(records).map(|attachment| &attachment.hash).chain(versions) {
-        add(blob_path(hash), &|| read(blobs, hash));
+
+    fn add_version(&mut self, version: &Option<FileVersion>) {
+        if let Some(FileVersion { hash: Some(hash), size, .. }) = version {
+            self.add_content(hash, *size);
+        }
     }
-    resources
+
+    fn add_content(&mut self, hash: &Hash, size: u64) {
+        self.add(blob_path(hash), size, |blobs| read(blobs, hash));
+    }
+
+    /// What is made from a file of `size` bytes is not even read without room for that many.
+    fn add(&mut self, path: String, size: u64, content: impl FnOnce(&Blobs) -> io::Result<Vec<u8>>) {
+        if size <= self.room as u64
+            && !self.by_path.contains_key(&path)
+            && let Ok(bytes) = content(self.blobs)
+            && let Some(left) = self.room.checked_sub(bytes.len())
+        {
+            self.room = left;
+            self.by_path.insert(path, BASE64_STANDARD.encode(crate::redact::bytes(bytes, self.secrets)));
+        }
+    }
 }
 
 fn hash(version: &Option<FileVersion>) -> Option<&Hash> {

@@ -69,6 +69,8 @@ events! {
     "assistant_message" => AssistantMessage(AssistantMessage),
     /// A model call failed and will be made again.
     "model_retry" => ModelRetry(ModelRetry),
+    /// An imported agent used this beyond what its replies account for.
+    "usage_reported" => UsageReported(Usage),
     /// A summary took the place of older entries in an agent's context.
     "compacted" => Compacted(Compacted),
     /// An agent called a tool. Exactly one result follows.

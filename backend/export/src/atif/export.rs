@@ -1,13 +1,19 @@
 //! Writes a session as one trajectory, with each sub-agent's inside its parent's.
 
-use super::format::{self, AgentInfo, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory};
+use super::format::{
+    self, AgentInfo, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory, time,
+};
+use super::lifecycle::{self, Answered, Life};
 use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
-use braid_shared::{AgentId, Millis, Reason, SessionId, State, Usage};
+use braid_shared::{AgentId, Reason, Record, SessionId, State, Usage};
 use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 /// The session in ATIF v1.8. What ATIF has no field for, such as whether a call failed, is in `extra`.
-pub fn atif(id: &SessionId, state: &State) -> Value {
-    let mut document = serde_json::to_value(Writer { id, state }.trajectory(&state.main)).unwrap_or_default();
+pub fn atif(id: &SessionId, records: &[Arc<Record>]) -> Value {
+    let (state, lives) = &lifecycle::fold(records);
+    let mut document = serde_json::to_value(Writer { id, state, lives }.trajectory(&state.main)).unwrap_or_default();
     drop_nulls(&mut document);
     document
 }
@@ -17,7 +23,7 @@ fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         Value::Object(fields) => fields.retain(|name, value| {
-            if !name.ends_with("arguments") {
+            if !name.ends_with("arguments") && name != "parameters" {
                 drop_nulls(value);
             }
             !value.is_null() && (name != "extra" || *value != json!({}))
@@ -29,6 +35,7 @@ fn drop_nulls(value: &mut Value) {
 struct Writer<'a> {
     id: &'a SessionId,
     state: &'a State,
+    lives: &'a HashMap<AgentId, Life>,
 }
 
 impl Writer<'_> {
@@ -38,7 +45,12 @@ impl Writer<'_> {
 
     fn trajectory(&self, agent: &Agent) -> Trajectory {
         let copied = agent.inherited();
-        let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| self.step(entry, index < copied));
+        let life = self.lives.get(&agent.id);
+        let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| {
+            let step = self.step(entry, index < copied)?;
+            let added = life.and_then(|life| time((*life.entry_times.get(index)?)?));
+            Some(Step { timestamp: step.timestamp.or(added), ..step })
+        });
         let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
         let children = agent.steps.iter().filter_map(|call| self.state.agent(*call));
@@ -52,10 +64,11 @@ impl Writer<'_> {
         let mut final_metrics = totals(replied);
         final_metrics["total_steps"] = steps.len().into();
         let outcome = if let AgentStatus::Ended(outcome) = agent.status { Some(outcome) } else { None };
-        let mut extra = json!({ "outcome": outcome });
+        let mut extra = json!({ "outcome": outcome, "lifecycle": life.map_or(&[][..], |life| &life.milestones) });
         if agent.id == AgentId::Main {
             final_metrics["extra"] = json!({ "with_subagents": totals(self.state.usage) });
             extra["title"] = json!(self.state.title);
+            extra["created_at"] = json!(time(self.state.created_at));
         } else {
             extra["title"] = json!(agent.description);
             extra["continues"] = json!(agent.origin.and_then(|origin| self.trajectory_id(origin.task_id.into())));
@@ -91,7 +104,8 @@ impl Writer<'_> {
             Entry::Retry(call) => {
                 let call = self.state.call(*call)?;
                 let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
-                let step = system("The user retried a sub-agent.", json!({ "kind": "retry" }));
+                let step =
+                    system("The user retried a sub-agent.", json!({ "kind": "retry", "call": self.tool_call(call) }));
                 Step { timestamp: time(call.called_at), observation: Some(Observation { results }), ..step }
             }
         };
@@ -108,14 +122,19 @@ impl Writer<'_> {
             completion_tokens: Some(message.usage.output),
             cached_tokens: Some(message.usage.cached),
             cost_usd: dollars(message.usage),
-            extra: json!({ "ttft_ms": message.ttft_ms, "duration_ms": message.duration_ms }),
+            extra: json!({
+                "ttft_ms": message.ttft_ms,
+                "duration_ms": message.duration_ms,
+                "cache_written_tokens": (message.usage.cache_written > 0).then_some(message.usage.cache_written),
+                "estimated": message.usage_estimated.then_some(true),
+            }),
         };
         Step {
             timestamp: time(reply.at),
             source: Speaker::Agent,
             model_name: unless_empty(&reply.model),
             reasoning_content: unless_empty(&message.reasoning),
-            tool_calls: some(calls().map(tool_call).collect()),
+            tool_calls: some(calls().map(|call| self.tool_call(call)).collect()),
             observation: results.map(|results| Observation { results }),
             // A copied step was paid for in the trajectory that it comes from.
             metrics: (!copied).then_some(metrics),
@@ -138,24 +157,42 @@ impl Writer<'_> {
                     "exit_code": result.exit_code,
                     "ended_at": call.ended_at.and_then(time),
                     "images": some(result.images.clone()),
+                    "reason": result.reason,
+                    "usage": result.usage,
+                    "merge": result.merge,
+                    "withdrawn": result.withdrawn.then_some(true),
                 })
             }),
         }
     }
-}
 
-fn tool_call(call: &Call) -> format::Call {
-    let arguments = &**call.parameters();
-    format::Call {
-        tool_call_id: call.id().to_string(),
-        function_name: call.request.tool_name.to_string(),
-        arguments: if arguments.is_object() { arguments.clone() } else { json!({}) },
-        extra: json!({
-            "invalid_arguments": (!arguments.is_object()).then_some(arguments),
-            "unedited_arguments": call.edited.as_ref().map(|_| &call.request.parameters),
-            "unsandboxed": call.unsandboxed.then_some(true),
-            "skipped": call.step.is_none().then_some(true),
-        }),
+    fn tool_call(&self, call: &Call) -> format::Call {
+        let arguments = &**call.parameters();
+        let approvals = call.approvals.iter().filter_map(|id| {
+            let asked = self.state.approval(*id)?;
+            Some(Answered {
+                request: asked.request.clone(),
+                asked_at: time(asked.asked_at),
+                answer: asked.answer.clone()?,
+                answered_at: asked.settled_at.and_then(time),
+            })
+        });
+        format::Call {
+            tool_call_id: call.id().to_string(),
+            function_name: call.request.tool_name.to_string(),
+            arguments: if arguments.is_object() { arguments.clone() } else { json!({}) },
+            extra: json!({
+                "invalid_arguments": (!arguments.is_object()).then_some(arguments),
+                "unedited_arguments": call.edited.as_ref().map(|_| &call.request.parameters),
+                "unsandboxed": call.unsandboxed.then_some(true),
+                "skipped": call.step.is_none().then_some(true),
+                "unfinished": call.result.is_none().then_some(true),
+                "background": call.request.background.then_some(true),
+                "approvals": some(approvals.collect()),
+                "process_running": self.state.processes.contains_key(&call.id()).then_some(true),
+                "process_ended": call.process_ended,
+            }),
+        }
     }
 }
 
@@ -166,8 +203,12 @@ fn heard(input: &Input, unread: bool) -> Step {
         Source::Notice => (Speaker::System, Some("notice")),
         Source::Report(_) => (Speaker::System, Some("report")),
     };
-    let extra =
-        json!({ "kind": kind, "attachments": some(input.attachments.clone()), "unread": unread.then_some(true) });
+    let extra = json!({
+        "kind": kind,
+        "news": input.news,
+        "attachments": some(input.attachments.clone()),
+        "unread": unread.then_some(true),
+    });
     Step { source, ..system(&input.text, extra) }
 }
 
@@ -186,10 +227,6 @@ fn totals(usage: Usage) -> Value {
 
 fn dollars(usage: Usage) -> Option<f64> {
     usage.micro_usd.map(braid_shared::money::to_dollars)
-}
-
-fn time(at: Millis) -> Option<String> {
-    crate::timestamp(at).map(|time| format!("{time:.3}"))
 }
 
 fn unless_empty(text: &str) -> Option<String> {

@@ -1,6 +1,9 @@
 //! The parts of ATIF that Braid writes and reads. Other fields are passed over.
 
-use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use braid_shared::Millis;
+use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -109,12 +112,13 @@ pub(super) struct Metrics {
 }
 
 /// ATIF's own validator takes `1200.0` and `"1200"` for 1200.
+pub(super) fn whole_number(value: &Value) -> Option<u64> {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as u64)
+}
+
 fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
-    let read = |value: Value| {
-        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        let whole = number.filter(|number| *number >= 0.0 && number.fract() == 0.0);
-        whole.map(|number| number as u64).ok_or_else(|| D::Error::custom("expected a whole number"))
-    };
+    let read = |value: Value| whole_number(&value).ok_or_else(|| D::Error::custom("expected a whole number"));
     Option::<Value>::deserialize(deserializer)?.map(read).transpose()
 }
 
@@ -129,4 +133,20 @@ pub(super) fn plain(content: Option<&Content>) -> String {
         Some(Content::Parts(parts)) => parts.iter().map(part).collect::<Vec<_>>().join("\n"),
         None => String::new(),
     }
+}
+
+/// A value of an `extra`, if it has the shape that Braid gives it. Other agents put anything there.
+pub(super) fn typed<T: DeserializeOwned>(value: &Value) -> Option<T> {
+    T::deserialize(value).ok()
+}
+
+pub(super) fn time(at: Millis) -> Option<String> {
+    crate::timestamp(at).map(|time| format!("{time:.3}"))
+}
+
+/// A time without an offset is taken as UTC.
+pub(super) fn millis(time: Option<&str>) -> Option<Millis> {
+    let time = time?.trim();
+    let exact = time.parse::<Timestamp>().or_else(|_| TimeZone::UTC.to_timestamp(time.parse::<DateTime>()?));
+    exact.ok()?.as_millisecond().try_into().ok()
 }

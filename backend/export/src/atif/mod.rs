@@ -3,6 +3,7 @@
 mod export;
 mod format;
 mod import;
+mod lifecycle;
 mod pairing;
 mod size;
 

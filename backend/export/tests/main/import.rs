@@ -171,3 +171,27 @@ fn a_long_model_name_is_not_multiplied_by_the_steps() {
     file["agent"]["model_name"] = "m".repeat(10_000).into();
     assert_eq!(*import(&file).main.model, "m".repeat(200));
 }
+
+#[test]
+fn another_agents_first_times_and_totals_are_kept() {
+    let at = |second: u32, source: &str| json!({"source": source, "message": "Hi", "timestamp": format!("1970-01-01T00:00:{second:02}Z")});
+    let mut child = trajectory("a", json!([at(20, "user"), at(25, "agent")]), Value::Null);
+    child["final_metrics"] = json!({"total_prompt_tokens": 30, "total_completion_tokens": 3, "total_cost_usd": 0.25});
+    let mut call =
+        step(&[("x", "spawn")], json!([{"source_call_id": "x", "subagent_trajectory_ref": [{"trajectory_id": "a"}]}]));
+    (call["timestamp"], call["metrics"]) = (at(5, "")["timestamp"].clone(), json!({"prompt_tokens": 100}));
+    let mut file = trajectory("root", json!([at(1, "user"), call, at(30, "agent"), at(50, "user")]), json!([child]));
+    file["final_metrics"] = json!({"total_prompt_tokens": 130, "total_completion_tokens": 10, "total_cost_usd": 1.0});
+
+    let state = import(&file);
+    let child = state.agent(CallId(1)).unwrap();
+    assert_eq!((child.queued_at, child.started_at, child.ended_at), (5000, Some(20_000), Some(25_000)));
+    let spent = |usage: braid_shared::Usage| (usage.input, usage.output, usage.micro_usd);
+    assert_eq!([child.usage, state.usage].map(spent), [(30, 3, Some(250_000)), (130, 13, Some(1_000_000))]);
+    let records = import_atif(file.to_string().as_bytes()).unwrap();
+    let runs = records.iter().filter(|record| record.event == braid_shared::Event::RunStarted);
+    assert_eq!(runs.map(|record| record.at).collect::<Vec<_>>(), [1000, 50_000]);
+
+    let again = braid_export::atif(&1.into(), &records.into_iter().map(Into::into).collect::<Vec<_>>());
+    assert_eq!(import(&again).usage, state.usage);
+}

@@ -2,15 +2,24 @@
 
 use braid_shared::{Record, State};
 use serde_json::{Value, json};
+use std::sync::Arc;
 
-/// Folds events, each given as its JSON, a second apart.
+/// The records of events, each given as its JSON, a second apart. A reply and its calls, which are recorded together,
+/// have one time.
+pub fn records(events: Value) -> Vec<Arc<Record>> {
+    let mut at = 0;
+    let record = |(seq, mut event): (u64, Value)| {
+        if event["type"] != "tool_call" || event["origin"]["retry"] == true {
+            at = 1_800_000_000_000 + seq * 1000;
+        }
+        (event["seq"], event["at"]) = (seq.into(), at.into());
+        Arc::new(Record::from_json(&event.to_string()).unwrap())
+    };
+    (1..).zip(serde_json::from_value::<Vec<Value>>(events).unwrap()).map(record).collect()
+}
+
 pub fn fold(events: Value) -> State {
-    let mut state = State::default();
-    for (seq, mut event) in (1_u64..).zip(serde_json::from_value::<Vec<Value>>(events).unwrap()) {
-        (event["seq"], event["at"]) = (seq.into(), (1_800_000_000_000 + seq * 1000).into());
-        state.apply(&Record::from_json(&event.to_string()).unwrap());
-    }
-    state
+    State::from_records(&records(events))
 }
 
 pub fn import(file: &Value) -> State {
@@ -23,12 +32,12 @@ pub fn import(file: &Value) -> State {
 }
 
 /// Two sub-agents at once. One fails, and the user retries it.
-pub fn delegation() -> State {
+pub fn delegation() -> Vec<Arc<Record>> {
     let usage = json!({"input": 100, "output": 10, "cached": 40, "micro_usd": 1500});
     let task = |id, name: &str| json!({"type": "tool_call", "tool_call_id": id, "tool_name": "task", "parameters": {"description": name, "prompt": format!("Count {name}.")}});
     let mut retry = task("c5", "pears");
     retry["origin"] = json!({"task_id": "c2", "entries": 2, "retry": true});
-    fold(json!([
+    records(json!([
         {"type": "session_started", "version": 1, "id": "s", "settings": braid_shared::Settings::default()},
         {"type": "user_message", "text": "Count the fruit"},
         {"type": "run_started"},

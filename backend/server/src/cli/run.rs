@@ -90,7 +90,7 @@ impl Run {
             for frame in frames {
                 let Frame::Record(record) = frame else { continue };
                 if self.json {
-                    writeln!(io::stdout(), "{}", serde_json::to_string(&record)?)?;
+                    writeln!(io::stdout(), "{}", braid_export::inert_json(&serde_json::to_string(&record)?))?;
                 }
                 session.read(|state| progress::line(state, &record)).inspect(|line| note(line));
             }

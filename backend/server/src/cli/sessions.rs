@@ -25,7 +25,7 @@ impl List {
         let (query, limit) = (self.query.unwrap_or_default(), self.limit.unwrap_or(usize::MAX));
         let sessions = App::new(flags, false)?.agent.sessions(&query, limit).await?;
         if self.json {
-            return Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&sessions)?)?);
+            return Ok(writeln!(io::stdout(), "{}", braid_export::inert_json(&serde_json::to_string(&sessions)?))?);
         }
         Ok(sessions.iter().try_for_each(|session| say(&row(session)))?)
     }

@@ -6,6 +6,7 @@ mod config;
 mod crashes;
 mod day;
 mod documents;
+mod exports;
 mod fixture;
 mod grants;
 mod guards;

@@ -1,0 +1,95 @@
+//! When each agent started, stopped and stood still, and what it waited for. ATIF has no field for these, so Braid
+//! writes them to `extra`. Without them, time in the queue or between two runs would be read as work.
+
+use braid_shared::event::{AgentPaused, AgentStarted, ApprovalRequested, Decision, Interrupted, RunFinished};
+use braid_shared::{AgentId, Event, MAIN, Millis, Record, State, Text, Usage};
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// An item of a trajectory's `extra.lifecycle`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Milestone {
+    /// The id of the last step before it, or 0.
+    pub after_step: usize,
+    pub timestamp: Option<String>,
+    #[serde(flatten)]
+    pub kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum Kind {
+    RunStarted,
+    RunFinished(RunFinished),
+    Interrupted(Interrupted),
+    AgentStarted { model: Text, isolated: bool },
+    AgentPaused(AgentPaused),
+    AgentResumed,
+    UsageReported(Usage),
+}
+
+/// An item of a call's `extra.approvals`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Answered {
+    pub request: ApprovalRequested,
+    pub asked_at: Option<String>,
+    pub answer: Decision,
+    pub answered_at: Option<String>,
+}
+
+impl Kind {
+    fn of(event: &Event) -> Option<Self> {
+        Some(match event {
+            Event::RunStarted => Self::RunStarted,
+            Event::RunFinished(finished) => Self::RunFinished(finished.clone()),
+            Event::Interrupted(interrupted) => Self::Interrupted(interrupted.clone()),
+            Event::AgentStarted(started) => {
+                Self::AgentStarted { model: started.model.clone(), isolated: started.isolated }
+            }
+            Event::AgentPaused(paused) => Self::AgentPaused(paused.clone()),
+            Event::AgentResumed => Self::AgentResumed,
+            Event::UsageReported(usage) => Self::UsageReported(*usage),
+            _ => return None,
+        })
+    }
+
+    /// Its event, unless it cannot happen to this agent.
+    pub fn event(self, agent: AgentId) -> Option<Event> {
+        Some(match self {
+            Self::RunStarted | Self::RunFinished(_) | Self::Interrupted(_) if agent != MAIN => return None,
+            Self::RunStarted => Event::RunStarted,
+            Self::RunFinished(finished) => Event::RunFinished(finished),
+            Self::Interrupted(interrupted) => Event::Interrupted(interrupted),
+            Self::AgentStarted { model, isolated } => {
+                Event::AgentStarted(AgentStarted { model, instructions: None, isolated, surroundings: None })
+            }
+            Self::AgentPaused(paused) => Event::AgentPaused(paused),
+            Self::AgentResumed => Event::AgentResumed,
+            Self::UsageReported(usage) => Event::UsageReported(usage),
+        })
+    }
+}
+
+/// What the records say of one agent, and the state does not keep.
+#[derive(Default)]
+pub(super) struct Life {
+    /// When each of its entries was added. Those that it began with have no time.
+    pub entry_times: Vec<Option<Millis>>,
+    pub milestones: Vec<Milestone>,
+}
+
+/// The state after these records, and the life of each agent that they tell of.
+pub(super) fn fold(records: &[Arc<Record>]) -> (State, HashMap<AgentId, Life>) {
+    let (mut state, mut lives) = (State::default(), HashMap::<AgentId, Life>::new());
+    for record in records {
+        let entries = |state: &State| state.agent(record.agent).map_or(0, |agent| agent.entries.len());
+        let (life, before) = (lives.entry(record.agent).or_default(), entries(&state));
+        state.apply(record);
+        life.entry_times.resize(before, None);
+        life.entry_times.resize(entries(&state), Some(record.at));
+        let milestone = |kind| Milestone { after_step: before, timestamp: super::format::time(record.at), kind };
+        life.milestones.extend(Kind::of(&record.event).map(milestone));
+    }
+    (state, lives)
+}
