@@ -23,7 +23,7 @@ mod tool_names;
 mod web;
 
 pub use arguments::{parse, schema};
-pub use builtin::command_result;
+pub use builtin::{command_result, describe_note};
 pub use custom::tool;
 pub use discovery::{AGENT_PREFIX, GENERAL_PURPOSE, Mentioned, mention_of};
 pub use discovery::{

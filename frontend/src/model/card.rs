@@ -71,6 +71,10 @@ impl Session {
     pub fn work_time(&self, id: AgentId, now: Millis) -> Option<u64> {
         self.state.agent(id)?.started_at?;
         let worked = self.timeline.lane(id)?.work_time(self.timeline.length(now, &self.state));
+        // A file from another program may have no times.
+        if worked == 0 && self.state.imported_from.is_some() {
+            return None;
+        }
         // The page's clock ticks once a second, so fractions would only flicker.
         Some(if self.status(id) == Status::Running { (worked / 1000).max(1) * 1000 } else { worked })
     }

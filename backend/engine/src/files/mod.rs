@@ -1,6 +1,7 @@
 //! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
 pub mod changes;
+mod git_recovery;
 mod knowledge;
 mod merge;
 pub mod recorder;

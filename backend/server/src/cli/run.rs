@@ -29,6 +29,7 @@ impl Run {
         ensure!(prompt.is_some() || self.session.is_some(), "Give a prompt, as an argument or on stdin.");
         let interrupted = super::interruption()?;
         let app = App::new(flags, approve::can_ask())?;
+        app.agent.recover_git().await;
         let session = self.open(&app).await?;
         let status = tokio::select! {
             outcome = self.follow(&session, prompt) => outcome,
@@ -93,7 +94,7 @@ impl Run {
             for frame in frames {
                 let Frame::Record(record) = frame else { continue };
                 if self.json {
-                    writeln!(io::stdout(), "{}", serde_json::to_string(&record)?)?;
+                    writeln!(io::stdout(), "{}", braid_export::inert_json(&serde_json::to_string(&record)?))?;
                 }
                 session.read(|state| progress::line(state, &record)).inspect(|line| note(line));
             }

@@ -6,8 +6,7 @@ use std::io::{self, Write};
 pub fn escape_controls(text: &str) -> String {
     let mut inert = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders || (character.is_control() && !matches!(character, '\n' | '\t')) {
+        if braid_shared::text::is_control(character) {
             inert.extend(character.escape_default());
         } else {
             inert.push(character);

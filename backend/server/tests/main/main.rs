@@ -8,6 +8,7 @@ mod consultation;
 mod crashes;
 mod day;
 mod documents;
+mod exports;
 mod fixture;
 mod grants;
 mod guards;

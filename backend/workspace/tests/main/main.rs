@@ -6,6 +6,7 @@ mod env_files;
 mod file_diff;
 mod fixture;
 mod git;
+mod git_cut_short;
 mod home;
 mod network;
 mod property;

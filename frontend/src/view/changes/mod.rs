@@ -17,7 +17,7 @@ pub use turn::TurnChanges;
 
 use super::preview::changed::ChangeList;
 use super::reactive::{For, Keyed, Show, local_memo};
-use super::widgets::Empty;
+use super::widgets::{Empty, NoChanges};
 use crate::store::{changes, use_store};
 use crate::t;
 use braid_shared::api::{Changes, Scope};
@@ -110,7 +110,7 @@ fn StepList(scope: Scope) -> impl IntoView {
     let changes = use_store().step_changes(scope);
     view! {
         <div class="change-list" tabindex="0" role="group" aria-label=t!("Changed files")>
-            {changes.is_empty().then(|| view! { <Empty message=t!("There are no changes here.") /> })}
+            {changes.is_empty().then(|| view! { <NoChanges message=t!("There are no changes here.") /> })}
             <ChangeList changes />
         </div>
     }

@@ -6,7 +6,7 @@ use crate::t;
 use crate::view::preview::blame::FileWithAuthors;
 use crate::view::preview::file::DownloadButton;
 use crate::view::reactive::{Keyed, Show, local_memo, local_signal};
-use crate::view::widgets::{Button, Choice, Empty};
+use crate::view::widgets::{Button, Choice, NoChanges};
 use braid_shared::api::Scope;
 use braid_shared::{AgentId, FileChange, FileVersion, Text};
 use leptos::prelude::*;
@@ -37,7 +37,7 @@ pub fn FilesView(agent: AgentId) -> impl IntoView {
                     {t!("This agent's changes")}
                 </Button>
             </div>
-            <Show when=move || shown.read().is_some() fallback=|| view! { <Empty message=t!("No file had been changed yet.") /> }>
+            <Show when=move || shown.read().is_some() fallback=|| view! { <NoChanges message=t!("No file had been changed yet.") /> }>
                 <div class="file-list">
                     {move || listed.read().iter().take(limit.get()).map(row).collect_view()}
                     <Show when=has_more>

@@ -42,6 +42,14 @@ pub fn Empty(#[prop(into)] message: String) -> impl IntoView {
     view! { <p class="empty" dir="auto">{message}</p> }
 }
 
+/// What a list of changed files says when it is empty, which in an imported session does not mean that none changed.
+#[component]
+pub fn NoChanges(message: &'static str) -> impl IntoView {
+    let is_imported = use_store().imported_from().is_some();
+    let message = if is_imported { t!("Changes to files are not recorded in an imported session.") } else { message };
+    view! { <Empty message /> }
+}
+
 /// What came of the user's last action.
 #[component]
 pub fn FeedbackBanner(class: &'static str) -> impl IntoView {
