@@ -90,7 +90,7 @@ toolchain:
 
 test-tools: toolchain $(node_modules)
 	-@scripts/packages.sh chromium:chromium nginx:nginx git:git python3-venv openssl:openssl procps:ps \
-		pre-commit:pre-commit openssh-client:ssh-keygen
+		pre-commit:pre-commit openssh-client:ssh-keygen firefox-esr:firefox-esr webkit2gtk-driver:WebKitWebDriver xvfb:Xvfb
 
 $(node_modules): e2e/package-lock.json
 	@scripts/packages.sh npm:npm

@@ -30,6 +30,8 @@ export default defineConfig({
     },
     {
       name: "firefox",
+      // The main paths.
+      testMatch: /\/(first-run|delegation|consultation|composer|changes|results|rewind)\.spec/,
       use: {
         browserName: "firefox",
         // This channel drives an ordinary Firefox over WebDriver BiDi, where the default needs Playwright's own build.

@@ -22,7 +22,7 @@ test("without a model, the demo asks a question and analyses the sales file with
   await ui.expectAnswer(/of the orders.*Review.*Undo this turn/s);
   await expect(ui.selectedTab).toHaveText("Main");
 
-  await ui.transcript.getByRole("button", { name: /^report\.md/ }).click();
+  await ui.transcript.getByRole("button", { name: /^report\.md ·/ }).click();
   await expect(ui.dialog.getByRole("table").first()).toBeVisible();
   const chart = ui.dialog.locator("img").first();
   await expect.poll(() => chart.evaluate((image: HTMLImageElement) => image.naturalWidth)).toBeGreaterThan(0);

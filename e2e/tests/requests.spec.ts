@@ -221,7 +221,7 @@ test("a step outside the sandbox is marked, also on what folds it away", async (
   await expect(ui.transcript.getByRole("button", { name: "Look around" })).toContainText("unsandboxed");
   await expect(ui.card("Leaver")).toContainText("unsandboxed");
   await expect(ui.card("Stayer")).not.toContainText("unsandboxed");
-  await expect(await ui.expand(ui.card("Leaver"))).toHaveText(["bashecho inside", "bashecho outsideunsandboxed"]);
+  await expect(await ui.expand(ui.card("Leaver"))).toHaveText([/^echo inside\d/, /^echo outsideunsandboxed/]);
   await ui.tab("Leaver").click();
   await expect(ui.panel).toContainText("unsandboxed");
   await ui.slider.fill("1");

@@ -1,17 +1,32 @@
-import { writeFileSync } from "node:fs";
+// A newcomer's first minute in WebKit, whose driver runs on Linux only.
+
+import { Key } from "selenium-webdriver";
 import { test } from "../support/test.ts";
 import { WebKit } from "../support/webkit.ts";
 
-test("demo", async ({ braid }) => {
+test.skip(process.platform !== "linux", "WebKitGTK runs on Linux");
+
+test("in WebKit, the demo's question, review and undo work, in English and Chinese", async ({ braid }) => {
   await braid.serveWithoutModel();
   const webkit = await WebKit.start(braid.env.HOME);
   try {
     await webkit.driver.get(braid.link);
     await webkit.press("Run the demo");
-    await webkit.expectText(".chat", "View in trajectory");
-    await webkit.press("Settings");
-    await webkit.expectText("dialog", "Settings");
-    writeFileSync("/tmp/webkit.png", await webkit.driver.takeScreenshot(), "base64");
+    await webkit.press("By number of orders");
+    await webkit.expectText(".turn-changes", "files changed");
+
+    await webkit.press("Review");
+    await webkit.expectText(".change-list", "report.md");
+    await webkit.press("Undo this turn");
+    await webkit.expectText("dialog", "will be deleted");
+    await webkit.press("Undo");
+    await webkit.expectText(".chat", "You undid a turn");
+
+    await (await webkit.find("//textarea")).sendKeys("@sal");
+    await webkit.expectText("[role=listbox]", "sales.csv");
+    await (await webkit.find("//textarea")).sendKeys(Key.TAB);
+    await webkit.press("简体中文");
+    await webkit.expectText(".sidebar", "新建会话");
   } finally {
     await webkit.end();
   }

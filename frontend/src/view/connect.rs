@@ -48,7 +48,7 @@ pub fn ConnectScreen() -> impl IntoView {
             <h2>{t!("Connect to a server")}</h2>
             {state}
             <Show when=move || has_form.get() fallback=ask_for_form>
-                {on_demand!(connect, || view! { <ConnectForm /> })}
+                {on_demand!(dialogs, || view! { <ConnectForm /> })}
             </Show>
         </main>
     }

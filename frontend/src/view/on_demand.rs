@@ -1,4 +1,6 @@
 //! Views whose code is fetched when they are first shown, and so is no part of the first load.
+//!
+//! Code that several parts share becomes a further file, so a few large parts take fewer requests than many small ones.
 
 use super::reactive::{Keyed, local_signal};
 use super::widgets::{Banner, Button, Tone};

@@ -16,6 +16,7 @@ mod run;
 pub mod steps;
 mod transcript;
 
+use super::on_demand::on_demand;
 use super::reactive::{Keyed, Show};
 use super::widgets::{Banner, Button, DialogButton, Empty, ResizeHandle, Tone};
 use crate::store::{self, Dialog, StreamState, use_store};
@@ -56,11 +57,11 @@ pub fn ChatPane() -> impl IntoView {
                     <Plan />
                 </Show>
                 <Show when=move || !store.processes().is_empty()>
-                    <ProcessList />
+                    {on_demand!(session, || view! { <ProcessList /> })}
                 </Show>
                 // It is next to the message box, so that nothing that comes or goes can move its buttons.
                 <Show when=move || store.is_loaded() && store.approval_count() != 0>
-                    <Inbox />
+                    {on_demand!(session, || view! { <Inbox /> })}
                 </Show>
                 <Show when=move || failure().is_none() && !store.is_read_only()>
                     <Composer />

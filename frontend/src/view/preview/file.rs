@@ -80,7 +80,7 @@ pub fn StoredFile(path: Text, version: FileVersion, #[prop(optional_no_strip)] l
 #[component]
 pub fn AnyFile(path: Text, size: u64, origin: Origin, lines: Option<Lines>) -> impl IntoView {
     if is_document(&path) {
-        return on_demand!(documents, |origin: Origin| view! { <Document origin /> });
+        return on_demand!(previews, |origin: Origin| view! { <Document origin /> });
     }
     if size > PREVIEW_BYTES {
         let message =
@@ -159,7 +159,7 @@ fn renderer(extension: &str) -> Option<fn(Text, Text) -> AnyView> {
         "tsv" => |_, source| view! { <Table source delimiter=b'\t' /> }.into_any(),
         "svg" => |path, source| image(&path, "image/svg+xml", source.as_bytes()),
         "html" | "htm" => {
-            |path, source| on_demand!(web_pages, |path: Text, source: Text| view! { <WebPage path source /> })
+            |path, source| on_demand!(previews, |path: Text, source: Text| view! { <WebPage path source /> })
         }
         _ => return None,
     })

@@ -34,7 +34,7 @@ pub fn TrajectoryPane() -> impl IntoView {
                 </div>
             </Show>
             <Keyed key=move || store.is_loaded().then(|| store.session_generation()) let:loaded>
-                {loaded.map(|_| view! { <SessionViews /> })}
+                {loaded.map(|_| on_demand!(session, || view! { <SessionViews /> }))}
             </Keyed>
         </section>
     }
@@ -52,7 +52,7 @@ fn SessionViews() -> impl IntoView {
             {on_demand!(changes, || view! { <ChangesView /> })}
         </Show>
         <Show when=move || store.side_view() == SideView::App>
-            {on_demand!(app, || view! { <AppView /> })}
+            {on_demand!(previews, || view! { <AppView /> })}
         </Show>
     }
 }
