@@ -32,7 +32,7 @@ export class WebKit {
 
   /** Clicks the last button that starts with these words, once it takes clicks. */
   async press(name: string): Promise<void> {
-    const ready = `not(@disabled) and not(@aria-disabled="true") and not(ancestor::*[@disabled or @inert])`;
+    const ready = `not(ancestor-or-self::*[@disabled or @aria-disabled="true"])`;
     await (await this.find(`(//button[starts-with(normalize-space(), "${name}") and ${ready}])[last()]`)).click();
   }
 

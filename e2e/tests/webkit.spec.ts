@@ -25,8 +25,8 @@ test("in WebKit, the demo's question, review and undo work, in English and Chine
     await (await webkit.find("//textarea")).sendKeys("@sal");
     await webkit.expectText("[role=listbox]", "sales.csv");
     await (await webkit.find("//textarea")).sendKeys(Key.TAB);
-    await webkit.press("简体中文");
-    await webkit.expectText(".sidebar", "新建会话");
+    await (await webkit.find("//option[@lang='zh-CN']")).click();
+    await webkit.expectText(".sidebar", "新会话");
   } finally {
     await webkit.end();
   }

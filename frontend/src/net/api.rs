@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::fmt;
 use wasm_bindgen::{JsCast, JsValue};
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{AbortSignal, RequestMode, Response};
+use web_sys::{AbortSignal, RequestCache, RequestMode, Response};
 
 /// The check asks nothing of a disk or a model, so a server that takes this long is not at work.
 const CHECK_MILLIS: u32 = 10_000;
@@ -201,6 +201,8 @@ impl Api {
         let key = (method == Method::POST).then(browser::unique_name);
         let request = || {
             let request = RequestBuilder::new(&[&self.base, "/api/", path].concat()).method(method.clone());
+            // Otherwise Firefox holds a request until an equal one has ended, such as another tab's stream.
+            let request = request.cache(RequestCache::NoStore);
             let mut request = request.abort_signal(abort).header("Authorization", &["Bearer ", &self.token].concat());
             if !content.is_null() {
                 let is_file = content.is_instance_of::<web_sys::Blob>();
