@@ -33,7 +33,9 @@ export class WebKit {
   /** Clicks the last button that starts with these words, once it takes clicks. */
   async press(name: string): Promise<void> {
     const ready = `not(ancestor-or-self::*[@disabled or @aria-disabled="true"])`;
-    await (await this.find(`(//button[starts-with(normalize-space(), "${name}") and ${ready}])[last()]`)).click();
+    const last = `(//button[starts-with(normalize-space(), "${name}") and ${ready}])[last()]`;
+    // Unlike Playwright, WebDriver does not wait for a button to stand still.
+    await expect(async () => (await this.find(last)).click()).toPass({ timeout: PATIENCE_MILLIS });
   }
 
   async expectText(selector: string, text: string): Promise<void> {
