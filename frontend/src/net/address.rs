@@ -2,6 +2,7 @@
 
 use super::browser::{encode, window};
 use braid_shared::{AgentId, MAIN, SessionId, Text};
+use std::cell::RefCell;
 use wasm_bindgen::JsValue;
 use web_sys::{Url, UrlSearchParams};
 
@@ -122,11 +123,34 @@ pub fn show(link: &str, new_entry: bool) {
     if link.trim_start_matches('#') == fragment().trim_start_matches('#') {
         return;
     }
-    let _ = if new_entry {
+    let _ = if new_entry && SPARE_ENTRY.take().is_some() {
+        history.replace_state_with_url(&JsValue::TRUE, "", Some(link))
+    } else if new_entry {
         history.push_state_with_url(&JsValue::TRUE, "", Some(link))
     } else {
         history.replace_state_with_url(&history.state().unwrap_or_default(), "", Some(link))
     };
+}
+
+thread_local! {
+    /// While the current entry of the history is a spare one: the fragment of the entry before it.
+    static SPARE_ENTRY: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// Repeats the current entry of the history, so that Back stays at this place. The next new entry replaces the copy.
+///
+/// The copy is never taken away by going back, which happens later and would race with whatever the user does next.
+pub fn add_spare_entry() {
+    if SPARE_ENTRY.with_borrow(Option::is_none)
+        && window().history().and_then(|history| history.push_state(&JsValue::TRUE, "")).is_ok()
+    {
+        SPARE_ENTRY.set(Some(fragment()));
+    }
+}
+
+/// To be called after each move in the history. Says whether that only went back from a spare entry.
+pub fn has_left_spare_entry() -> bool {
+    SPARE_ENTRY.take().is_some_and(|before| before == fragment())
 }
 
 /// Whether the page made the current entry of the history. Otherwise the user came to it from elsewhere.

@@ -14,6 +14,7 @@ use wasm_bindgen::JsValue;
 /// Connects, or opens the export that the page came with.
 pub fn start() {
     let window = browser::window();
+    browser::listen(&window, "popstate", |_| navigation::on_history_move());
     browser::listen(&window, "hashchange", |_| {
         let fragment = address::fragment();
         let api = address::parameter(&fragment, "api").and_then(|api| address::api_base(&with_scheme(&api)));

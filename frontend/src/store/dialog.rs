@@ -1,6 +1,6 @@
 //! Which dialog is open.
 
-use super::{Topic, edit, review};
+use super::{Topic, edit, navigation, review};
 use braid_shared::api::Scope;
 use braid_shared::state::RewindEntry;
 use braid_shared::{ApprovalId, CallId, FileVersion, Text};
@@ -61,6 +61,7 @@ pub enum Dialog {
 
 /// Opens a dialog, in place of any other.
 pub fn open_dialog(dialog: Dialog) {
+    navigation::let_back_close_dialog();
     set_dialog(Some(dialog));
 }
 

@@ -94,6 +94,25 @@ fn put_chat_behind(route: &Route) {
     }
 }
 
+/// Has Back close the dialog that is about to open, on a narrow screen.
+pub(super) fn let_back_close_dialog() {
+    if is_narrow() {
+        address::add_spare_entry();
+    }
+}
+
+/// Closes the dialog that Back was meant for. If it was closed in another way, Back must still lead somewhere.
+pub(super) fn on_history_move() {
+    if !address::has_left_spare_entry() {
+        return;
+    }
+    if page().dialog.is_some() {
+        super::close_dialog();
+    } else {
+        let _ = browser::window().history().and_then(|history| history.back());
+    }
+}
+
 /// Drops the open session, and loads the one that the address names.
 pub(super) fn open_addressed_session() {
     follow::stop();
