@@ -1,7 +1,7 @@
 //! Links in Markdown, and what CommonMark lacks within a line: bare addresses, paths, and emphasis in Chinese.
 
 use super::escape;
-use super::links::{looks_like_path, split_lines};
+use super::links::{is_customary_name, looks_like_path, split_lines};
 use super::markdown::Assets;
 use linkify::{LinkFinder, LinkKind};
 
@@ -35,7 +35,10 @@ pub fn file_button(link: &str, content: &str, assets: &dyn Assets) -> Option<Str
 /// A code span as HTML, which is a link if all of it names a file.
 pub fn code(text: &str, assets: &dyn Assets) -> String {
     let html = ["<code>", &escaped(text), "</code>"].concat();
-    looks_like_path(text).then(|| file_button(text, &html, assets)).flatten().unwrap_or(html)
+    (looks_like_path(text) || is_customary_name(text))
+        .then(|| file_button(text, &html, assets))
+        .flatten()
+        .unwrap_or(html)
 }
 
 /// Text as HTML, with its bare addresses and the paths of real files as links.
@@ -83,15 +86,41 @@ fn split_after_addresses(text: &str) -> Vec<&str> {
 
 fn push_with_paths(html: &mut String, text: &str, is_letter: fn(char) -> bool, assets: &dyn Assets) {
     let is_boundary = |it: char| !is_letter(it) && !"/._-+:#".contains(it);
-    for piece in text.split_inclusive(is_boundary) {
-        let word = piece.trim_end_matches(is_boundary).trim_end_matches(['.', ':', '-']);
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let word = rest[..word_length(rest, &is_boundary)].trim_end_matches(['.', ':', '-']);
+        if word.is_empty() {
+            let marks = (rest.len() - rest.trim_start_matches(['.', ':', '-']).len()).max(first.len_utf8());
+            escape(html, &rest[..marks]);
+            rest = &rest[marks..];
+            continue;
+        }
         match looks_like_path(word).then(|| file_button(word, &escaped(word), assets)).flatten() {
             Some(button) => html.push_str(&button),
             // Nor does it put spaces around a path.
             None if !word.is_ascii() => push_with_paths(html, word, |it| it.is_ascii_alphanumeric(), assets),
             None => escape(html, word),
         }
-        escape(html, &piece[word.len()..]);
+        rest = &rest[word.len()..];
+    }
+}
+
+/// Where the first word ends. Brackets after a slash belong to a path, as in `app/(auth)/[id].tsx`.
+fn word_length(text: &str, is_boundary: &dyn Fn(char) -> bool) -> usize {
+    let mut length = 0;
+    loop {
+        length += text[length..].find(is_boundary).unwrap_or(text.len() - length);
+        if !text[..length].ends_with('/') {
+            return length;
+        }
+        let inside = text[length..].trim_start_matches(['(', '[']);
+        let closing = inside.trim_start_matches(|it| !is_boundary(it) && it != '/');
+        let after = closing.trim_start_matches([')', ']']);
+        let is_bracketed = text.len() - length > inside.len() && closing.len() > after.len();
+        if !is_bracketed || !after.starts_with(['/', '.']) {
+            return length;
+        }
+        length = text.len() - after.len();
     }
 }
 

@@ -75,6 +75,13 @@ pub fn looks_like_path(word: &str) -> bool {
     is_named && (has_extension || (!path.contains(' ') && (path.contains('/') || lines.is_some())))
 }
 
+/// Whether a name is that of a file which by custom has no extension, such as `Makefile`.
+pub fn is_customary_name(name: &str) -> bool {
+    const NAMES: [&str; 8] = ["AUTHORS", "BUILD", "CHANGELOG", "CODEOWNERS", "COPYING", "LICENSE", "NOTICE", "README"];
+    NAMES.contains(&name)
+        || (name.ends_with("file") && name != "file" && name.chars().all(|it| it.is_ascii_alphabetic()))
+}
+
 /// The workspace paths that a link in the file `document` may mean, the likeliest first. A reply is no file.
 pub fn candidates(workspace: &str, document: &str, link: &str) -> Vec<Text> {
     let link = link.strip_prefix("file://").unwrap_or(link);

@@ -201,7 +201,9 @@ struct Everything;
 
 impl Assets for Everything {
     fn file(&self, link: &str) -> Option<Text> {
-        ["api/app.js", "报告.md"].contains(&link).then(|| link.into())
+        ["api/app.js", "报告.md", "Makefile", "app/(auth)/page.tsx", "app/[[...slug]].tsx"]
+            .contains(&link)
+            .then(|| link.into())
     }
 
     fn drawing(&self, drawing: &Drawing) -> Option<Text> {
@@ -216,6 +218,17 @@ fn a_formula_shows_its_source_unless_it_has_been_drawn_as_inert_markup() {
     assert_eq!(shown("$<math></math>$", &Everything), "<math></math>");
     assert_eq!(shown("$<img>$", &Everything), r#"<span class="literal">$&lt;img&gt;$</span>"#);
     assert_eq!(shown("[a]($<math></math>$)", &Everything), r#"<a title="$&lt;math&gt;&lt;/math&gt;$">a</a>"#);
+}
+
+#[test]
+fn a_path_may_have_brackets_or_no_extension() {
+    let linked = |text| {
+        let shown = html(text, &Everything);
+        shown.split("data-file=\"").skip(1).filter_map(|it| it.split('"').next()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(linked("Run `Makefile`, not a Makefile."), "Makefile");
+    assert_eq!(linked("见app/(auth)/page.tsx和 (app/[[...slug]].tsx)."), "app/(auth)/page.tsx app/[[...slug]].tsx");
+    assert_eq!(linked("(api/app.js) and/(api/app.js). [api/app.js]"), "api/app.js api/app.js api/app.js");
 }
 
 #[test]
