@@ -24,7 +24,7 @@ test("a folder is picked, and its sessions are grouped under its name", async ({
   await audit(page, "the folder picker");
   await field.fill("/absent");
   await field.press("Enter");
-  await expect(ui.dialog.getByRole("alert")).toContainText("Cannot use /absent");
+  await expect(ui.dialog.getByRole("alert")).toContainText("no folder at /absent");
   await field.fill("../OT");
   await expect(folders).toHaveText(["Parent folder", "other"]);
   for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await page.keyboard.press(key);

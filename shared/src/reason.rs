@@ -1,5 +1,6 @@
 //! Why things happen, as codes. Their `Display` is the English that models, terminals and API clients get.
 
+use crate::api::ProviderFault;
 use crate::coded::coded;
 use crate::{CallId, Mode, Text, money};
 use std::fmt;
@@ -22,8 +23,10 @@ coded! {
             /// The model.
             model: Text,
         },
-        /// The provider does not answer, or not to this account, though it may later.
+        /// The provider does not answer, or not to this account or this request.
         Provider {
+            /// What is wrong.
+            fault: ProviderFault,
             /// Its words, or those of the connection.
             detail: Text,
         },
@@ -261,7 +264,7 @@ impl fmt::Display for Reason {
                 "A budget in dollars needs the prices of {model}. Set `prices` under [models.\"{model}\"] in \
                  config.toml, or limit tokens instead."
             ),
-            Self::Provider { detail } | Self::Other { detail } => f.write_str(detail),
+            Self::Provider { detail, .. } | Self::Other { detail } => f.write_str(detail),
             Self::Context { problem } => {
                 write!(f, "{problem}. Choose a model with a larger window, or split the work into smaller parts.")
             }

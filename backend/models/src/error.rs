@@ -1,5 +1,7 @@
 //! Why a model gave no reply.
 
+use braid_shared::api::ProviderFault;
+
 /// Why a model gave no reply. Each message says what to change, and none holds a key.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum ModelError {
@@ -24,9 +26,9 @@ pub enum ModelError {
     #[error("The model called a tool wrongly: {0}")]
     MalformedCall(String),
     /// The provider takes no request for this model, because of the key, the credit, the name or the address.
-    #[error("{0}")]
-    NoAccess(String),
+    #[error("{1}")]
+    NoAccess(ProviderFault, String),
     /// Every attempt failed, though a later one may succeed.
-    #[error("{0}")]
-    Unavailable(String),
+    #[error("{1}")]
+    Unavailable(ProviderFault, String),
 }

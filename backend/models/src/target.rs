@@ -3,7 +3,7 @@
 use crate::failure::{Failure, Kind};
 use crate::presets::{COMPATIBLE, preset, presets};
 use crate::{ModelConfig, ModelError, Preset, Protocol, endpoint::Endpoint};
-use braid_shared::text;
+use braid_shared::{api::ProviderFault, text};
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use std::sync::Arc;
@@ -93,6 +93,24 @@ impl Target {
         }
     }
 
+    /// What went wrong, as a code that the page can word.
+    pub fn fault(&self, failure: &Failure) -> ProviderFault {
+        match failure.kind {
+            Kind::Key if self.config.api_key.is_none() => ProviderFault::NoKey,
+            Kind::Key => ProviderFault::WrongKey,
+            Kind::Unreachable => ProviderFault::Unreachable,
+            Kind::NotAnApi | Kind::Unreadable => ProviderFault::NotAnApi,
+            Kind::NotFound => ProviderFault::NotFound,
+            Kind::Credit => ProviderFault::NoCredit,
+            Kind::RateLimited => ProviderFault::RateLimited,
+            Kind::Region => ProviderFault::Region,
+            Kind::Transient | Kind::Endless => ProviderFault::Failing,
+            Kind::Overflow(_) | Kind::Filtered | Kind::MalformedCall | Kind::Conversation | Kind::Invalid => {
+                ProviderFault::Refused
+            }
+        }
+    }
+
     /// The error for a failure that is not tried again.
     pub fn explain(&self, failure: &Failure) -> ModelError {
         let (name, said) = (&self.config.name, self.quote(failure));
@@ -137,9 +155,11 @@ impl Target {
             ),
         };
         match failure.kind {
-            Kind::Key | Kind::Credit | Kind::NotFound | Kind::NotAnApi | Kind::Region => ModelError::NoAccess(message),
+            Kind::Key | Kind::Credit | Kind::NotFound | Kind::NotAnApi | Kind::Region => {
+                ModelError::NoAccess(self.fault(failure), message)
+            }
             Kind::Conversation => ModelError::Conversation(message),
-            _ if failure.may_pass() => ModelError::Unavailable(message),
+            _ if failure.may_pass() => ModelError::Unavailable(self.fault(failure), message),
             _ => ModelError::Rejected(message),
         }
     }

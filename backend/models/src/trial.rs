@@ -1,6 +1,6 @@
 //! Trying out a provider's settings for a form. Errors come with a code, since their English speaks of config files.
 
-use crate::failure::{Failure, Kind};
+use crate::failure::Failure;
 use crate::{Instructions, Message, ModelConfig, ModelError, Request, client::client, listing, target::Target};
 use braid_shared::ListedModel;
 use braid_shared::api::{ProviderFault, ProviderProblem};
@@ -44,20 +44,6 @@ fn unusable(config: &ModelConfig, error: ModelError) -> TrialError {
 }
 
 fn failed(target: &Target, failure: &Failure) -> TrialError {
-    let code = match failure.kind {
-        Kind::Key if target.config.api_key.is_none() => ProviderFault::NoKey,
-        Kind::Key => ProviderFault::WrongKey,
-        Kind::Unreachable => ProviderFault::Unreachable,
-        Kind::NotAnApi | Kind::Unreadable => ProviderFault::NotAnApi,
-        Kind::NotFound => ProviderFault::NotFound,
-        Kind::Credit => ProviderFault::NoCredit,
-        Kind::RateLimited => ProviderFault::RateLimited,
-        Kind::Region => ProviderFault::Region,
-        Kind::Transient | Kind::Endless => ProviderFault::Failing,
-        Kind::Overflow(_) | Kind::Filtered | Kind::MalformedCall | Kind::Conversation | Kind::Invalid => {
-            ProviderFault::Refused
-        }
-    };
-    let problem = ProviderProblem { code, said: target.quote(failure).into() };
+    let problem = ProviderProblem { code: target.fault(failure), said: target.quote(failure).into() };
     TrialError { error: target.explain(failure), problem: Some(problem) }
 }

@@ -27,7 +27,7 @@ mod watchdog;
 mod workspace;
 
 pub use address::is_public;
-pub use changes::diff;
+pub use changes::{decode_text, diff};
 pub use command::{Asker, Command, Finished, Limit, Note, OnPorts, Question, Sandbox, Termination};
 pub use environment::{Connection, Content, Environment, Grep, Located, Process, Window};
 pub use error::{EditProblem, Error};

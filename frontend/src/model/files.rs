@@ -59,9 +59,14 @@ pub fn is_guessed(state: &State, path: &str, seq: u64) -> bool {
 
 /// The hash by which to ask who wrote a version of a file, unless it is a picture, a link or not in the history.
 pub fn traceable(state: &State, path: &str, version: &FileVersion) -> Option<Hash> {
-    let is_picture = bitmap_type(path).is_some();
+    let has_lines = bitmap_type(path).is_none() && !is_document(path);
     let is_recorded = state.changes_to(path).any(|(_, change)| change.after.as_ref() == Some(version));
-    version.hash.clone().filter(|_| is_recorded && !is_picture && !version.link)
+    version.hash.clone().filter(|_| is_recorded && has_lines && !version.link)
+}
+
+/// Whether a file with this path is a PDF or a workbook, which only a server can preview.
+pub fn is_document(path: &str) -> bool {
+    matches!(&*extension(path), "pdf" | "xlsx" | "xlsm")
 }
 
 /// What a change does to its file, in a word.

@@ -37,6 +37,7 @@ mod tag;
 pub mod terminal;
 pub mod timeline;
 pub mod trajectory;
+pub mod trust;
 pub mod unsent;
 pub mod words;
 

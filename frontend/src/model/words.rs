@@ -1,7 +1,8 @@
 //! The page's words for the codes in records. A record without a code shows the text that it came with.
 
-use super::code;
+use super::{code, provider};
 use crate::t;
+use braid_shared::api::{Provider, ProviderProblem};
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Input;
 use braid_shared::{Ask, BASH, ContextProblem, Grant, Mode, News, Reason, Text, money};
@@ -45,7 +46,10 @@ pub fn reason(reason: &Reason) -> String {
         }
         Reason::Shutdown => t!("Braid was shut down in mid-run.").into(),
         Reason::Crash => t!("Braid ended before this run did.").into(),
-        Reason::Provider { detail } | Reason::Other { detail } => detail.to_string(),
+        Reason::Provider { fault, detail } => {
+            provider::explain(&ProviderProblem { code: *fault, said: detail.clone() })
+        }
+        Reason::Other { detail } => detail.to_string(),
     }
 }
 
@@ -177,6 +181,11 @@ pub fn notice(input: &Input) -> String {
         Some(News::HookObjected { .. }) => t!("Note to the agent: a hook keeps it at work"),
     };
     heading.into()
+}
+
+/// A provider's name. All but one are the names of companies or programs.
+pub fn provider_name(provider: &Provider) -> &str {
+    if &*provider.id == "openai-compatible" { t!("OpenAI-compatible server") } else { &provider.name }
 }
 
 /// A mode's name.

@@ -76,16 +76,22 @@ impl Targets {
                 continue;
             };
             room -= size;
-            match resources::content(&origin) {
-                Some(Ok(content)) => {
-                    _ = embedded.addresses.insert(link.clone(), browser::data_url(media_type, &content))
-                }
+            match data_url(media_type, &origin) {
+                Some(Ok(address)) => _ = embedded.addresses.insert(link.clone(), address),
                 Some(Err(_)) => {}
                 None => embedded.is_complete = false,
             }
         }
         embedded
     }
+}
+
+/// A style sheet is given in UTF-8, as `preview.html` reads it.
+fn data_url(media_type: &str, origin: &Origin) -> Loaded<String> {
+    Some(match media_type {
+        "text/css" => resources::text(origin)?.map(|text| browser::data_url(media_type, text.as_bytes())),
+        _ => resources::content(origin)?.map(|content| browser::data_url(media_type, &content)),
+    })
 }
 
 /// What to show for a link that was followed, if there is any such file.

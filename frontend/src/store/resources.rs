@@ -11,7 +11,7 @@ use crate::net::browser;
 use crate::t;
 use braid_shared::api::{
     Blame, Diff, DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, Highlight, Highlighted,
-    OpenPort, OpenedPort, blob_path, diff_path, document_path,
+    OpenPort, OpenedPort, blob_path, blob_text_path, diff_path, document_path,
 };
 use braid_shared::{FileChange, Hash, Millis, Text};
 use gloo_net::http::Method;
@@ -167,6 +167,19 @@ pub fn content(origin: &Origin) -> Loaded<Rc<[u8]>> {
         Origin::Stored(hash) => blob(hash),
         Origin::Workspace(path, changed_at) => of_workspace(&file_path(path), *changed_at),
     }
+}
+
+/// A file's text, which the server decodes. It holds a NUL if the file is not text.
+pub fn text(origin: &Origin) -> Loaded<Text> {
+    let utf8 = match origin {
+        Origin::Stored(hash) => match of_session(&blob_text_path(hash))? {
+            // An export has a decoded copy only of a file that needs one.
+            Err(_) if page().api.exported.is_some() => blob(hash)?,
+            answer => answer,
+        },
+        Origin::Workspace(path, changed_at) => of_workspace(&(file_path(path) + "&text=true"), *changed_at)?,
+    };
+    Some(utf8.map(|utf8| Text::from(&*String::from_utf8_lossy(&utf8))))
 }
 
 /// One page of a PDF or one sheet of a workbook, from 1.

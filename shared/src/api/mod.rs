@@ -7,6 +7,7 @@ mod projects;
 mod provider;
 mod rewind;
 mod sandbox;
+mod trust;
 
 pub use changes::{
     ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
@@ -23,6 +24,7 @@ pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };
 pub use sandbox::{GrantScope, Granted, OpenPort, OpenedPort, ProcessLog};
+pub use trust::TrustRequest;
 
 use crate::state::SessionStatus;
 use crate::{Attachment, Budget, CallId, Effort, FileChange, Hash, Mode, SessionId, Settings, Text, Usage, is_default};
@@ -191,6 +193,9 @@ wire! {
         pub sandbox_problem: Option<Text>,
         /// What the workspace's own config asks for and does not get until `POST /api/trust`.
         pub untrusted: Vec<Text>,
+        /// The same, as codes.
+        #[serde(default)]
+        pub trust_requests: Vec<TrustRequest>,
         /// The types of sub-agent.
         pub agents: Vec<Found>,
         /// The skills.
@@ -274,6 +279,11 @@ pub const TOKEN_KINDS: [&str; 8] = ["plain", "comment", "string", "number", "key
 /// The path, below `…/`, that answers with some stored content.
 pub fn blob_path(hash: &Hash) -> String {
     format!("blobs/{hash}")
+}
+
+/// The same for that content in UTF-8, whatever its own encoding is.
+pub fn blob_text_path(hash: &Hash) -> String {
+    format!("blobs/{hash}?text=true")
 }
 
 /// The path, below `…/`, that answers with a change's [`Diff`]. There is none if a side's content was not kept.

@@ -60,6 +60,8 @@ wire! {
         Sheet {
             /// The names of all sheets.
             sheets: Vec<Text>,
+            /// The numbers, from 1, of those that the workbook hides.
+            hidden: Vec<usize>,
             /// The rows that have a value, each after its number, below a row of the columns' letters.
             csv: Text,
             /// Whether rows or columns were left out.

@@ -3,6 +3,7 @@
 use super::limits::is_blank;
 use super::{Exit, Worker, estimate, task, unless_stopped};
 use braid_models::{ModelError, Progress, Reply, Request};
+use braid_shared::api::ProviderFault;
 use braid_shared::event::{AgentStarted, AssistantMessage, ModelRetry, ToolCall};
 use braid_shared::{Delta, DeltaKind, Event, MAIN, News, Reason, TASK, Text, WRITE_TODOS};
 use std::time::Instant;
@@ -49,7 +50,7 @@ impl Worker<'_> {
 
     /// In an outage, goes on with the model's fallback if it has one. That lasts until this loop returns.
     pub(super) fn fall_back_or_exit(&mut self, error: &ModelError) -> Result<(), Exit> {
-        let fallback = self.model.fallback().filter(|_| matches!(error, ModelError::Unavailable(_)));
+        let fallback = self.model.fallback().filter(|_| matches!(error, ModelError::Unavailable(..)));
         let fallback = fallback.ok_or_else(|| self.exit_for(error))?;
         let (from, to): (Text, Text) = (self.model.name().into(), fallback.name().into());
         let started = AgentStarted {
@@ -128,9 +129,17 @@ impl Worker<'_> {
         let (any_has_replied, has_replied) =
             self.handle.read(|state, agent| (state.last_reply_seq > 0, agent.replies().next().is_some()));
         let has_worked = has_replied || self.model.name() == self.config.model.name();
-        match error {
-            ModelError::Unavailable(_) if any_has_replied => Exit::Paused(Reason::Provider { detail }),
-            ModelError::NoAccess(_) if has_worked => Exit::until_mended(self.handle.id, Reason::Provider { detail }),
+        match *error {
+            ModelError::Unavailable(fault, _) if any_has_replied => Exit::Paused(Reason::Provider { fault, detail }),
+            ModelError::NoAccess(fault, _) if has_worked => {
+                Exit::until_mended(self.handle.id, Reason::Provider { fault, detail })
+            }
+            ModelError::Unavailable(fault, _) | ModelError::NoAccess(fault, _) => {
+                Exit::Failed(Reason::Provider { fault, detail })
+            }
+            ModelError::Rejected(_) | ModelError::Conversation(_) => {
+                Exit::Failed(Reason::Provider { fault: ProviderFault::Refused, detail })
+            }
             _ => Exit::Failed(Reason::Other { detail }),
         }
     }

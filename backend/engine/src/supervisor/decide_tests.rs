@@ -93,7 +93,10 @@ fn a_parent_that_waits_leaves_its_room_to_its_own_sub_agents() {
 
 #[test]
 fn an_outage_holds_the_queue_and_suspends_the_run_unless_a_reply_gets_through() {
-    let (mut story, outage) = (Story::with_tasks(3), Reason::Provider { detail: "503".into() });
+    let (mut story, outage) = (
+        Story::with_tasks(3),
+        Reason::Provider { fault: braid_shared::api::ProviderFault::Failing, detail: "503".into() },
+    );
     story.pause(task(1), &outage);
     assert_eq!(story.next(&[task(2)]), []);
     story.reply(task(2));

@@ -58,7 +58,7 @@ async fn usage_is_found_wherever_it_is_put() {
 async fn an_unknown_or_failed_finish_runs_no_calls() {
     let call = json!({"tool_calls": [{"id": "x", "function": {"name": "ls", "arguments": "{}"}}]});
     for reason in ["error", "insufficient_system_resource", "MALFORMED_FUNCTION_CALL", ""] {
-        assert!(matches!(chat(std::slice::from_ref(&call), finish(reason)).await, Err(ModelError::Unavailable(_))));
+        assert!(matches!(chat(std::slice::from_ref(&call), finish(reason)).await, Err(ModelError::Unavailable(..))));
     }
     assert!(matches!(chat(&[call], finish("model_context_window_exceeded")).await, Err(ModelError::Overflow { .. })));
 }

@@ -48,7 +48,8 @@ impl Serve {
         let app = App::new(Flags { demo: self.demo, ..flags }, true)?;
         let config = app.host.config(None)?;
         if !config.untrusted.is_empty() {
-            tracing::warn!(withheld = ?config.untrusted, "the workspace's config is not trusted; see `braid trust`");
+            let withheld: Vec<String> = config.untrusted.iter().map(ToString::to_string).collect();
+            tracing::warn!(?withheld, "the workspace's config is not trusted; see `braid trust`");
         }
         if let Some(Err(error)) =
             config.default_model().filter(|name| *name != DEMO_MODEL).map(|name| config.model_config(name))

@@ -15,7 +15,8 @@ pub use paths::Paths;
 pub use store::{Saved, SavedGrants};
 pub use values::{Address, ModelName, OTHER_TOOLS};
 
-use braid_shared::{Budget, Grant, Mode, Settings, api::Found};
+use braid_shared::api::{Found, TrustRequest};
+use braid_shared::{Budget, Grant, Mode, Settings};
 use braid_tools::hooks::{HookFiles, Hooks};
 use braid_tools::{Discovery, Tool, mcp};
 use braid_workspace::SandboxOptions;
@@ -50,7 +51,7 @@ pub struct Config {
     /// The user's hooks, then those of each folder from the top of the project down to the workspace.
     hook_files: Vec<HookFiles>,
     /// What the workspace asks for and does not get until it is trusted.
-    pub untrusted: Vec<String>,
+    pub untrusted: Vec<TrustRequest>,
     /// The workspace's agent files that are trusted to name a provider: each agent's name, and its model.
     agent_models: BTreeMap<String, String>,
     /// What [`Config::trust`] binds trust to.

@@ -3,9 +3,11 @@
 use super::file::{BudgetTable, ConfigFile, SandboxTable, SearchService};
 use super::{ConfigError, budget, mcp_servers};
 use braid_shared::Mode;
+use braid_shared::api::TrustRequest;
 use braid_tools::hooks::HookFiles;
 use braid_tools::{ReadError, mcp, read_small_text};
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 /// The sandbox's limits where the user sets none.
@@ -21,13 +23,18 @@ pub struct Level {
 
 impl Level {
     /// Takes out its servers and hooks, and describes each.
-    fn withhold(&mut self) -> Vec<String> {
+    fn withhold(&mut self) -> Vec<TrustRequest> {
         let servers = self.mcp_files.iter_mut().flat_map(|file| file.servers.drain(..));
-        let servers = servers.map(|server| format!("Use the MCP server \"{}\": {}", server.name, server.describe()));
+        let servers = servers.map(|server| TrustRequest::McpServer {
+            name: server.name.as_str().into(),
+            target: server.describe().into(),
+        });
         for found in self.hooks.found.iter_mut().filter(|found| !found.description.is_empty()) {
             found.notes.push("Not run until the workspace is trusted.".into());
         }
-        servers.chain(self.hooks.hooks.drain(..).map(|hook| format!("Run a hook on {}", hook.describe()))).collect()
+        servers
+            .chain(self.hooks.hooks.drain(..).map(|hook| TrustRequest::Hook { hook: hook.describe().into() }))
+            .collect()
     }
 }
 
@@ -100,7 +107,7 @@ impl WorkspaceConfig {
 
     /// Takes out whatever would widen the rights that `user` gives, and describes each thing taken.
     /// The first `trusted_levels` keep their servers and hooks.
-    pub fn restrict(&mut self, user: &ConfigFile, trusted_levels: usize) -> Vec<String> {
+    pub fn restrict(&mut self, user: &ConfigFile, trusted_levels: usize) -> Vec<TrustRequest> {
         // Naming every field makes the compiler ask about a new one.
         let ConfigFile {
             model,
@@ -121,57 +128,58 @@ impl WorkspaceConfig {
             sandbox,
             experimental,
         } = &mut self.file;
-        let mut withheld: Vec<String> = self.levels.iter_mut().skip(trusted_levels).flat_map(Level::withhold).collect();
+        let mut withheld: Vec<_> = self.levels.iter_mut().skip(trusted_levels).flat_map(Level::withhold).collect();
         for (id, provider) in std::mem::take(providers) {
-            let address = provider.base_url.map(|url| format!(", with the address {url}")).unwrap_or_default();
-            let key = provider.api_key_env.map(|name| format!(", and send it the variable {name}")).unwrap_or_default();
-            withheld.push(format!("Set up the provider \"{id}\"{address}{key}"));
+            let address = provider.base_url.map(|url| url.to_string().into());
+            let variable = provider.api_key_env.map(Into::into);
+            withheld.push(TrustRequest::Provider { id: id.into(), address, variable });
         }
-        withheld.extend(std::mem::take(models).keys().map(|name| format!("Set the prices or limits of {name}")));
+        withheld.extend(
+            std::mem::take(models).into_keys().map(|name| TrustRequest::ModelFacts { model: name.to_string().into() }),
+        );
         let chosen = model.take_if(|name| Some(&*name) != user.model.as_ref());
-        withheld.extend(chosen.map(|name| format!("Use the model {name}")));
+        withheld.extend(chosen.map(|name| TrustRequest::Model { model: name.to_string().into() }));
         let chosen = sub_agent_model.take_if(|name| Some(&*name) != user.sub_agent_model.as_ref());
-        withheld.extend(chosen.map(|name| format!("Use the model {name} for sub-agents")));
+        withheld.extend(chosen.map(|name| TrustRequest::SubAgentModel { model: name.to_string().into() }));
         let chosen = fallback_model.take_if(|name| Some(&*name) != user.fallback_model.as_ref());
-        withheld.extend(chosen.map(|name| format!("Use the model {name} as a fallback")));
+        withheld.extend(chosen.map(|name| TrustRequest::FallbackModel { model: name.to_string().into() }));
         if effort.take_if(|effort| Some(*effort) != user.effort).is_some() {
-            withheld.push("Set how much models reason".into());
+            withheld.push(TrustRequest::Effort);
         }
         let mut agent_models: Vec<_> = std::mem::take(&mut self.agent_models).into_iter().collect();
         for agent in agents.values_mut().filter(|agent| agent.provider_model().is_some()) {
             agent_models.extend(agent.model.take().map(|model| (agent.name.clone(), model)));
         }
         for (name, model) in agent_models {
-            withheld.push(format!("Use the model {model} for the agent type \"{name}\""));
+            withheld.push(TrustRequest::AgentModel { model: model.into(), name: name.into() });
         }
         let looser = mode.take_if(|mode| permissiveness(*mode) > permissiveness(user.mode.unwrap_or_default()));
-        withheld.extend(looser.map(|mode| format!("Use the mode \"{}\"", mode.name())));
+        withheld.extend(looser.map(|mode| TrustRequest::Mode { mode }));
         let more = max_parallel.take_if(|count| count.get() > user.max_parallel());
-        withheld.extend(more.map(|count| format!("Run {count} sub-agents at once")));
+        withheld.extend(more.map(|count| TrustRequest::MaxParallel { count: count.get() }));
         if let Some(tools) = interrupt_on {
             let dropped: Vec<_> = user.interrupt_on.iter().flatten().filter(|tool| !tools.contains(tool)).collect();
-            withheld.extend(dropped.iter().map(|tool| format!("Run {tool} without asking")));
+            withheld.extend(dropped.iter().map(|tool| TrustRequest::ToolUnasked { tool: tool.to_string().into() }));
             tools.extend(dropped.into_iter().cloned());
         }
         if restrict_budget(limits, user.budget) {
-            withheld.push("Raise or lift the budget".into());
+            withheld.push(TrustRequest::Budget);
         }
         let hosts = take_additions(&mut web.allow_hosts, &user.web.allow_hosts);
-        withheld.extend(hosts.iter().map(|host| format!("Fetch from {host} without asking")));
+        withheld.extend(hosts.iter().map(|host| TrustRequest::HostUnasked { host: host.to_string().into() }));
         let servers = take_additions(allow_mcp, &user.allow_mcp);
-        withheld.extend(servers.iter().map(|name| format!("Use the MCP server \"{name}\" without asking")));
+        withheld.extend(servers.iter().map(|name| TrustRequest::McpUnasked { name: name.to_string().into() }));
         if web.allow_private.take_if(|allow| *allow && user.web.allow_private != Some(true)).is_some() {
-            withheld.push("Fetch from private addresses".into());
+            withheld.push(TrustRequest::PrivateAddresses);
         }
         let service = web.search.take_if(|service| *service != SearchService::Off && Some(*service) != user.web.search);
         let url = web.search_url.take_if(|url| Some(&*url) != user.web.search_url.as_ref());
         if service.is_some() || url.is_some() {
-            withheld
-                .push(format!("Choose the search service{}", url.map(|url| format!(", at {url}")).unwrap_or_default()));
+            withheld.push(TrustRequest::Search { address: url.map(|url| url.to_string().into()) });
         }
         withheld.extend(restrict_sandbox(sandbox, user));
         if std::mem::take(experimental) != Default::default() {
-            withheld.push("Set experimental options".into());
+            withheld.push(TrustRequest::Experimental);
         }
         withheld
     }
@@ -184,25 +192,26 @@ fn take_additions<T: PartialEq>(list: &mut Option<Vec<T>>, user: &Option<Vec<T>>
 }
 
 /// Leaves only what hides more or lowers a limit, and describes the rest.
-fn restrict_sandbox(table: &mut SandboxTable, user: &ConfigFile) -> Vec<String> {
+fn restrict_sandbox(table: &mut SandboxTable, user: &ConfigFile) -> Vec<TrustRequest> {
     let SandboxTable { hide: _, read, write, memory_mib, processes, scratch_mib, hooks } = table;
     let mut withheld = Vec::new();
     if hooks.take_if(|is_sandboxed| !*is_sandboxed && user.sandbox.hooks != Some(false)).is_some() {
-        withheld.push("Run hooks outside the sandbox".into());
+        withheld.push(TrustRequest::UnsandboxedHooks);
     }
     let paths = read.drain(..).filter(|path| !user.sandbox.read.contains(path));
-    withheld.extend(paths.map(|path| format!("Let agents read {path}")));
+    withheld.extend(paths.map(|path| TrustRequest::Read { path: path.to_string().into() }));
     let paths = write.drain(..).filter(|path| !user.sandbox.write.contains(path));
-    withheld.extend(paths.map(|path| format!("Let commands change {path}")));
+    withheld.extend(paths.map(|path| TrustRequest::Write { path: path.to_string().into() }));
     let ceilings = user.sandbox();
-    for (limit, ceiling, unit) in [
-        (memory_mib, ceilings.memory_mib.unwrap_or_else(default_memory_mib), "MiB of memory"),
-        (processes, ceilings.processes.unwrap_or(DEFAULT_PROCESSES), "processes"),
-        (scratch_mib, ceilings.scratch_mib.unwrap_or(DEFAULT_SCRATCH_MIB), "MiB in /tmp"),
-    ] {
-        let higher = limit.take_if(|limit| u64::from(limit.get()) > ceiling);
-        withheld.extend(higher.map(|limit| format!("Let commands use {limit} {unit}")));
-    }
+    let take_higher = |limit: &mut Option<NonZeroU32>, ceiling: u64| {
+        limit.take_if(|limit| u64::from(limit.get()) > ceiling).map(|limit| u64::from(limit.get()))
+    };
+    let higher = take_higher(memory_mib, ceilings.memory_mib.unwrap_or_else(default_memory_mib));
+    withheld.extend(higher.map(|limit| TrustRequest::Memory { limit }));
+    let higher = take_higher(processes, ceilings.processes.unwrap_or(DEFAULT_PROCESSES));
+    withheld.extend(higher.map(|limit| TrustRequest::Processes { limit }));
+    let higher = take_higher(scratch_mib, ceilings.scratch_mib.unwrap_or(DEFAULT_SCRATCH_MIB));
+    withheld.extend(higher.map(|limit| TrustRequest::Scratch { limit }));
     withheld
 }
 

@@ -136,6 +136,7 @@ async fn a_workspace_widens_nothing_until_it_is_trusted_and_only_while_unchanged
         "Set experimental options",
     ]);
     assert_eq!((&setup["untrusted"], rights(&setup), started()), (&withheld, restricted.clone(), [false; 3]));
+    assert_eq!(setup["trust_requests"][0], json!({ "code": "mcp_server", "name": "toml", "target": "touch by-toml" }));
 
     server.post("/api/trust", json!({ "workspace": fixture.path("work") })).await;
     let setup = server.get("/api/setup").await;

@@ -5,6 +5,7 @@ use super::sheet_marks::{Position, is_uncalculated};
 use super::{Error, xlsx};
 use braid_shared::api::DocumentPart;
 use braid_shared::text;
+use calamine::SheetVisible;
 use std::collections::BTreeMap;
 
 const MAX_ROWS: usize = 10_000;
@@ -26,8 +27,9 @@ pub(super) fn read(archive: &mut Archive, bytes: &[u8], index: usize) -> Result<
         }
         table.add(position, &value);
     }
+    let hidden = (1..=sheets.len()).filter(|number| sheets[number - 1].visible != SheetVisible::Visible).collect();
     let sheets = sheets.iter().map(|sheet| sheet.name.as_str().into()).collect();
-    Ok(DocumentPart::Sheet { sheets, csv: table.csv().into(), is_cut: table.is_cut })
+    Ok(DocumentPart::Sheet { sheets, hidden, csv: table.csv().into(), is_cut: table.is_cut })
 }
 
 /// The cells that have a value, by row and column.

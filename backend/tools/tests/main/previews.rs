@@ -23,6 +23,7 @@ async fn what_models_often_write_is_understood() {
         (r"\textcolor{red}{x}", r##"<mrow mathcolor="#FF0000"><mi>x</mi></mrow>"##),
         (r"x \tag{3}", "<mtext>(3)</mtext>"),
         (r"\mbox{速度}", "<mtext>速度</mtext>"),
+        (r"\text{a_b\_c}_d", "<msub><mtext>a_b_c</mtext><mi>d</mi></msub>"),
         (r"a \\[2pt] b", "</mtr><mtr><mtd><mi>b</mi>"),
         (r"\sum_{\substack{a\\b}}", "</mtr><mtr>"),
         (
@@ -45,6 +46,20 @@ async fn a_diagram_is_an_svg_unless_it_is_no_diagram() {
 }
 
 #[tokio::test]
+async fn a_sequence_diagram_need_not_declare_every_participant() {
+    let cases = [
+        ("participant A\nparticipant B\nA->>+B: hello\nB-->>-A: bye", true),
+        ("actor U\nU->>B: hello", true),
+        ("participant A\nloop a->b\nA->>A: hello\nend", true),
+        ("participant A\nloop never closed\nA->>B: hello", false),
+    ];
+    for (body, is_valid) in cases {
+        let markup = drawn(Notation::Mermaid, &[&format!("sequenceDiagram\n{body}")]).await;
+        assert_eq!(markup[0].as_ref().map(|svg| svg.contains("hello")), is_valid.then_some(true), "{body}");
+    }
+}
+
+#[tokio::test]
 async fn each_page_of_a_pdf_is_drawn() {
     let file = pdf(&[page(&[]), page(&["Words"])]);
     let has_glyphs = async |index| match document_part(&file[..], index).await.unwrap() {
@@ -64,7 +79,10 @@ async fn a_sheet_keeps_its_places_and_says_when_it_is_cut() {
     let file = xlsx(&[("Sparse", sparse), ("Long", &long)]);
     let csv = "#,A,B,C\n2,\"茶\",,\"a, \"\"b\"\"\"\n900000,,\"2023-03-15\",\n".into();
     let sheets = vec!["Sparse".into(), "Long".into()];
-    assert_eq!(document_part(&file[..], 0).await.unwrap(), DocumentPart::Sheet { sheets, csv, is_cut: false });
+    assert_eq!(
+        document_part(&file[..], 0).await.unwrap(),
+        DocumentPart::Sheet { sheets, hidden: Vec::new(), csv, is_cut: false }
+    );
     let long = document_part(&file[..], 1).await.unwrap();
     assert!(matches!(long, DocumentPart::Sheet { csv, is_cut: true, .. } if csv.ends_with("\n10000,\"1\"\n")));
 }

@@ -27,6 +27,11 @@ pub fn diff(before: &[u8], after: &[u8]) -> Diff {
     }
 }
 
+/// A file's text as its diffs have it, with any byte order mark. There is none if the file is not text.
+pub fn decode_text(file: &[u8]) -> Option<Cow<'_, str>> {
+    Plain::new(file).map(|_| guess_encoding(file).decode_without_bom_handling(file).0)
+}
+
 /// A file in UTF-8, if it is in an older encoding. [`Plain`] handles the others.
 fn readable(file: &[u8]) -> Cow<'_, [u8]> {
     match guess_encoding(file) {

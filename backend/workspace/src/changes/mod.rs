@@ -10,7 +10,7 @@ mod splice;
 mod weave;
 
 pub use blame::{Revision, blame};
-pub use diff::diff;
+pub use diff::{decode_text, diff};
 pub use file_diff::{FileDiff, Reversal, RevertError};
 pub use file_history::{FileHistory, Maker};
 pub use plan::{Moves, Prospect};

@@ -1,11 +1,14 @@
 //! What the user should know of the connection, the session and its workspace.
 
+use crate::model::trust;
 use crate::store::{Dialog, StreamState, commands, use_store};
 use crate::t;
 use crate::view::input::new_session;
+use crate::view::on_demand::on_demand;
 use crate::view::reactive::Show;
 use crate::view::widgets::{Banner, Button, DialogButton, Tone};
-use braid_shared::{Mode, api::DEMO_MODEL};
+use braid_shared::Mode;
+use braid_shared::api::{DEMO_MODEL, TrustRequest};
 use leptos::prelude::*;
 
 #[component]
@@ -67,14 +70,18 @@ fn MissingSandbox() -> impl IntoView {
 fn UntrustedConfig() -> impl IntoView {
     let store = use_store();
     move || {
-        let requests = store.setup()?.untrusted.join("\n");
-        let message = t!("This workspace's own config is not trusted yet. It asks for:\n{requests}", requests);
-        (!requests.is_empty()).then(|| {
-            view! {
-                <Banner tone=Tone::Warning message>
-                    <Button on_click=commands::trust>{t!("Trust this workspace")}</Button>
-                </Banner>
-            }
-        })
+        let requests = Some(store.setup()?.trust_requests.clone()).filter(|requests| !requests.is_empty())?;
+        Some(on_demand!(dialogs, |requests: Vec<TrustRequest>| view! { <TrustBanner requests /> }))
+    }
+}
+
+#[component]
+fn TrustBanner(requests: Vec<TrustRequest>) -> impl IntoView {
+    let requests = requests.iter().map(trust::describe).collect::<Vec<_>>().join("\n");
+    let message = t!("This workspace's own config is not trusted yet. It asks for:\n{requests}", requests);
+    view! {
+        <Banner tone=Tone::Warning message>
+            <Button on_click=commands::trust>{t!("Trust this workspace")}</Button>
+        </Banner>
     }
 }

@@ -4,7 +4,8 @@ use super::file::{ChangeDiff, Fetched, PREVIEW_BYTES, StoredFile};
 use super::listing::BlamedCode;
 use crate::model::files;
 use crate::net::browser;
-use crate::store::{StepView, navigation, resources, use_store};
+use crate::store::resources::{self, Origin};
+use crate::store::{StepView, navigation, use_store};
 use crate::t;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::Choice;
@@ -61,9 +62,9 @@ fn Authors(path: Text, hash: Hash) -> impl IntoView {
     let load = move || {
         // Both are asked for before either is awaited.
         let blame = resources::blame(&path, &hash);
-        let content = resources::blob(&hash);
+        let content = resources::text(&Origin::Stored(hash.clone()));
         let (blame, content) = blame.zip(content)?;
-        Some(blame.and_then(|blame| Ok((blame.runs, Text::from(&*String::from_utf8_lossy(&content?))))))
+        Some(blame.and_then(|blame| Ok((blame.runs, content?))))
     };
     // The link picks the step, but the Files view would go on showing the same file.
     let show_step = |event: MouseEvent| {

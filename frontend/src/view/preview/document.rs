@@ -2,7 +2,6 @@
 
 use super::file::{Fetched, image};
 use super::listing::Table;
-use crate::model::files;
 use crate::store::resources::{self, Origin};
 use crate::t;
 use crate::view::reactive::{Keyed, local_signal};
@@ -12,11 +11,6 @@ use braid_shared::api::{DocumentPart, Unreadable};
 use leptos::prelude::*;
 use web_sys::Event;
 
-/// Whether a file with this path is shown as a [`Document`].
-pub fn is_document(path: &str) -> bool {
-    matches!(&*files::extension(path), "pdf" | "xlsx" | "xlsm")
-}
-
 #[component]
 pub fn Document(origin: Origin) -> impl IntoView {
     let first = origin.clone();
@@ -25,7 +19,7 @@ pub fn Document(origin: Origin) -> impl IntoView {
         let (shown, origin) = (local_signal(1), origin.clone());
         let controls = match first {
             DocumentPart::Page { pages, .. } if pages > 1 => view! { <Pager pages shown /> }.into_any(),
-            DocumentPart::Sheet { sheets, .. } => view! { <SheetChoices sheets shown /> }.into_any(),
+            DocumentPart::Sheet { sheets, hidden, .. } => view! { <SheetChoices sheets hidden shown /> }.into_any(),
             _ => ().into_any(),
         };
         let part = move |number| {
@@ -77,10 +71,11 @@ fn Pager(pages: usize, shown: RwSignal<usize>) -> impl IntoView {
 }
 
 #[component]
-fn SheetChoices(sheets: Vec<Text>, shown: RwSignal<usize>) -> impl IntoView {
+fn SheetChoices(sheets: Vec<Text>, hidden: Vec<usize>, shown: RwSignal<usize>) -> impl IntoView {
     let choice = |(name, number): (Text, usize)| {
         let pressed = move || shown.get() == number;
-        view! { <Choice pressed on_click=move || shown.set(number)>{name.to_string()}</Choice> }
+        let label = if hidden.contains(&number) { t!("{name} (hidden)", name) } else { name.to_string() };
+        view! { <Choice pressed on_click=move || shown.set(number)>{label}</Choice> }
     };
     view! {
         <div class="segments" role="group" aria-label=t!("Sheets")>

@@ -1,6 +1,6 @@
 //! A file, shown in the way that suits its kind. Nothing in it ever runs or is fetched.
 
-use super::document::{Document, is_document};
+use super::document::Document;
 use super::excerpt::Excerpt;
 use super::listing::{Code, Table, UnifiedDiff};
 use super::moment::AtVersion;
@@ -79,7 +79,11 @@ pub fn StoredFile(path: Text, version: FileVersion, #[prop(optional_no_strip)] l
 /// A file of any kind. A text file opens at `lines`, if there are any.
 #[component]
 pub fn AnyFile(path: Text, size: u64, origin: Origin, lines: Option<Lines>) -> impl IntoView {
-    if is_document(&path) {
+    if files::is_document(&path) {
+        if use_store().is_export() {
+            let message = t!("An exported page cannot preview a PDF or a workbook. Download it to open it.");
+            return view! { <Empty message /> }.into_any();
+        }
         return on_demand!(previews, |origin: Origin| view! { <Document origin /> });
     }
     if size > PREVIEW_BYTES {
@@ -87,20 +91,21 @@ pub fn AnyFile(path: Text, size: u64, origin: Origin, lines: Option<Lines>) -> i
             t!("At {size} this file is too large to preview. Download it instead.", size = format::bytes(size));
         return view! { <Empty message /> }.into_any();
     }
-    let show = move |content: Rc<[u8]>| {
-        if let Some(media_type) = files::bitmap_type(&path) {
-            return image(&path, media_type, &content);
-        }
-        if content.contains(&0) {
+    if let Some(media_type) = files::bitmap_type(&path) {
+        let show = move |content: Rc<[u8]>| image(&path, media_type, &content);
+        return view! { <Fetched load=move || resources::content(&origin) children=show /> }.into_any();
+    }
+    let show = move |source: Text| {
+        if source.contains('\0') {
             return view! { <Empty message=t!("This file is not text. Download it to open it.") /> }.into_any();
         }
-        let (path, source) = (path.clone(), Text::from(&*String::from_utf8_lossy(&content)));
+        let path = path.clone();
         match lines {
             Some(lines) => view! { <Excerpt path source lines /> }.into_any(),
             None => view! { <TextFile path source /> }.into_any(),
         }
     };
-    view! { <Fetched load=move || resources::content(&origin) children=show /> }.into_any()
+    view! { <Fetched load=move || resources::text(&origin) children=show /> }.into_any()
 }
 
 /// What a change did to its file.
@@ -108,7 +113,7 @@ pub fn AnyFile(path: Text, size: u64, origin: Origin, lines: Option<Lines>) -> i
 pub fn ChangeDiff(change: FileChange) -> impl IntoView {
     let FileChange { path, after, .. } = change.clone();
     let show = move |diff: Diff| match after.clone() {
-        Some(version) if diff.binary || is_document(&path) => {
+        Some(version) if diff.binary || files::is_document(&path) => {
             view! { <StoredFile path=path.clone() version /> }.into_any()
         }
         _ if diff.unified.is_empty() => view! { <Empty message=t!("No line of text changed.") /> }.into_any(),
@@ -157,7 +162,8 @@ fn renderer(extension: &str) -> Option<fn(Text, Text) -> AnyView> {
         "md" | "markdown" => |path, text| view! { <div class="document"><Markdown text path /></div> }.into_any(),
         "csv" => |_, source| view! { <Table source delimiter=b',' /> }.into_any(),
         "tsv" => |_, source| view! { <Table source delimiter=b'\t' /> }.into_any(),
-        "svg" => |path, source| image(&path, "image/svg+xml", source.as_bytes()),
+        // The byte order mark overrules the encoding that the file names, which it no longer has.
+        "svg" => |path, source| image(&path, "image/svg+xml", ["\u{feff}", &source].concat().as_bytes()),
         "html" | "htm" => {
             |path, source| on_demand!(previews, |path: Text, source: Text| view! { <WebPage path source /> })
         }

@@ -5,7 +5,8 @@
 use crate::model::code::{self, Line};
 use crate::model::{blame, files, table, terminal};
 use crate::net::browser;
-use crate::store::{navigation, resources, use_store};
+use crate::store::resources::{self, Origin};
+use crate::store::{navigation, use_store};
 use crate::t;
 use crate::view::reactive::{Show, local_memo, local_signal};
 use crate::view::widgets::{Button, hue_class};
@@ -92,10 +93,11 @@ pub fn UnifiedDiff(
     after: Option<FileVersion>,
 ) -> impl IntoView {
     let language = files::extension(&path);
-    let after = after.filter(|version| version.size <= SURROUNDINGS_BYTES).and_then(|version| version.hash);
+    let after =
+        after.filter(|version| version.size <= SURROUNDINGS_BYTES).and_then(|version| version.hash).map(Origin::Stored);
     let render = move |pages| {
-        let content = after.as_ref().and_then(|hash| resources::blob(hash)?.ok()).unwrap_or_default();
-        highlighted(&language, &mut code::diff(&diff, &String::from_utf8_lossy(&content)).into_iter(), pages)
+        let content = after.as_ref().and_then(|origin| resources::text(origin)?.ok()).unwrap_or_default();
+        highlighted(&language, &mut code::diff(&diff, &content).into_iter(), pages)
     };
     paged("code", Box::new(render))
 }

@@ -20,7 +20,7 @@ use wasm_bindgen::JsValue;
 #[component]
 pub fn WebPage(path: Text, source: Text) -> impl IntoView {
     let frame = NodeRef::<html::Iframe>::new();
-    let is_loaded = local_signal(false);
+    let (is_loaded, has_scripts) = (local_signal(false), local_signal(false));
     let (embedded_links, anchors) = (local_signal(Vec::<Text>::new()), local_signal(Vec::<Text>::new()));
     let listener = window_event_listener_untyped("message", move |event| {
         let window = frame.get_untracked().and_then(|frame| frame.content_window());
@@ -28,6 +28,7 @@ pub fn WebPage(path: Text, source: Text) -> impl IntoView {
             let found = property(&event, "data");
             embedded_links.set(texts(&property(&found, "embedded")));
             anchors.set(texts(&property(&found, "anchors")));
+            has_scripts.set(property(&found, "hasScripts").is_truthy());
         }
     });
     on_cleanup(move || listener.remove());
@@ -53,6 +54,9 @@ pub fn WebPage(path: Text, source: Text) -> impl IntoView {
 
     let address = browser::find("#preview").and_then(|link| link.get_attribute("href")).unwrap_or_default();
     view! {
+        <Show when=move || has_scripts.get()>
+            <p class="note">{t!("Scripts do not run in a preview, so this page may be blank or incomplete.")}</p>
+        </Show>
         <iframe
             title=t!("HTML preview")
             sandbox="allow-scripts"

@@ -12,11 +12,12 @@ use braid_shared::api::{Blame, Diff, MAX_UPLOAD_BYTES};
 use braid_shared::{Attachment, Hash};
 use futures_util::TryStreamExt;
 use std::io::Read;
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
 const BYTES: &str = "application/octet-stream";
 const PIECE_BYTES: u64 = 256 * 1024;
+const MAX_DECODED_BYTES: u64 = 32 * 1024 * 1024;
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -48,21 +49,31 @@ pub struct BlobPath {
     hash: Hash,
 }
 
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct TextQuery {
+    /// Whether to send a text file in UTF-8, whatever its own encoding is. The file may then have 32 MiB.
+    #[serde(default)]
+    #[param(required = false)]
+    text: bool,
+}
+
 /// Downloads an upload, or a version of a workspace file.
 #[utoipa::path(
     get,
     path = "/api/sessions/{id}/blobs/{hash}",
-    params(SessionPath, BlobPath),
+    params(SessionPath, BlobPath, TextQuery),
     responses((status = OK, content_type = BYTES)),
 )]
 pub async fn blob(
     State(app): State<App>,
     Path(session): Path<SessionPath>,
     Path(blob): Path<BlobPath>,
+    Query(form): Query<TextQuery>,
 ) -> Answer<Response> {
     let blobs = app.agent.blobs(&session.id);
     let (content, _) = tokio::task::spawn_blocking(move || blobs.open(&blob.hash)).await??;
-    Ok(download(&app, off_thread(content)))
+    download(&app, off_thread(content), form).await
 }
 
 /// Reads something that blocks, a piece at a time, so that a slow client holds no thread.
@@ -89,20 +100,40 @@ pub struct FileQuery {
 #[utoipa::path(
     get,
     path = "/api/sessions/{id}/file",
-    params(SessionPath, FileQuery),
+    params(SessionPath, FileQuery, TextQuery),
     responses((status = OK, content_type = BYTES)),
 )]
 pub async fn workspace_file(
     State(app): State<App>,
     Opened(session): Opened,
     Query(query): Query<FileQuery>,
+    Query(form): Query<TextQuery>,
 ) -> Answer<Response> {
-    Ok(download(&app, session.open_file(&query.path).await?))
+    download(&app, session.open_file(&query.path).await?, form).await
 }
 
-fn download(app: &App, file: impl AsyncRead + Send + Unpin + 'static) -> Response {
-    let content = Body::from_stream(crate::redact::stream(file, app.host.guard().secrets));
-    ([(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")], content).into_response()
+async fn download(app: &App, file: impl AsyncRead + Send + Unpin + 'static, form: TextQuery) -> Answer<Response> {
+    let secrets = app.host.guard().secrets;
+    let content = if form.text {
+        Body::from(in_utf8(file, secrets).await?)
+    } else {
+        Body::from_stream(crate::redact::stream(file, secrets))
+    };
+    Ok(([(header::CONTENT_TYPE, BYTES), (header::CONTENT_DISPOSITION, "attachment")], content).into_response())
+}
+
+/// A file that is not text stays as it is.
+async fn in_utf8(file: impl AsyncRead + Unpin, secrets: Vec<String>) -> Answer<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take(MAX_DECODED_BYTES + 1).read_to_end(&mut bytes).await? as u64 > MAX_DECODED_BYTES {
+        return Err(Refusal::too_large("A file that is sent as text", MAX_DECODED_BYTES));
+    }
+    let decode = move || {
+        let text = braid_workspace::decode_text(&bytes).map(|text| text.into_owned().into_bytes());
+        // A secret in UTF-16 can be found only once it is decoded.
+        crate::redact::bytes(text.unwrap_or(bytes), &secrets)
+    };
+    Ok(tokio::task::spawn_blocking(decode).await?)
 }
 
 #[derive(serde::Deserialize, utoipa::IntoParams)]
