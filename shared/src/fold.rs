@@ -2,7 +2,9 @@
 
 use crate::event::{ApprovalRequested, ApprovalResolved, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict};
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Pause, Reply, Source};
-use crate::{AgentId, ApprovalId, CallId, Event, Millis, Outcome, Reason, Record, Settings, State, Text, Usage, text};
+use crate::{
+    AgentId, ApprovalId, CallId, Event, Millis, Mode, Outcome, Reason, Record, Settings, State, Text, Usage, text,
+};
 use std::fmt;
 use std::sync::Arc;
 
@@ -210,8 +212,14 @@ impl State {
     }
 
     fn add_message(&mut self, record: &Record, message: &UserMessage) -> Folded {
-        let UserMessage { attachments, typed, mentions, .. } = message.clone();
-        let input = Input { attachments, typed, mentions, ..Input::new(record.seq, Source::User, &message.text) };
+        let UserMessage { attachments, typed, mentions, mentioned_images, .. } = message.clone();
+        let input = Input {
+            attachments,
+            typed,
+            mentions,
+            mentioned_images,
+            ..Input::new(record.seq, Source::User, &message.text)
+        };
         self.agent_mut(record.agent)?.inbox.push(input);
         if self.title.is_empty() {
             let only_file = message.attachments.first().filter(|_| message.text.trim().is_empty());
@@ -355,6 +363,9 @@ impl State {
         let approval = self.settle_approval(*approval_id, at)?;
         approval.answer = Some(answer.clone());
         let (id, grants) = (approval.request.tool_call_id, approval.request.grants().cloned().collect::<Vec<_>>());
+        if approval.request.is_plan_approved_by(answer) && self.settings.mode == Mode::Plan {
+            self.approved_plans.push(id);
+        }
         match answer.decision {
             Verdict::Approve if answer.for_session => {
                 self.grants.retain(|earlier| !grants.contains(earlier));
@@ -395,6 +406,15 @@ impl Agent {
 
 impl Input {
     fn new(seq: u64, source: Source, text: &Text) -> Self {
-        Self { seq, source, text: text.clone(), attachments: Vec::new(), typed: None, mentions: Vec::new(), news: None }
+        Self {
+            seq,
+            source,
+            text: text.clone(),
+            attachments: Vec::new(),
+            typed: None,
+            mentions: Vec::new(),
+            mentioned_images: Vec::new(),
+            news: None,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use crate::event::Rewound;
 use crate::fold::Folded;
 use crate::state::{AgentStatus, Entry, Input, Source};
-use crate::{Misfit, Outcome, State};
+use crate::{Misfit, Mode, Outcome, State};
 use std::collections::HashSet;
 
 /// A rewind, as an entry of the main agent.
@@ -19,6 +19,8 @@ pub struct RewindEntry {
     pub changes: Option<usize>,
     /// Whether it took back only the files of one turn or rewind.
     pub turn_only: bool,
+    /// The mode that it ended, if it went back past the approval of a plan.
+    pub left_mode: Option<Mode>,
 }
 
 impl RewindEntry {
@@ -66,6 +68,22 @@ impl State {
         is_unread || self.rewind_point(seq).is_some()
     }
 
+    /// The mode that taking the conversation back to before `seq` leads to, if that is another.
+    ///
+    /// Going back past the approval of a plan returns to `plan`, and taking that rewind back leaves it again.
+    pub fn mode_after_rewind(&self, seq: u64) -> Option<Mode> {
+        let point = self.rewind_point(seq)?;
+        let is_planning = self.settings.mode == Mode::Plan;
+        if let Entry::Rewound(rewind) = &self.main.entries[point]
+            && rewind.left_mode.is_some()
+        {
+            return rewind.left_mode.filter(|_| is_planning);
+        }
+        let taken_back = latest_in_force(&self.main.entries).take_while(|(index, _)| *index >= point);
+        let mut calls = taken_back.flat_map(|(_, entry)| entry.calls());
+        (!is_planning && calls.any(|call| self.approved_plans.contains(call))).then_some(Mode::Plan)
+    }
+
     fn rewind_point(&self, seq: u64) -> Option<usize> {
         let found = latest_in_force(&self.main.entries).find(|(_, entry)| entry.is_rewind_point(seq));
         found.map(|(index, _)| index)
@@ -73,6 +91,8 @@ impl State {
 
     pub(crate) fn rewind(&mut self, seq: u64, rewound: &Rewound) -> Folded {
         let Rewound { before_seq, conversation, turn_only, ref files, ref takes_back } = *rewound;
+        let returns_to_plan = conversation && self.mode_after_rewind(before_seq) == Some(Mode::Plan);
+        let left_mode = returns_to_plan.then_some(self.settings.mode);
         let mut back_to = None;
         if conversation {
             // As entries, unread messages are taken back with the rest, and return with it.
@@ -80,7 +100,9 @@ impl State {
             back_to = Some(self.rewind_point(before_seq).ok_or(Misfit::UnknownRewindPoint(before_seq))?);
         }
         let changes = files.as_ref().map(|set| self.add_revert(seq, set, takes_back.clone()));
-        self.main.entries.push(Entry::Rewound(RewindEntry { seq, before_seq, back_to, changes, turn_only }.into()));
+        self.main
+            .entries
+            .push(Entry::Rewound(RewindEntry { seq, before_seq, back_to, changes, turn_only, left_mode }.into()));
         if let Some(back_to) = back_to {
             self.main.status = AgentStatus::Ended(Outcome::Completed);
             self.suspended = None;

@@ -64,6 +64,8 @@ pub struct State {
     pub usage: Usage,
     /// What they have used since the user last started or resumed a run. The budget limits this.
     pub run_usage: Usage,
+    /// The `propose_plan` calls whose approval ended the mode `plan`.
+    pub(crate) approved_plans: Vec<CallId>,
     pub(crate) agents: HashMap<CallId, Agent>,
     pub(crate) calls: HashMap<CallId, Call>,
     /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
@@ -206,6 +208,8 @@ pub struct Input {
     pub typed: Option<Text>,
     /// For a user's message: the words that name a file, a folder or a type of sub-agent.
     pub mentions: Vec<Text>,
+    /// For a user's message: the attachments that are only there because it mentions them.
+    pub mentioned_images: Vec<Hash>,
     /// For a notice: what it says, as a code.
     pub news: Option<Arc<News>>,
 }

@@ -10,9 +10,12 @@ mod transcript;
 mod workers;
 
 use braid_models::{Message, Model, ModelError, OnProgress, Reply, Request};
+use braid_shared::event::AssistantMessage;
 use serde_json::{Value, json};
 use std::{io, path::Path};
-use transcript::Transcript;
+use transcript::{Line, Transcript};
+
+const SUMMARY: &str = "This was the demo, on sales.csv. A script cannot summarise, nor go on from a summary.";
 
 /// The message that starts the demo.
 pub const PROMPT: &str = "Analyse sales.csv and write a report with a chart.";
@@ -33,9 +36,14 @@ pub fn prepare_workspace(folder: &Path) -> io::Result<()> {
 /// What [`DemoModel`] replies, without the wait.
 pub fn reply(request: &Request) -> Reply {
     let mut transcript = Transcript::new(&request.messages);
+    if transcript.is_request_for_summary() {
+        return Reply { message: AssistantMessage { text: SUMMARY.into(), ..Default::default() }, calls: Vec::new() };
+    }
     let (Ok(line) | Err(line)) =
         match workers::ALL.iter().find(|worker| transcript.first_message().starts_with(worker.brief)) {
             Some(worker) => (worker.play)(&mut transcript),
+            // The script finds its place by the steps in the conversation, and those are gone.
+            None if transcript.is_compacted() => Ok(Line::default()),
             None => lead::play(&mut transcript),
         };
     transcript.reply(line)

@@ -14,6 +14,11 @@ const DISCLAIMER: &str = "I am a script, not a language model, so I cannot act o
 /// How Braid words the result of a call that a stop or a crash cut short.
 const INTERRUPTED: [&str; 2] = ["outcome is unknown", "Cancelled before it ran"];
 
+/// How Braid begins and ends a request for a summary, and begins what then stands for the conversation.
+const SUMMARY_STARTS: [&str; 2] = ["Transcript:", "Earlier notes:"];
+const SUMMARY_END: &str = "Write the summary now.";
+const COMPACTED: &str = "[Braid] A summary stands here";
+
 /// What the script says next.
 #[derive(Default)]
 pub struct Line {
@@ -66,6 +71,15 @@ impl<'a> Transcript<'a> {
 
     pub fn first_message(&self) -> &'a str {
         user_messages(self.all).next().unwrap_or_default()
+    }
+
+    pub fn is_request_for_summary(&self) -> bool {
+        let asked = self.first_message();
+        SUMMARY_STARTS.iter().any(|start| asked.starts_with(start)) && asked.ends_with(SUMMARY_END)
+    }
+
+    pub fn is_compacted(&self) -> bool {
+        user_messages(self.all).any(|said| said.starts_with(COMPACTED))
     }
 
     /// What the agent has been told since the last step that has been played.

@@ -194,3 +194,14 @@ async fn a_retried_sub_agent_completes_the_report_and_a_later_message_gets_an_ho
     demo.session.send("Why?").await.unwrap();
     assert!(demo.answer().await.starts_with("I am a script, not a language model"));
 }
+
+#[tokio::test]
+async fn the_script_does_not_start_again_after_a_compaction() {
+    let demo = Demo::run(Some(SMALL), false).await;
+    let steps = || demo.session.read(|state| state.main.steps.len());
+    let before = steps();
+    demo.session.compact("").await.unwrap();
+    demo.session.send("What about costs?").await.unwrap();
+    assert!(demo.answer().await.starts_with("I am a script"));
+    assert_eq!(steps(), before);
+}

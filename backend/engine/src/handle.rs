@@ -73,6 +73,11 @@ impl Handle {
         self.services.processes.clone()
     }
 
+    /// To be held while a command may write. A change to a mode that only reads waits for it.
+    pub async fn writing(&self) -> tokio::sync::RwLockReadGuard<'_, ()> {
+        self.services.writing_commands.read().await
+    }
+
     /// Leaves a notice in the agent's own inbox.
     pub fn tell(&self, news: News) {
         self.services.log.commit(|commit| commit.tell(self.id, news));

@@ -23,6 +23,8 @@ pub struct Services {
     pub project_grants: ProjectGrants,
     pub processes: Arc<Processes>,
     pub windows: Windows,
+    /// Each foreground command that may write holds a share, so taking all of it waits until they have ended.
+    pub writing_commands: tokio::sync::RwLock<()>,
 }
 
 /// Each model's context window in tokens, by the model's name.
@@ -68,6 +70,7 @@ impl Services {
             config,
             project_grants,
             windows: Windows::default(),
+            writing_commands: Default::default(),
         }
     }
 

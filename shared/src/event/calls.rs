@@ -192,6 +192,11 @@ impl ApprovalRequested {
     pub fn is_consultation(&self) -> bool {
         matches!(self.ask, Some(Ask::Question | Ask::Plan))
     }
+
+    /// Whether it is a plan, and this answer approves it, as it is or edited.
+    pub fn is_plan_approved_by(&self, answer: &Decision) -> bool {
+        self.ask == Some(Ask::Plan) && matches!(answer.decision, Verdict::Approve | Verdict::Edit)
+    }
 }
 
 impl From<Verdict> for Decision {

@@ -201,6 +201,9 @@ wire! {
         /// The words of `text` that name a file, a folder or a type of sub-agent, each with its `@`.
         #[serde(default, skip_serializing_if = "is_default")]
         pub mentions: Vec<Text>,
+        /// The `attachments` that are only there because `text` mentions them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mentioned_images: Vec<Hash>,
     }
 
     /// See [`Event::MessageWithdrawn`].

@@ -62,7 +62,8 @@ fn text(arguments: &Value, name: &str, max_bytes: usize) -> Result<String, ToolE
     text.map(Into::into).ok_or_else(advice)
 }
 
-/// Models also send the list as a string of JSON, numbers without quotes, and Claude Code's `{label}` objects.
+/// Models also send the list as a string of JSON, numbers without quotes, and Claude Code's
+/// `{label, description}` objects.
 fn options(given: &Value) -> Result<Vec<String>, ToolError> {
     let advice = || {
         let limits = format!("at most {MAX_OPTIONS} texts, each of up to {MAX_OPTION_BYTES} bytes");
@@ -81,6 +82,11 @@ fn options(given: &Value) -> Result<Vec<String>, ToolError> {
             Value::String(label) if label.len() <= MAX_OPTION_BYTES => label.trim().to_owned(),
             plain @ (Value::Number(_) | Value::Bool(_)) => plain.to_string(),
             _ => return Err(advice()),
+        };
+        let label = match item["description"].as_str().map(str::trim) {
+            Some(description) if description.len() > MAX_OPTION_BYTES => return Err(advice()),
+            Some(description) if !description.is_empty() && description != label => format!("{label}: {description}"),
+            _ => label,
         };
         if !label.is_empty() && !labels.contains(&label) {
             labels.push(label);

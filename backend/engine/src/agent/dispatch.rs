@@ -16,6 +16,7 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::time::Duration;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
@@ -146,7 +147,12 @@ impl Worker<'_> {
             };
             match permission {
                 Permission::Allowed => {
-                    let output = self.execute(tool, &call, &intent, &cx).await?;
+                    let output = match intent {
+                        Intent::Command { .. } if !cx.mode.only_reads() => {
+                            self.execute_while_writable(tool, &call, &intent, cx).await?
+                        }
+                        _ => self.execute(tool, &call, &intent, &cx).await?,
+                    };
                     if let (Intent::Read { path: Some(path) } | Intent::Write { path, .. }, false) =
                         (&intent, output.is_error)
                     {
@@ -167,6 +173,31 @@ impl Worker<'_> {
                 Permission::Waiting(request) => self.await_answer(request, rules).await?,
             }
         }
+    }
+
+    /// Runs a command that may write, and stops it if the mode becomes one that only reads.
+    async fn execute_while_writable(
+        &self,
+        tool: &dyn Tool,
+        call: &Call,
+        intent: &Intent,
+        cx: Context,
+    ) -> Result<Output, Exit> {
+        let _writing = self.handle.writing().await;
+        let cx = Context { cancel: cx.cancel.child_token(), ..cx };
+        let mut running = pin!(self.execute(tool, call, intent, &cx));
+        let reading_mode = self.handle.until(|state| Some(state.settings.mode).filter(|mode| mode.only_reads()));
+        let mode = tokio::select! {
+            biased;
+            Ok(mode) = reading_mode => mode,
+            output = &mut running => return output,
+        };
+        cx.cancel.cancel();
+        let mut output = running.await?;
+        if output.is_error {
+            output.text += &format!("\n[The user changed the mode to {}, which stops running commands.]", mode.name());
+        }
+        Ok(output)
     }
 
     async fn execute(&self, tool: &dyn Tool, call: &Call, intent: &Intent, cx: &Context) -> Result<Output, Exit> {

@@ -29,8 +29,7 @@ impl Session {
                 if !for_project {
                     open_request(commit, id)?;
                 }
-                let is_plan_approved =
-                    request.ask == Some(Ask::Plan) && matches!(answer.decision, Verdict::Approve | Verdict::Edit);
+                let is_plan_approved = request.is_plan_approved_by(&answer);
                 commit.resolve(id, answer);
                 if is_plan_approved && commit.settings.mode == Mode::Plan {
                     let settings = Settings { mode: commit.mode_after(&request), ..commit.settings.clone() };

@@ -54,8 +54,9 @@ impl Session {
         } else if may_mention {
             let Mentioned { words, text, mut images } =
                 Mentioned::in_message(&message.text, workspace, &agent_types, handle.result_limit()).await;
-            // A message that is sent again has its images already.
+            // The user may have attached one of them as well.
             images.retain(|image| message.attachments.iter().all(|file| file.hash != image.hash));
+            message.mentioned_images = images.iter().map(|image| image.hash.clone()).collect();
             message.attachments.extend(self.stored(images).await?);
             message.mentions = words;
             news.extend((!text.is_empty()).then(|| News::Mentioned { text: self.redact(&text) }));

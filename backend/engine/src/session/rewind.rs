@@ -8,10 +8,12 @@ use crate::log::Commit;
 use braid_shared::api::{Rewind, UndoPlan};
 use braid_shared::event::Rewound;
 use braid_shared::state::{Entry, Source, in_force};
-use braid_shared::{CallId, ChangeSet, Event, FileList, MAIN, News, State};
+use braid_shared::{CallId, ChangeSet, Event, FileList, MAIN, Mode, News, Settings, State};
 
 impl Session {
     /// Takes back the main agent's conversation, the changes to files, or both. With a conflict, nothing is changed.
+    ///
+    /// If the conversation loses the approval of a plan, the session returns to the mode `plan`.
     pub async fn rewind(&self, rewind: Rewind) -> Result<UndoPlan> {
         if !rewind.conversation && !rewind.files {
             return Err(Error::Invalid("Choose the `conversation`, the `files` or both.".into()));
@@ -22,6 +24,10 @@ impl Session {
             let changer = session.files().changer().await?;
             if !rewind.preview {
                 session.stop_processes_of(session.read(|state| select(state, &rewind))?.calls).await;
+                let mode = session.read(|state| new_mode(state, &rewind));
+                if mode.is_some_and(Mode::only_reads) {
+                    session.stop_writers().await;
+                }
             }
             let TakenBack { from_seq, selection, .. } = session.read(|state| select(state, &rewind))?;
             let takes_back = selection.records.clone();
@@ -37,6 +43,10 @@ impl Session {
         })
         .await
     }
+}
+
+fn new_mode(state: &State, rewind: &Rewind) -> Option<Mode> {
+    state.mode_after_rewind(rewind.before_seq).filter(|_| rewind.conversation)
 }
 
 /// What lies after the chosen point.
@@ -94,7 +104,11 @@ fn record(commit: &mut Commit<'_>, rewind: &Rewind, from_seq: u64, set: ChangeSe
     let taken_back = FileList::of(&set.changes);
     add_outside_changes(commit, &set.changes);
     let files = rewind.files.then_some(set);
+    let settings = new_mode(commit, rewind).map(|mode| Settings { mode, ..commit.settings.clone() });
     commit.add(MAIN, Event::Rewound(Rewound { before_seq, conversation, turn_only, files, takes_back }));
+    if let Some(settings) = settings {
+        commit.add(MAIN, Event::SettingsChanged(settings));
+    }
 
     let news = if conversation {
         let is_later = |place: &usize| commit.history[*place].seq >= from_seq && !commit.history[*place].is_outside();

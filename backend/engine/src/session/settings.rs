@@ -11,7 +11,7 @@ use braid_shared::{Event, MAIN, Mode, Reason, Settings};
 
 impl Session {
     /// Replaces the settings. Mode and budget apply from each agent's next step, and the model and effort from the next run.
-    /// Waiting requests are ruled on again, and a change to read-only stops the background processes.
+    /// Waiting requests are ruled on again, and a change to read-only or plan stops the commands that can write.
     pub async fn change_settings(&self, settings: Settings) -> Result<()> {
         self.update_settings(|_| settings).await
     }
@@ -38,13 +38,19 @@ impl Session {
                 approve_where(commit, |_| new_mode == Some(Mode::Full));
                 Ok(())
             })?;
-            // A process keeps the rights that it started with.
             if new_mode.is_some_and(Mode::only_reads) {
-                session.processes().stop_of(MAIN, Stop::WithNotice).await;
+                session.stop_writers().await;
             }
             Ok(())
         })
         .await
+    }
+
+    /// A command keeps the rights that it started with, so none may outlast a change to a mode that only reads.
+    pub(super) async fn stop_writers(&self) {
+        // Those in the foreground see the new mode, and stop by themselves.
+        drop(self.0.services.writing_commands.write().await);
+        self.processes().stop_of(MAIN, Stop::WithNotice).await;
     }
 
     /// The settings that give a reply's request again: its own model, and the effort that its run began with.

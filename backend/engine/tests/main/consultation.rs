@@ -2,6 +2,7 @@
 
 use crate::fixture::*;
 use crate::hooks::{has_sandbox, with_hooks};
+use braid_engine::shared::api::Rewind;
 use braid_engine::shared::event::{Decision, Verdict};
 use braid_engine::shared::{Ask, Event, MAIN, Mode, Outcome, Settings};
 use braid_engine::{Error, Session};
@@ -73,11 +74,11 @@ async fn no_answer_to_a_question_grants_anything_or_answers_another() {
 async fn options_are_read_as_models_send_them_and_stop_withdraws_the_question() {
     let with = |options| call("ask_user", json!({ "question": "Which?", "options": options }));
     let wrong = with(json!(vec!["a"; 21])).and(with(json!("a, b"))).and(call("ask_user", json!({ "question": " " })));
-    let odd = with(json!(r#"[{"label": "A"}, 2, " A ", ""]"#));
+    let odd = with(json!(r#"[{"label": "A"}, 2, " A ", "", {"label": "B", "description": "Drops all data"}]"#));
     let fixture = asking(Script::new().agent("Go", [wrong, odd]), Mode::Sandbox);
     let session = fixture.run("Go").await;
     let id = pending(&session, 1).await[0];
-    assert_eq!(session.read(|state| state.approval(id).unwrap().request.options.join("|")), "A|2");
+    assert_eq!(session.read(|state| state.approval(id).unwrap().request.options.join("|")), "A|2|B: Drops all data");
     let errors = fixture.results("Go", 1);
     ["`options`", "`options`", "`question`"].iter().zip(&errors).for_each(|(name, error)| assert_has(error, &[name]));
     session.stop(MAIN).await.unwrap();
@@ -136,7 +137,7 @@ async fn a_command_reads_in_plan_mode_and_cannot_write() {
     let fixture = asking(Script::new().agent("Go", [bash("cat a; echo new > a; touch b"), say("Ok.")]), Mode::Plan);
     fixture.put("a", "old\n");
     fixture.answer(&fixture.run("Go").await).await;
-    assert_has(&fixture.results("Go", 1)[0], &["old"]);
+    assert_has(&fixture.results("Go", 1)[0], &["old", "propose_plan"]);
     assert_eq!((fixture.file("a"), fixture.file("b")), (Some("old\n".into()), None));
 }
 
@@ -155,5 +156,42 @@ async fn an_approved_plan_leads_to_the_last_mode_that_the_user_chose() {
         session.decide(id, Verdict::Approve.into()).await.unwrap();
         fixture.answer(&session).await;
         assert_eq!(mode(&session), expected);
+    }
+}
+
+#[tokio::test]
+async fn going_back_past_the_approval_of_a_plan_returns_to_plan_mode() {
+    let fixture = asking(Script::new().agent("Go", [plan("Paint."), say("Done."), say("More.")]), Mode::Plan);
+    let agent = fixture.agent();
+    let session = agent.run("Go").await.unwrap();
+    let first = latest_message(&session);
+    session.decide(pending(&session, 1).await[0], Verdict::Approve.into()).await.unwrap();
+    fixture.answer(&session).await;
+    session.send("And more").await.unwrap();
+    fixture.answer(&session).await;
+    assert_eq!(mode(&agent.fork(session.id(), first).await.unwrap()), Mode::Plan);
+
+    let mode_after = async |rewind| session.rewind(rewind).await.map(|_| mode(&session)).unwrap();
+    assert_eq!(mode_after(Rewind::new(latest_message(&session))).await, Mode::Sandbox);
+    assert_eq!(mode_after(Rewind { conversation: false, files: true, ..Rewind::new(first) }).await, Mode::Sandbox);
+    assert_eq!(mode_after(Rewind { preview: true, ..Rewind::new(first) }).await, Mode::Sandbox);
+    assert_eq!(mode_after(Rewind::new(first)).await, Mode::Plan);
+    let rewind = latest(&session, |event| matches!(event, Event::Rewound(_)));
+    assert_eq!(mode_after(Rewind::new(rewind)).await, Mode::Sandbox);
+}
+
+#[tokio::test]
+async fn a_mode_that_only_reads_stops_a_running_command() {
+    let waiting = |name: &str| bash(&format!("touch {name}; until [ -e go ]; do sleep 0.01; done; touch late"));
+    for reading in [Mode::Plan, Mode::ReadOnly] {
+        let main = [task("A", "Help"), say("Done.")];
+        let fixture = asking(Script::new().agent("Go", main).agent("Help", [waiting("first"), say("Ok.")]), Mode::Full);
+        let session = fixture.run("Go").await;
+        fixture.appears("first").await;
+        set_mode(&session, reading).await;
+        fixture.put("go", "");
+        fixture.answer(&session).await;
+        assert_has(&fixture.results("Help", 1)[0], &["which stops running commands"]);
+        assert_eq!(fixture.file("late"), None);
     }
 }

@@ -17,6 +17,7 @@ mod grants;
 mod hooks;
 mod images;
 mod layers;
+mod mentions;
 mod pauses;
 mod processes;
 mod recovery;

@@ -44,7 +44,8 @@ fn advice(output: &str, sandbox: Sandbox, was_refused: bool) -> &'static str {
     } else if sandbox.writable {
         " The sandbox can write only to the workspace, /tmp and package caches; set unsandboxed to ask for more."
     } else {
-        " The session is read-only; only /tmp can be written."
+        " The session is read-only; only /tmp can be written. If the mode is plan, that lasts until the user approves \
+         what the main agent gives to propose_plan."
     }
 }
 

@@ -2,13 +2,63 @@
 
 use pulldown_cmark::{Event, Parser, Tag};
 use std::collections::HashSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
+
+/// How many places in one word are tried as the end of its path.
+const MAX_CUTS: usize = 4;
 
 /// A word that starts with `@`.
+#[derive(Clone)]
 pub(super) struct Mention<'a> {
     /// As it is written, with its sign.
     pub word: &'a str,
     pub path: String,
+    /// The lines that it names, as in `#L2-3`.
+    pub lines: Option<RangeInclusive<u64>>,
+}
+
+impl<'a> Mention<'a> {
+    fn unquoted(word: &'a str) -> Self {
+        Self { word, path: word[1..].replace("\\ ", " "), lines: None }
+    }
+
+    /// What it may mean, the most literal first. Only the files can tell whether `:2`, `'s` or `的内容` is part of a name.
+    pub fn readings(&self) -> Vec<Self> {
+        let word = self.word;
+        if self.lines.is_some() || word.starts_with("@\"") {
+            return vec![self.clone()];
+        }
+        let ends_path = |&(at, c): &(usize, char)| {
+            let (before, after) = word.split_at(at);
+            // Without an extension before it, `a` in `a文.md` is only the start of another name.
+            let is_prose = before.contains('.') || !after.contains(['.', '/']);
+            before.ends_with(|c: char| c.is_ascii_alphanumeric()) && !c.is_ascii() && is_prose
+                || "':".contains(c) && at > 1
+        };
+        let cut = |(at, _): (usize, char)| {
+            let shorter = Self::unquoted(&word[..at]);
+            match word[at..].strip_prefix(':').and_then(line_range) {
+                Some((lines, length)) => Self { word: &word[..=at + length], lines: Some(lines), ..shorter },
+                None => shorter,
+            }
+        };
+        let mut cuts: Vec<Self> = word.char_indices().filter(ends_path).take(MAX_CUTS).map(cut).collect();
+        cuts.push(self.clone());
+        cuts.reverse();
+        cuts
+    }
+}
+
+/// The lines that a text starts with, as in `2`, `2-3` or `2-L3`, and how many bytes name them.
+fn line_range(text: &str) -> Option<(RangeInclusive<u64>, usize)> {
+    fn number(text: &str) -> Option<(u64, &str)> {
+        let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        Some((digits.parse().ok().filter(|line| *line > 0)?, rest))
+    }
+    let (first, rest) = number(text)?;
+    let end = rest.strip_prefix("-L").or_else(|| rest.strip_prefix('-')).and_then(number);
+    let (last, rest) = end.unwrap_or((first, rest));
+    Some((first.min(last)..=first.max(last), text.len() - rest.len()))
 }
 
 /// How a message mentions a path, unless it cannot.
@@ -18,7 +68,8 @@ pub fn mention_of(path: &str) -> Option<String> {
 
 /// The path of each mention, once.
 pub(super) fn mentions(text: &str) -> Vec<String> {
-    find(text).into_iter().map(|mention| mention.path).collect()
+    let mut seen = HashSet::new();
+    find(text).into_iter().map(|mention| mention.path).filter(|path| seen.insert(path.clone())).collect()
 }
 
 /// Each path that follows an `@` at the start of a word, once, apart from those in code and comments.
@@ -42,7 +93,11 @@ pub(super) fn find(text: &str) -> Vec<Mention<'_>> {
         let rest = &text[at + 1..];
         if let Some(inside) = rest.strip_prefix('"') {
             let end = inside.find(['"', '\n']).filter(|end| *end > 0 && inside[*end..].starts_with('"'))?;
-            return Some(Mention { word: &text[at..at + end + "@\"\"".len()], path: inside[..end].into() });
+            return Some(Mention {
+                word: &text[at..at + end + "@\"\"".len()],
+                path: inside[..end].into(),
+                lines: None,
+            });
         }
         let ends_it = |&(at, c): &(usize, char)| match c {
             ' ' => !rest[..at].ends_with('\\'),
@@ -50,10 +105,20 @@ pub(super) fn find(text: &str) -> Vec<Mention<'_>> {
         };
         let path = &rest[..rest.char_indices().find(ends_it).map_or(rest.len(), |(at, _)| at)];
         let path = path.trim_end_matches(['.', ',', ';', ':', '!', '?', '\'']);
-        (!path.is_empty()).then(|| Mention { word: &text[at..=at + path.len()], path: path.replace("\\ ", " ") })
+        (!path.is_empty()).then(|| Mention::unquoted(&text[at..=at + path.len()]))
+    };
+    let with_lines = |sign: (usize, &str)| {
+        let mention = mention(sign)?;
+        let end = sign.0 + mention.word.len();
+        Some(match text[end..].strip_prefix("#L").and_then(line_range) {
+            Some((lines, length)) => {
+                Mention { word: &text[sign.0..end + "#L".len() + length], lines: Some(lines), ..mention }
+            }
+            None => mention,
+        })
     };
     let mut seen = HashSet::new();
-    text.match_indices('@').filter_map(mention).filter(|mention| seen.insert(mention.path.clone())).collect()
+    text.match_indices('@').filter_map(with_lines).filter(|mention| seen.insert(mention.word)).collect()
 }
 
 #[test]
