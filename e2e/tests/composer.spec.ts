@@ -78,7 +78,7 @@ test("/ offers the project's commands and the built-in ones, and Up recalls", as
   await ui.send("/comp");
   await expect(ui.transcript).toContainText("Context compacted");
   await expect(gauge).toBeHidden();
-  await ui.message.fill("/new Another job");
+  await ui.message.fill("/clear Another job");
   await ui.message.press("Enter");
   await expect(ui.transcript).toBeHidden();
   await expect(ui.message).toHaveValue("Another job");

@@ -1,7 +1,7 @@
 //! A message that has not been sent, and the sent ones that can become that again.
 
 use braid_shared::state::{Entry, Input, Source, latest_in_force};
-use braid_shared::{Attachment, State, Text};
+use braid_shared::{ApprovalId, Attachment, State, Text};
 use serde::{Deserialize, Serialize};
 
 /// What the message box holds, or held when Send was pressed.
@@ -13,6 +13,9 @@ pub struct Unsent {
     pub text: String,
     /// Its attachments.
     pub files: Vec<AttachedFile>,
+    /// The main agent's question or plan that it is written in answer to.
+    #[serde(default)]
+    pub answers: Option<ApprovalId>,
 }
 
 /// One attachment.
@@ -29,7 +32,7 @@ pub struct AttachedFile {
 }
 
 impl Unsent {
-    /// A sent message, as it was typed.
+    /// A sent message, as it was typed. The images that it mentions are not among its files, since its text brings them.
     pub fn of_message(message: &Input) -> Self {
         let attached = |(index, file): (usize, &Attachment)| AttachedFile {
             id: format!("{}-{index}", message.seq),
@@ -37,8 +40,8 @@ impl Unsent {
             size: file.size,
             uploaded: Some(file.clone()),
         };
-        let files = message.attachments.iter().enumerate().map(attached).collect();
-        Self { id: String::new(), text: as_typed(message).to_string(), files }
+        let own = message.attachments.iter().filter(|file| !message.mentioned_images.contains(&file.hash));
+        Self { text: as_typed(message).to_string(), files: own.enumerate().map(attached).collect(), ..Self::default() }
     }
 
     /// Whether there is nothing in it to keep.
@@ -49,6 +52,9 @@ impl Unsent {
     /// Puts another message before this one.
     pub fn prepend(&mut self, mut earlier: Self) {
         if !earlier.text.is_empty() {
+            // Words that were not written as an answer must not become part of one.
+            let is_one_answer = self.text.is_empty() || self.answers == earlier.answers;
+            self.answers = earlier.answers.filter(|_| is_one_answer);
             self.text = if self.text.is_empty() { earlier.text } else { format!("{}\n{}", earlier.text, self.text) };
         }
         earlier.files.retain(|file| self.files.iter().all(|own| own.id != file.id));
@@ -73,7 +79,7 @@ pub fn sent_messages(state: &State) -> impl Iterator<Item = &Input> {
 #[test]
 fn a_message_that_comes_back_stands_before_the_draft_and_repeats_no_file() {
     let file = |id: &str| AttachedFile { id: id.into(), name: id.into(), size: 1, uploaded: None };
-    let unsent = |text: &str, files| Unsent { id: "own".into(), text: text.into(), files };
+    let unsent = |text: &str, files| Unsent { id: "own".into(), text: text.into(), files, answers: None };
     let mut draft = unsent("Draft", vec![file("b")]);
     draft.prepend(unsent("Earlier", vec![file("a"), file("b")]));
     draft.prepend(unsent("", Vec::new()));

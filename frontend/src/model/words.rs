@@ -198,8 +198,12 @@ pub fn mode_meaning(mode: Mode) -> &'static str {
              and each new host asks first.")
         }
         Mode::Ask => t!("The same sandbox, and every write and every command asks first."),
-        Mode::Plan => t!("Agents only read until you approve or edit their plan."),
-        Mode::ReadOnly => t!("The same sandbox, and no agent can change the workspace."),
+        Mode::Plan => {
+            t!("Agents only read until you approve or edit their plan. Running commands and apps are stopped.")
+        }
+        Mode::ReadOnly => {
+            t!("The same sandbox, and no agent can change the workspace. Running commands and apps are stopped.")
+        }
         Mode::Full => t!("No sandbox and no approvals. Agents can do whatever you can."),
     }
 }

@@ -1,37 +1,41 @@
-//! What the user has typed in answer to a question or a plan, and not sent yet. It is kept for as long as the tab.
+//! What the user has typed into a request or a dialog, and not sent yet. It is kept for as long as the tab.
 
 use super::page;
-use crate::net::browser;
+use crate::net::tab_storage;
 use braid_shared::ApprovalId;
-use web_sys::Storage;
 
-/// One of a request's text fields.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+/// A text field, with what it is about.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Field {
     /// An answer in the user's own words.
-    Answer,
+    Answer(ApprovalId),
     /// Their version of a plan.
-    Plan,
+    Plan(ApprovalId),
     /// What they want changed in a plan.
-    Comment,
+    Comment(ApprovalId),
+    /// Their version of a call's arguments.
+    Arguments(ApprovalId),
+    /// The new text of their message with this `seq`.
+    Message(u64),
 }
 
-fn storage() -> Option<Storage> {
-    browser::window().session_storage().ok()?
-}
-
-fn key(id: ApprovalId, field: Field) -> String {
-    format!("braid.answer {} {id} {field:?}", page().open.as_ref().map_or("", |session| session.as_str()))
+fn key(field: Field) -> String {
+    let about = match field {
+        Field::Answer(id) => format!("{id} Answer"),
+        Field::Plan(id) => format!("{id} Plan"),
+        Field::Comment(id) => format!("{id} Comment"),
+        Field::Arguments(id) => format!("{id} Arguments"),
+        Field::Message(seq) => format!("{seq} Message"),
+    };
+    format!("answer {} {about}", page().open.as_ref().map_or("", |session| session.as_str()))
 }
 
 /// What was typed into a field, if anything.
-pub fn draft(id: ApprovalId, field: Field) -> Option<String> {
-    storage()?.get_item(&key(id, field)).ok()?.filter(|text| !text.is_empty())
+pub fn draft(field: Field) -> Option<String> {
+    Some(tab_storage::get(&key(field))).filter(|text| !text.is_empty())
 }
 
 /// Keeps what is in a field, where the browser allows that.
-pub fn keep(id: ApprovalId, field: Field, text: &str) {
-    if let Some(storage) = storage() {
-        let _ = storage.set_item(&key(id, field), text);
-    }
+pub fn keep(field: Field, text: &str) {
+    tab_storage::set(&key(field), text);
 }

@@ -100,22 +100,11 @@ pub fn fork(before_seq: u64) {
 
 /// Changes the open session's title or settings, or what a new session will start with.
 pub fn configure(options: SessionOptions) {
-    if page().open.is_some() {
-        return request(Method::PATCH, path(""), json(&options), Box::new(close_on_success));
+    if options.title.is_some() {
+        request(Method::PATCH, path(""), json(&options), Box::new(close_on_success));
+    } else {
+        super::options::change(options, "");
     }
-    let mut page = edit(&[Topic::Page]);
-    let earlier = std::mem::take(&mut page.options);
-    page.options = SessionOptions {
-        title: None,
-        model: options.model.or(earlier.model),
-        effort: options.effort.or(earlier.effort),
-        mode: options.mode.or(earlier.mode),
-        budget: options.budget.or(earlier.budget),
-        workspace: options.workspace.or(earlier.workspace),
-    };
-    drop(page);
-    close_dialog();
-    ensure_setup();
 }
 
 /// Deletes the open session with its files.

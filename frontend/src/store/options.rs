@@ -1,11 +1,12 @@
-//! Choosing a session's settings: the models on offer, and checking a choice before it is saved.
+//! Choosing a session's settings: the models on offer, checking a choice, and keeping it for a new session.
 
-use super::{Topic, commands, edit, page, report_error, settings};
+use super::composer::outbox;
+use super::{Topic, close_dialog, commands, edit, navigation, page, report_error, settings};
 use crate::net::api::{Failure, json, parse};
-use crate::net::browser;
+use crate::net::{browser, tab_storage};
 use crate::t;
 use braid_shared::api::{Provider, ProviderChoice, SessionOptions, SettingsCheck, SettingsProblem};
-use braid_shared::{ListedModel, Text};
+use braid_shared::{ListedModel, Mode, Text};
 use gloo_net::http::Method;
 
 /// What one provider offers.
@@ -52,6 +53,50 @@ pub fn check_and_save(options: SessionOptions) {
         Ok(())
     };
     commands::send(Method::POST, "settings/check".into(), body, Box::new(on_answer));
+}
+
+/// Changes the open session's settings, or what a new session will start with. `typed` is the command that asks for it.
+pub(super) fn change(options: SessionOptions, typed: &str) {
+    if page().open.is_some() || outbox::is_creating_session() {
+        return outbox::configure(options, typed);
+    }
+    // The address keeps the folder.
+    if let Some(workspace) = options.workspace.filter(|workspace| *workspace != settings().workspace) {
+        navigation::go(&navigation::new_session_link(workspace));
+    }
+    let earlier = page().options.clone();
+    keep(SessionOptions {
+        model: options.model.or(earlier.model),
+        effort: options.effort.or(earlier.effort),
+        mode: options.mode.or(earlier.mode),
+        budget: options.budget.or(earlier.budget),
+        ..earlier
+    });
+    close_dialog();
+    commands::ensure_setup();
+}
+
+fn storage_key() -> String {
+    format!("options {}", page().api.base)
+}
+
+/// Sets what a new session will start with. Like its draft, that outlasts a reload of this tab.
+pub(super) fn keep(options: SessionOptions) {
+    tab_storage::set(&storage_key(), &serde_json::to_string(&options).unwrap_or_default());
+    edit(&[Topic::Page]).options = options;
+}
+
+/// Forgets that, once a session has got it.
+pub(super) fn forget() {
+    keep(SessionOptions::default());
+}
+
+/// Takes up what was chosen for a new session. Full access lapses once the user goes to another session or folder.
+pub(super) fn restore() {
+    let kept: SessionOptions = serde_json::from_str(&tab_storage::get(&storage_key())).unwrap_or_default();
+    let workspace = page().options.workspace.clone();
+    let is_same_place = page().open.is_none() && kept.workspace == workspace;
+    keep(SessionOptions { mode: kept.mode.filter(|mode| *mode != Mode::Full || is_same_place), workspace, ..kept });
 }
 
 fn explain(problem: SettingsProblem, model: &Text, workspace: &Text) -> String {

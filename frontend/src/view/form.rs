@@ -1,7 +1,8 @@
 //! Forms and their controls, each bound to a signal.
 
 use super::input::is_send_key;
-use super::reactive::Show;
+use super::reactive::{Show, local_signal};
+use crate::store::answers::{self, Field};
 use crate::store::use_store;
 use crate::t;
 use braid_shared::Text;
@@ -13,6 +14,16 @@ pub fn entered(field: RwSignal<String>) -> Option<Text> {
     let value = field.read();
     let value = value.trim();
     (!value.is_empty()).then(|| value.into())
+}
+
+/// A field's value that outlasts its view, as when a dialog closes or another request is shown.
+pub fn kept_field(field: Field, at_first: &str) -> RwSignal<String> {
+    let (text, at_first) =
+        (local_signal(answers::draft(field).unwrap_or_else(|| at_first.into())), at_first.to_owned());
+    let keep =
+        move |text: &String, _: Option<&String>, _| answers::keep(field, if *text == at_first { "" } else { text });
+    Effect::watch(move || text.get(), keep, false);
+    text
 }
 
 /// Its children are the controls. It cannot be submitted again while its request is under way.

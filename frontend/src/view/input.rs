@@ -54,12 +54,16 @@ pub fn listen() {
     browser::listen(&document, "click", follow_link);
     browser::listen(&document, "dragover", accept_files);
     browser::listen(&document, "drop", accept_files);
+    composer::listen();
 }
 
 fn run_shortcut(event: Event) {
     let Some(pressed) = event.dyn_ref::<KeyboardEvent>() else { return };
     let is_typing = closest(&event, "textarea, select, input:not([type=range]), dialog[open]").is_some();
-    if is_typing || pressed.ctrl_key() || pressed.meta_key() || use_store().access() != Access::Granted {
+    // In the inbox, a key is more likely the start of an answer than a shortcut.
+    let is_answering = closest(&event, ".inbox").is_some() && pressed.key() != "/";
+    if is_typing || is_answering || pressed.ctrl_key() || pressed.meta_key() || use_store().access() != Access::Granted
+    {
         return;
     }
     if let Some(shortcut) = SHORTCUTS.iter().find(|shortcut| shortcut.key == pressed.key()) {

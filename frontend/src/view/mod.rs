@@ -3,6 +3,7 @@
 mod app;
 mod changes;
 mod chat;
+mod chat_focus;
 mod connect;
 mod dialog;
 mod focus;
@@ -30,6 +31,7 @@ pub fn App() -> impl IntoView {
     let store = use_store();
     input::listen();
     focus::listen();
+    chat_focus::listen();
     news::start();
     Effect::new(move || document().set_title(&store.document_title()));
     view! {

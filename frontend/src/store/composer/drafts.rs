@@ -4,6 +4,9 @@ use crate::model::unsent::Unsent;
 use crate::net::{browser, draft_files, tab_storage};
 use crate::store::page;
 use braid_shared::SessionId;
+use web_sys::Event;
+
+const SENT_KEY: &str = "sent draft";
 
 fn prefix(session: Option<&SessionId>) -> String {
     format!("draft {} ", session.map_or("", SessionId::as_str))
@@ -46,6 +49,18 @@ pub fn release_file(session: Option<&SessionId>, id: &str) {
     if all(session).iter().flat_map(|draft| &draft.files).all(|file| file.id != id) {
         draft_files::remove(id);
     }
+}
+
+/// Tells the other tabs, which may show the same draft, that it is sent.
+pub fn announce_sent(draft: &Unsent) {
+    browser::store(SENT_KEY, &serde_json::to_string(draft).unwrap_or_default());
+    browser::store(SENT_KEY, "");
+}
+
+/// The draft that a `storage` event announces as sent.
+pub fn sent_in(event: &Event) -> Option<Unsent> {
+    browser::property(event, "key").as_string().filter(|key| key.ends_with(SENT_KEY))?;
+    serde_json::from_str(&browser::property(event, "newValue").as_string()?).ok()
 }
 
 /// The id of the draft that this tab last wrote.

@@ -13,7 +13,8 @@ pub async fn adopt_draft(session: Option<SessionId>) {
         draft_files::save(&id, file);
         AttachedFile { id, name, size, uploaded: None }
     });
-    let draft = Unsent { id: browser::unique_name(), text: browser::stored(&key), files: files.collect() };
+    let draft =
+        Unsent { id: browser::unique_name(), text: browser::stored(&key), files: files.collect(), answers: None };
     if !draft.is_empty() {
         put_back_in(session.as_ref(), draft);
         browser::store(&key, "");

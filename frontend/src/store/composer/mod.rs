@@ -1,5 +1,6 @@
 //! The message being written: its text, its attachments, and sending it. What fails to go comes back to the box.
 
+pub mod answer;
 mod built_in;
 mod drafts;
 mod migration;
@@ -7,7 +8,7 @@ pub mod outbox;
 pub mod sent;
 pub mod suggestions;
 
-use super::{Dialog, Topic, dismiss_feedback, edit, open_dialog, page, report_error, settings};
+use super::{Dialog, Topic, dismiss_feedback, edit, open_dialog, options, page, report_error, settings};
 use crate::model::format;
 use crate::model::unsent::{AttachedFile, Unsent};
 use crate::net::{browser, draft_files};
@@ -52,6 +53,7 @@ enum Origin {
 pub(super) fn restore() {
     keep_draft();
     outbox::resume();
+    options::restore();
     let session = page().open.clone();
     browser::spawn(migration::adopt_draft(session.clone()));
     let mut kept = drafts::waiting(session.as_ref());
@@ -92,13 +94,26 @@ fn change_draft<T>(topics: &[Topic], change: impl FnOnce(&mut Unsent) -> T) -> T
 
 /// Keeps what the user typed, with the caret where it is. The box has it already, so it is not redrawn.
 pub fn type_text(text: String, caret: usize) {
-    change_draft(&[], |draft| draft.text = text);
+    // Whether a draft is an answer depends on whether it has words, and on whether those are a command.
+    let kind = |text: &str| (text.trim().is_empty(), built_in::is_any_command(text));
+    let is_same_kind = kind(&page().composer.draft.text) == kind(&text);
+    set_text(if is_same_kind { &[] } else { &[Topic::Composer] }, text);
     suggestions::look_at(caret);
+}
+
+fn set_text(topics: &[Topic], text: String) {
+    let answerable = answer::answerable().map(|(id, _)| id);
+    change_draft(topics, |draft| {
+        if draft.text.trim().is_empty() {
+            draft.answers = answerable;
+        }
+        draft.text = text;
+    });
 }
 
 fn replace_text(text: String) {
     suggestions::dismiss();
-    change_draft(&[Topic::Composer], |draft| draft.text = text);
+    set_text(&[Topic::Composer], text);
 }
 
 /// Where the caret belongs in the text that the store has just changed, if not at its end.
@@ -175,23 +190,57 @@ pub fn send() {
         let size = format::bytes(MAX_MESSAGE_BYTES as u64);
         report_error(t!("A message can have {size} of text. Attach this one as a file.", size));
     } else if let Some((command, rest)) = built_in::named_in(&draft.text) {
+        drafts::announce_sent(&draft);
         replace_text(String::new());
         command.run(rest);
-    } else if page().open.is_none() && settings().model.is_empty() {
-        open_dialog(Dialog::Provider);
     } else {
-        replace_text(String::new());
-        change_draft(&[Topic::Composer], |draft| draft.files.clear());
+        send_draft();
+    }
+}
+
+fn send_draft() {
+    if page().open.is_none() && settings().model.is_empty() {
+        return open_dialog(Dialog::Provider);
+    }
+    let draft = page().composer.draft.clone();
+    drafts::announce_sent(&draft);
+    clear();
+    if let Some((id, verdict)) = answer::answered_by(&draft) {
+        outbox::answer(draft, id, verdict);
+        answer::rescue_fields(id);
+    } else {
         let options = page().options.clone();
         outbox::send(draft, options);
     }
+}
+
+fn clear() {
+    replace_text(String::new());
+    change_draft(&[Topic::Composer], |draft| draft.files.clear());
+}
+
+/// Empties the box whenever another tab sends just what it holds.
+pub fn listen() {
+    browser::listen(&browser::window(), "storage", |event| {
+        if drafts::sent_in(&event).is_some_and(|sent| sent == page().composer.draft) {
+            clear();
+        }
+    });
+}
+
+/// Opens a new session, and takes the draft along.
+pub(super) fn move_to_new_session() {
+    let draft = Unsent { answers: None, ..page().composer.draft.clone() };
+    clear();
+    super::navigation::go(&super::navigation::session_link(None));
+    put_back(draft);
 }
 
 /// Starts the scripted demo in a session of its own.
 pub fn run_demo() {
     let text = page().setup.as_ref().map(|setup| setup.demo_prompt.to_string()).unwrap_or_default();
     let options = SessionOptions { model: Some(DEMO_MODEL.into()), ..SessionOptions::default() };
-    if page().composer.outbox.iter().all(|outgoing| outgoing.session.is_some()) {
+    if !outbox::is_creating_session() {
         outbox::send(Unsent { text, ..Unsent::default() }, options);
     }
 }

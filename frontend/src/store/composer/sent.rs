@@ -4,6 +4,7 @@ use super::{drafts, outbox, put_back, put_back_in, replace_text};
 use crate::model::unsent::{Unsent, as_typed, sent_messages};
 use crate::net::api::{Failure, json};
 use crate::net::browser;
+use crate::store::answers::{self, Field};
 use crate::store::{commands, dismiss_feedback, edit, page, report_error, session};
 use crate::t;
 use braid_shared::api::{SessionOptions, Stop, Withdraw};
@@ -39,6 +40,9 @@ pub fn message(seq: u64) -> Option<Unsent> {
 
 /// After a rewind to before a message: sends it again with the `edited` text, or else puts it back in the box.
 pub(in crate::store) fn after_rewind(seq: u64, edited: Option<&Text>) {
+    if edited.is_some() {
+        answers::keep(Field::Message(seq), "");
+    }
     match (message(seq), edited) {
         (Some(old), Some(text)) => outbox::send(Unsent { text: text.to_string(), ..old }, SessionOptions::default()),
         (Some(old), None) => put_back(old),

@@ -5,9 +5,9 @@ use crate::net::browser;
 use crate::store::answers::{self, Field};
 use crate::store::{commands, use_store};
 use crate::t;
-use crate::view::form::{Form, MessageField, entered};
+use crate::view::form::{Form, MessageField, entered, kept_field};
 use crate::view::preview::prose::Markdown;
-use crate::view::reactive::{Keyed, local_signal};
+use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Button, GuardedActions};
 use braid_shared::event::{ApprovalRequested, Decision, Verdict};
 use braid_shared::state::Approval;
@@ -15,16 +15,9 @@ use braid_shared::{ApprovalId, Ask, Text};
 use leptos::prelude::*;
 use serde_json::json;
 
-/// A field whose text outlasts this view, which goes whenever another request is shown.
-fn kept_field(id: ApprovalId, field: Field, at_first: &str) -> RwSignal<String> {
-    let text = local_signal(answers::draft(id, field).unwrap_or_else(|| at_first.into()));
-    Effect::watch(move || text.get(), move |text, _, _| answers::keep(id, field, text), false);
-    text
-}
-
 /// Which of a request's fields is open. One that holds a draft is from the start, but does not take the focus then.
-fn open_field(id: ApprovalId, fields: &[Field]) -> RwSignal<Option<Field>> {
-    let open = local_signal(fields.iter().copied().find(|field| answers::draft(id, *field).is_some()));
+fn open_field(fields: &[Field]) -> RwSignal<Option<Field>> {
+    let open = local_signal(fields.iter().copied().find(|field| answers::draft(*field).is_some()));
     let move_focus = |open: &Option<Field>, _: Option<&Option<Field>>, _| {
         let target = if open.is_some() { ".request textarea" } else { ".inbox" };
         browser::spawn(async move {
@@ -54,7 +47,7 @@ pub fn Question(request: ApprovalRequested) -> impl IntoView {
 
 #[component]
 fn QuestionAnswers(id: ApprovalId, options: Vec<Text>) -> impl IntoView {
-    let (answer, open) = (kept_field(id, Field::Answer, ""), open_field(id, &[Field::Answer]));
+    let (answer, open) = (kept_field(Field::Answer(id), ""), open_field(&[Field::Answer(id)]));
     let has_options = !options.is_empty();
     let is_typing = move || !has_options || open.get().is_some();
     let choice = move |option: Text| {
@@ -63,7 +56,7 @@ fn QuestionAnswers(id: ApprovalId, options: Vec<Text>) -> impl IntoView {
             <Button class="option" on_click=move || decide(id, Verdict::Respond, Some(option.clone()))>{label}</Button>
         }
     };
-    let type_instead = move || view! { <Button class="quiet" on_click=move || open.set(Some(Field::Answer))>{t!("Something else…")}</Button> };
+    let type_instead = move || view! { <Button class="quiet" on_click=move || open.set(Some(Field::Answer(id)))>{t!("Something else…")}</Button> };
     let form = move || {
         view! {
             <Form
@@ -88,29 +81,35 @@ fn QuestionAnswers(id: ApprovalId, options: Vec<Text>) -> impl IntoView {
 #[component]
 pub fn Proposal(request: ApprovalRequested) -> impl IntoView {
     let (store, id, plan) = (use_store(), request.approval_id, request.detail);
-    let (edited, comment) = (kept_field(id, Field::Plan, &plan), kept_field(id, Field::Comment, ""));
-    let open = open_field(id, &[Field::Plan, Field::Comment]);
+    let (edited, comment) = (kept_field(Field::Plan(id), &plan), kept_field(Field::Comment(id), ""));
+    let open = open_field(&[Field::Plan(id), Field::Comment(id)]);
     let is_read_only = store.is_read_only();
-    let document = move |is_edited: bool| {
-        let text = plan.clone();
-        (!is_edited).then(|| view! { <div class="proposal" tabindex="0"><Markdown text /></div> })
-    };
+    let plan = local_signal(plan);
+    // What is on show is what Approve approves.
+    let own_version = move || entered(edited).filter(|text| **text != *plan.read().trim());
+    let shown = move || (open.get() != Some(Field::Plan(id))).then(|| own_version().unwrap_or_else(|| plan.get()));
+    let document =
+        |text: Option<Text>| text.map(|text| view! { <div class="proposal" tabindex="0"><Markdown text /></div> });
     let outlook = move || {
         let mode = words::mode_name(store.mode_after(id)?);
         Some(t!("Once you approve, agents work in this mode: {mode}", mode))
     };
     let back = move || view! { <Button on_click=move || open.set(None)>{t!("Back")}</Button> };
-    let approve_edited = move || {
-        let parameters = Some(json!({ "plan": edited.get() }).into());
-        commands::decide(id, Decision { parameters, ..Verdict::Edit.into() });
+    let approve = move || match own_version() {
+        Some(plan) => {
+            let parameters = Some(json!({ "plan": plan }).into());
+            commands::decide(id, Decision { parameters, ..Verdict::Edit.into() });
+        }
+        None => decide(id, Verdict::Approve, None),
     };
+    let approve_label = move || if own_version().is_some() { t!("Approve your version") } else { t!("Approve") };
     let controls = move |field: Option<Field>| match field {
         _ if is_read_only => ().into_any(),
-        Some(Field::Plan) => view! {
+        Some(Field::Plan(_)) => view! {
             <Form
                 submit_label=t!("Approve this version")
                 ready=move || entered(edited).is_some()
-                on_submit=approve_edited
+                on_submit=approve
                 other_buttons=back
             >
                 <label>
@@ -131,17 +130,22 @@ pub fn Proposal(request: ApprovalRequested) -> impl IntoView {
         }
         .into_any(),
         None => view! {
-            <GuardedActions name=t!("Answers")>
-                <Button class="primary" on_click=move || decide(id, Verdict::Approve, None)>{t!("Approve")}</Button>
-                <Button on_click=move || open.set(Some(Field::Plan))>{t!("Edit")}</Button>
-                <Button on_click=move || open.set(Some(Field::Comment))>{t!("Keep planning…")}</Button>
+            <GuardedActions name=t!("Answers") position=move || vec![u32::from(own_version().is_some())]>
+                <Button class="primary" on_click=approve>{approve_label}</Button>
+                <Button on_click=move || open.set(Some(Field::Plan(id)))>{t!("Edit")}</Button>
+                <Button on_click=move || open.set(Some(Field::Comment(id)))>{t!("Keep planning…")}</Button>
+                <Show when=move || own_version().is_some()>
+                    <Button class="quiet" on_click=move || edited.set(plan.get().to_string())>
+                        {t!("Discard your edit")}
+                    </Button>
+                </Show>
             </GuardedActions>
         }
         .into_any(),
     };
     view! {
         <div class="request">
-            <Keyed key=move || open.get() == Some(Field::Plan) children=document />
+            <Keyed key=shown children=document />
             <p class="meta">{outlook}</p>
             <Keyed key=move || open.get() children=controls />
         </div>

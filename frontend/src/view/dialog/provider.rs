@@ -4,6 +4,7 @@ use crate::model::address::with_scheme;
 use crate::model::provider::{in_use, key_hint};
 use crate::store::{dismiss_feedback, provider, use_store};
 use crate::t;
+use crate::view::chat_focus;
 use crate::view::form::{Form, TextField, entered};
 use crate::view::reactive::{Keyed, local_signal};
 use crate::view::widgets::Button;
@@ -61,14 +62,18 @@ pub fn ProviderForm() -> impl IntoView {
             dismiss_feedback();
         }
     };
-    let other_buttons =
-        move || view! { <Button on_click=move || provider::test(&entry().choice())>{t!("Test connection")}</Button> };
+    Effect::watch(move || entry().choice(), |_, _, _| provider::forget_success(), false);
+    let test = move || {
+        let tested = entry().choice();
+        provider::test(&tested.clone(), move || entry().choice() == tested);
+    };
+    let other_buttons = move || view! { <Button on_click=test>{t!("Test connection")}</Button> };
     let where_kept = t!(
         "The key is stored on the server at {address}, for its owner only. It is never sent back.",
         address = store.api_address()
     );
     Some(view! {
-        <Form submit_label=t!("Save") on_submit=move || provider::save(&entry().choice()) other_buttons>
+        <Form submit_label=t!("Save") on_submit=move || provider::save(&entry().choice(), chat_focus::move_on_soon) other_buttons>
             <label>
                 <span>{t!("Provider")}</span>
                 <select aria-label=t!("Provider") on:change=choose>{options}</select>

@@ -1,15 +1,16 @@
 //! Undoing and redoing a sub-agent's changes, and rewinding the main agent, each after a preview.
 
 use super::review::{ChangePreview, OncePreviewed, ProcessWarning};
+use crate::model::words;
 use crate::store::review::{self, Proposal};
 use crate::store::{commands, use_store};
 use crate::t;
 use crate::view::form::Form;
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Banner, Button, Choice, Tone};
-use braid_shared::CallId;
 use braid_shared::api::Rewind;
 use braid_shared::state::RewindEntry;
+use braid_shared::{CallId, Mode};
 use leptos::prelude::*;
 use std::sync::Arc;
 
@@ -133,14 +134,26 @@ pub fn OnceStopped(children: ChildrenFn) -> impl IntoView {
     view! { <Show when=move || !store.has_unfinished_work() fallback=offer_stop>{children()}</Show> }
 }
 
+/// Says so if taking the conversation back to before a message or a rewind changes the mode.
+#[component]
+pub fn ModeNote(before_seq: u64) -> impl IntoView {
+    let store = use_store();
+    let note = |mode: Mode| match mode {
+        Mode::Plan => t!("This takes back your approval of a plan, so the mode returns to Plan.").into(),
+        mode => t!("The mode returns to {mode}.", mode = words::mode_name(mode)),
+    };
+    move || store.mode_after_rewind(before_seq).map(|mode| view! { <p>{note(mode)}</p> })
+}
+
 /// What a proposal does, its preview, and the button that applies it.
 #[component]
 fn ProposalForm(proposal: Proposal, #[prop(into)] explanation: String, submit_label: &'static str) -> impl IntoView {
     let store = use_store();
-    let (takes_conversation, takes_files) = match &proposal {
-        Proposal::Rewind(rewind, _) => (rewind.conversation, rewind.files),
-        _ => (false, true),
+    let (conversation_from, takes_files) = match &proposal {
+        Proposal::Rewind(rewind, _) => (rewind.conversation.then_some(rewind.before_seq), rewind.files),
+        _ => (None, true),
     };
+    let takes_conversation = conversation_from.is_some();
     let is_redo = matches!(proposal, Proposal::Redo(_));
     let previewed = proposal.clone();
     Effect::new(move || review::preview(previewed.clone()));
@@ -149,6 +162,7 @@ fn ProposalForm(proposal: Proposal, #[prop(into)] explanation: String, submit_la
     view! {
         <Form submit_label ready on_submit=move || review::apply(proposal.clone())>
             <p class="muted">{explanation}</p>
+            {conversation_from.map(|before_seq| view! { <ModeNote before_seq /> })}
             {(!is_redo).then(ProcessWarning)}
             <OncePreviewed>{takes_files.then(ChangePreview)}</OncePreviewed>
         </Form>

@@ -1,9 +1,10 @@
 //! Words for a sub-agent, and the answers to a request for approval that need typing.
 
 use crate::net::browser;
+use crate::store::answers::Field;
 use crate::store::{commands, report_error, use_store};
 use crate::t;
-use crate::view::form::{Form, MessageField, entered};
+use crate::view::form::{Form, MessageField, entered, kept_field};
 use crate::view::reactive::local_signal;
 use crate::view::widgets::Button;
 use braid_shared::event::{Decision, Verdict};
@@ -36,8 +37,8 @@ pub fn EditForm(id: ApprovalId) -> impl IntoView {
     let original = call.parameters().clone();
     let is_command = call.argument("command").is_some();
     let (label, source) = match call.argument("command") {
-        Some(command) => (t!("Command"), local_signal(command.to_owned())),
-        None => (t!("Arguments, as JSON"), local_signal(browser::pretty(&original.to_string()))),
+        Some(command) => (t!("Command"), kept_field(Field::Arguments(id), command)),
+        None => (t!("Arguments, as JSON"), kept_field(Field::Arguments(id), &browser::pretty(&original.to_string()))),
     };
     let run = move || {
         let edited = if is_command {
@@ -68,7 +69,7 @@ pub fn EditForm(id: ApprovalId) -> impl IntoView {
 /// Words in place of a call's result, or as the reason to deny it.
 #[component]
 pub fn RespondForm(id: ApprovalId) -> impl IntoView {
-    let response = local_signal(String::new());
+    let response = kept_field(Field::Answer(id), "");
     let answer = move |verdict: Verdict| match entered(response) {
         Some(message) => commands::decide(id, Decision { message, ..verdict.into() }),
         None => report_error(t!("Write what the agent should be told.")),

@@ -9,6 +9,7 @@ use crate::store::use_store;
 use crate::view::input::{is_composing, is_leave_key, is_send_key};
 use crate::view::reactive::{Show, local_memo};
 use crate::{plural, t};
+use braid_shared::Ask;
 use braid_shared::api::{Completion, CompletionKind};
 use braid_shared::state::SessionStatus;
 use leptos::{html, prelude::*};
@@ -40,8 +41,12 @@ pub fn MessageBox() -> impl IntoView {
             let _ = textarea.focus();
         }
     });
-    let hint = move || match store.session_status() {
-        SessionStatus::Paused | SessionStatus::Interrupted => t!("Message the main agent. Sending resumes the run."),
+    let hint = move || match (store.answerable(), store.session_status()) {
+        (Some(Ask::Plan), _) => t!("Say what should change, and the agent keeps planning"),
+        (Some(_), _) => t!("Answer the question"),
+        (None, SessionStatus::Paused | SessionStatus::Interrupted) => {
+            t!("Message the main agent. Sending resumes the run.")
+        }
         _ => t!("Message, @ for a file, / for a command"),
     };
     let on_input = |event: Event| {

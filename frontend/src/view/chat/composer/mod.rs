@@ -7,12 +7,13 @@ mod pending;
 use crate::model::effort::effort_name;
 use crate::model::gauge::Fullness;
 use crate::model::{format, words};
+use crate::net::browser;
 use crate::store::{Dialog, composer, open_dialog, use_store};
 use crate::view::reactive::Show;
 use crate::view::widgets::{Button, DialogButton};
 use crate::{plural, t};
 use attachments::{AttachButton, Attachments};
-use braid_shared::Effort;
+use braid_shared::{Ask, Effort};
 use leptos::prelude::*;
 use message_box::MessageBox;
 use pending::PendingMessages;
@@ -32,11 +33,12 @@ pub fn Composer() -> impl IntoView {
         plural!(count, "Add {count} draft from another tab", "Add {count} drafts from other tabs")
     };
     view! {
-        <div class="composer">
+        <div class="composer" tabindex="-1">
             <PendingMessages />
             <Show when=move || store.composer().other_drafts != 0>
                 <Button class="link" on_click=composer::gather_drafts>{other_drafts}</Button>
             </Show>
+            <AnswerNote />
             <Attachments />
             <MessageBox />
             <div class="actions">
@@ -53,6 +55,28 @@ pub fn Composer() -> impl IntoView {
                 <Button class="primary" on_click=composer::send>{t!("Send")}</Button>
             </div>
         </div>
+    }
+}
+
+/// While a question or a plan waits: says that the draft answers it, or offers that. The placeholder is gone by then.
+#[component]
+fn AnswerNote() -> impl IntoView {
+    let store = use_store();
+    let is_plan = move || store.answerable() == Some(Ask::Plan);
+    let note =
+        move || if is_plan() { t!("This goes as your comment on the plan.") } else { t!("This goes as your answer.") };
+    let offer = move || if is_plan() { t!("Make this your comment on the plan") } else { t!("Make this your answer") };
+    let use_draft = || {
+        composer::answer::use_draft();
+        browser::focus(".composer textarea");
+    };
+    view! {
+        <Show when=move || store.is_answering()>
+            <p class="meta">{note}</p>
+        </Show>
+        <Show when=move || store.could_answer()>
+            <Button class="link" on_click=use_draft>{offer}</Button>
+        </Show>
     }
 }
 
