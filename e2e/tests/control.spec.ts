@@ -14,8 +14,14 @@ test("one sub-agent is steered and one stopped, and the parent learns of both", 
   await ui.tab("North").click();
   await button(ui.panel, "Message").click();
   await ui.dialog.getByRole("textbox").fill("Mind the river.");
+  await ui.page.keyboard.press("Escape");
+  await button(ui.panel, "Message").click();
+  await expect(ui.dialog.getByRole("textbox")).toHaveValue("Mind the river.");
   await button(ui.dialog, "Send").click();
   await expect(ui.card("North")).toContainText("message queued");
+  await button(ui.panel, "Message").click();
+  await expect(ui.dialog.getByRole("textbox")).toHaveValue("");
+  await ui.page.keyboard.press("Escape");
   await ui.expand(ui.card("South"));
   await button(ui.card("South"), "Stop").click();
   await ui.expectStatus("South", "cancelled");

@@ -50,6 +50,9 @@ test("text shows rightly in any encoding, and downloads as it is", async ({ mode
   await expect(ui.dialog).toContainText(/也有很多\s*\[redacted]/);
   await openFile(ui, "d.txt");
   await expect(ui.dialog).toContainText("Un café à Genève");
+
+  await openExport(braid, ui, 1);
+  await expect(ui.panel.locator("th")).toHaveText(["城市", "人口"]);
 });
 
 test("a preview says what it leaves out", async ({ model, braid, ui }) => {

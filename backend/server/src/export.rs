@@ -3,7 +3,7 @@
 use crate::{app::App, viewer::viewer};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use braid_engine::{Configure, Error};
-use braid_shared::api::{Diff, blob_path, diff_path};
+use braid_shared::api::{Diff, blob_path, blob_text_path, diff_path};
 use braid_shared::{Attachment, Event, FileChange, FileVersion, Hash, Record, SessionId, State};
 use braid_workspace::{Blobs, Environment, Local, LocalOptions, env_secrets, is_env_file, redact};
 use std::collections::{BTreeMap, BTreeSet};
@@ -157,7 +157,17 @@ impl Resources<'_> {
     }
 
     fn add_content(&mut self, hash: &Hash, size: u64) {
-        self.add(blob_path(hash), size, |blobs| read(blobs, hash));
+        let mut decoded = None;
+        self.add(blob_path(hash), size, |blobs| {
+            let content = read(blobs, hash)?;
+            // The viewer reads UTF-8 by itself.
+            decoded =
+                braid_workspace::decode_text(&content).filter(|text| text.as_bytes() != content).map(String::from);
+            Ok(content)
+        });
+        if let Some(text) = decoded {
+            self.add(blob_text_path(hash), size, |_| Ok(text.into_bytes()));
+        }
     }
 
     /// What is made from a file of `size` bytes is not even read without room for that many.

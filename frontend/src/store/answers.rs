@@ -2,7 +2,7 @@
 
 use super::page;
 use crate::net::tab_storage;
-use braid_shared::ApprovalId;
+use braid_shared::{ApprovalId, CallId};
 
 /// A text field, with what it is about.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +17,8 @@ pub enum Field {
     Arguments(ApprovalId),
     /// The new text of their message with this `seq`.
     Message(u64),
+    /// What they want to tell a sub-agent, or its next attempt.
+    Instruction(CallId),
 }
 
 fn key(field: Field) -> String {
@@ -26,6 +28,7 @@ fn key(field: Field) -> String {
         Field::Comment(id) => format!("{id} Comment"),
         Field::Arguments(id) => format!("{id} Arguments"),
         Field::Message(seq) => format!("{seq} Message"),
+        Field::Instruction(task) => format!("{task} Instruction"),
     };
     format!("answer {} {about}", page().open.as_ref().map_or("", |session| session.as_str()))
 }

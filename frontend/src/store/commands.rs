@@ -1,5 +1,6 @@
 //! What the user asks of the server. A command's effect comes back on the stream, so few of them read their answer.
 
+use super::answers::{self, Field};
 use super::{Topic, close_dialog, composer, edit, navigation, page, report_error, sessions, settings};
 use crate::net::api::{self, Failure, json, parse};
 use crate::net::{browser, stream_quota};
@@ -79,7 +80,12 @@ pub fn resume() {
 
 /// Sends a sub-agent a message, which it reads at its next step.
 pub fn message(id: CallId, text: &str) {
-    post("/messages", json(&SendMessage { text: text.into(), sub_agent_task_id: Some(id), attachments: Vec::new() }));
+    let body = json(&SendMessage { text: text.into(), sub_agent_task_id: Some(id), attachments: Vec::new() });
+    let finish = move |answer: &str| {
+        answers::keep(Field::Instruction(id), "");
+        close_on_success(answer)
+    };
+    request(Method::POST, path("/messages"), body, Box::new(finish));
 }
 
 /// Answers a request for approval.

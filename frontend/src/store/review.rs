@@ -1,5 +1,6 @@
 //! Taking work back: the preview that the open dialog shows, the user's ticks, and applying them.
 
+use super::answers::{self, Field};
 use super::{Topic, close_dialog, commands, composer, edit, navigation, page};
 use crate::model::review::{FileEffect, PlannedFile, Preview, Tally, Ticks};
 use crate::net::api::{Failure, json, parse};
@@ -148,7 +149,10 @@ pub fn apply(proposal: Proposal) {
         }
         answer?;
         match &proposal {
-            Proposal::Retry(_) => navigation::jump_to_live(),
+            Proposal::Retry(retry) => {
+                answers::keep(Field::Instruction(retry.sub_agent_task_id), "");
+                navigation::jump_to_live();
+            }
             Proposal::Rewind(rewind, edited) if rewind.conversation => {
                 composer::sent::after_rewind(rewind.before_seq, edited.as_ref())
             }

@@ -2,6 +2,7 @@
 
 use crate::model::address::with_scheme;
 use crate::model::provider::{in_use, key_hint};
+use crate::model::words;
 use crate::store::{dismiss_feedback, provider, use_store};
 use crate::t;
 use crate::view::chat_focus;
@@ -54,8 +55,11 @@ pub fn ProviderForm() -> impl IntoView {
     let (entries, chosen) = (StoredValue::new(entries), local_signal(place));
     let entry = move || entries.read_value()[chosen.get()];
 
-    let options =
-        providers.iter().enumerate().map(|(at, it)| option_view(&it.id, &it.name, at == place)).collect_view();
+    let options = providers
+        .iter()
+        .enumerate()
+        .map(|(at, it)| option_view(&it.id, words::provider_name(it), at == place))
+        .collect_view();
     let choose = move |event: Event| {
         if let Some(place) = providers.iter().position(|provider| *provider.id == event_target_value(&event)) {
             chosen.set(place);

@@ -2,11 +2,12 @@
 
 use super::review::{ChangePreview, OncePreviewed, ProcessWarning};
 use crate::model::review::describe_retry;
+use crate::store::answers::Field;
 use crate::store::review::{self, Proposal};
 use crate::store::use_store;
 use crate::t;
 use crate::view::chat::steps::{StepList, Steps};
-use crate::view::form::{Checkbox, Form, MessageField, TextField, entered};
+use crate::view::form::{Checkbox, Form, MessageField, TextField, entered, kept_field};
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::Folded;
 use braid_shared::CallId;
@@ -21,7 +22,7 @@ pub fn RetryForm(task: CallId, step: Option<usize>) -> impl IntoView {
     let picked = step.and_then(|step| agent.steps.get(step).copied());
     let current_model = agent.model.to_string();
 
-    let instruction = local_signal(String::new());
+    let instruction = kept_field(Field::Instruction(task), "");
     let model = local_signal(String::new());
     let start_over = local_signal(false);
     let undo_files = local_signal(false);

@@ -15,7 +15,7 @@ use serde_json::Value;
 /// A message to a sub-agent.
 #[component]
 pub fn MessageForm(task: CallId) -> impl IntoView {
-    let message = local_signal(String::new());
+    let message = kept_field(Field::Instruction(task), "");
     let send = move || {
         if let Some(text) = entered(message) {
             commands::message(task, &text);
