@@ -5,7 +5,6 @@ use crate::store::answers::Field;
 use crate::store::{commands, report_error, use_store};
 use crate::t;
 use crate::view::form::{Form, MessageField, entered, kept_field};
-use crate::view::reactive::local_signal;
 use crate::view::widgets::Button;
 use braid_shared::event::{Decision, Verdict};
 use braid_shared::{ApprovalId, CallId};
