@@ -130,6 +130,23 @@ test("a hunk or a file is reverted and taken back, but not over an edit of the u
   expect(braid.file("app.js")).toBe(changed.replace("web", "mine"));
 });
 
+test("the focus moves on when its button goes", async ({ model, braid, ui, page }) => {
+  await review(model, braid, ui);
+  await expect(list(page)).toBeFocused();
+  await page.keyboard.press("Tab");
+  await button(file(page, "app.js"), "Revert hunk").first().press("Enter");
+  await expect(changedLines(page)).toHaveCount(2);
+  await expect(file(page, "app.js").locator(".diff-line:has(.revert-hunk) > .number")).toBeFocused();
+  await button(file(page, "app.js"), "Revert").press("Enter");
+  await expect(button(file(page, "web/pin.html"), "Comment on added line 1")).toBeFocused();
+  await page.keyboard.press("Enter");
+  await page.getByRole("textbox", { name: "Comment" }).fill("Why?");
+  await button(view(page), "Take this back").press("Enter");
+  await expect(list(page)).toBeFocused();
+  await button(view(page), "Send comments").press("Enter");
+  await expect(list(page)).toBeFocused();
+});
+
 test("the files are downloaded without keys, and the ticked ones are committed", async ({
   model,
   braid,
@@ -139,15 +156,23 @@ test("the files are downloaded without keys, and the ticked ones are committed",
 }) => {
   const token = braid.env.BRAID_TOKEN;
   await model.script({
-    Write: [{ calls: [bash("cp key a.txt; echo b > b.txt; ln -s a.txt link")] }, { text: "Written." }],
+    Write: [{ calls: [bash("cp key a.txt; echo b > b.txt; ln -s a.txt link; cp .env c.txt")] }, { text: "Written." }],
   });
+  braid.put(".env", "API_KEY=sk9abcdefghij1234567890xyz\n");
   braid.put("key", `The token is ${token}.`);
   await begin(braid, ui, "Write");
   await button(ui.transcript, "Review").click();
   await expect(file(page, "a.txt")).toContainText("The token is [redacted].");
   const archive = await ui.download(button(view(page), "Download"), braid.folder);
   const unpacked = shell(braid, `python3 -m zipfile -e ${archive} ../unpacked; cd ../unpacked; grep -r '' . | sort`);
-  expect(unpacked).toBe("./a.txt:The token is [redacted].\n./b.txt:b\n./braid-left-out.txt:link: a symbolic link\n");
+  expect(unpacked.trimEnd().split("\n")).toEqual([
+    "./a.txt:The token is [redacted].",
+    "./b.txt:b",
+    "./braid-masked-or-left-out.txt:a.txt: masked, with [redacted] in place of each secret",
+    "./braid-masked-or-left-out.txt:c.txt: masked, with [redacted] in place of each secret",
+    "./braid-masked-or-left-out.txt:link: left out, as it is a symbolic link",
+    "./c.txt:API_KEY=[redacted]",
+  ]);
 
   allowed.errors.push(/409/);
   await button(view(page), "Commit…").click();
@@ -155,7 +180,8 @@ test("the files are downloaded without keys, and the ticked ones are committed",
   await ui.dialog.getByRole("textbox").fill("Add b");
   shell(braid, "git init -q; git config user.name U; git config user.email u@example.com; git add key");
   await button(ui.dialog, "Try again").click();
-  await ui.dialog.getByRole("checkbox", { name: "a.txt" }).uncheck();
+  await button(ui.dialog, "Tick all").click();
+  await expect(ui.dialog.getByRole("checkbox", { name: /may hold secrets/, checked: false })).toHaveCount(2);
   await audit(page, "commit");
   braid.put("b.txt", "mine\n");
   await button(ui.dialog, "Commit").click();
@@ -163,7 +189,7 @@ test("the files are downloaded without keys, and the ticked ones are committed",
   await expect(ui.dialog.getByRole("checkbox", { name: /b\.txt.*also edited/ })).toBeChecked();
   await button(ui.dialog, "Commit").click();
   await expect(ui.dialog).toContainText(/Committed\..*Add b/);
-  expect(shell(braid, "git show HEAD:b.txt; git status --short")).toBe("mine\nA  key\n?? a.txt\n");
+  expect(shell(braid, "git show HEAD:b.txt; git status --short")).toBe("mine\nA  key\n?? .env\n?? a.txt\n?? c.txt\n");
 });
 
 test("a large change loads what is in sight, and nothing moves as the session goes on", async ({

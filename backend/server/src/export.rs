@@ -44,9 +44,7 @@ impl Format {
 pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String, Error> {
     let (records, blobs, id) = (app.agent.records(id).await?, app.agent.blobs(id), id.clone());
     let state = State::from_records(&records);
-    // Reading a config is how its keys become known. The session's workspace may be gone by now.
-    app.host.config(Some(&state.settings.workspace)).or_else(|_| app.host.config(None))?;
-    let secrets = secrets_of(&records, &state, &blobs, app.host.guard().secrets).await?;
+    let secrets = secrets_of(app, &records, &state, &blobs).await?;
     let build = move || match format {
         Format::Markdown => Ok(redact(&braid_export::markdown(&state), &secrets).into()),
         Format::Atif => {
@@ -58,13 +56,16 @@ pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String,
     tokio::task::spawn_blocking(build).await?.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
 }
 
-/// `known`, and the secret values of every `.env` that the session has had to do with, as each format spells them.
-async fn secrets_of(
+/// The keys that Braid knows, and the secret values of every `.env` that the session has had to do with, as each
+/// format spells them.
+pub async fn secrets_of(
+    app: &App,
     records: &[Arc<Record>],
     state: &State,
     blobs: &Blobs,
-    known: Vec<String>,
 ) -> Result<Vec<String>, Error> {
+    // Reading a config is how its keys become known. The session's workspace may be gone by now.
+    app.host.config(Some(&state.settings.workspace)).or_else(|_| app.host.config(None))?;
     let changes = state.history.iter().flat_map(|set| &set.files.changes);
     let changes = changes.filter(|change| is_env_file(Path::new(&*change.path)));
     let versions = changes.flat_map(|change| [&change.before, &change.after]).filter_map(hash);
@@ -79,7 +80,7 @@ async fn secrets_of(
     if let Ok(workspace) = workspace {
         secrets.extend(workspace.find_secrets().await?.iter().cloned());
     }
-    secrets.extend(known);
+    secrets.extend(app.host.guard().secrets);
     let in_json =
         |secret: &String| Some(serde_json::to_string(secret).ok()?.strip_prefix('"')?.strip_suffix('"')?.to_owned());
     let in_markdown = secrets.iter().map(|secret| braid_export::markdown_text(secret));

@@ -34,10 +34,12 @@ pub use error::{EditProblem, Error};
 pub use file_kind::{Container, guess_encoding};
 pub use local::{Local, LocalOptions, checkout, has_unfinished_git, is_ignored, sandbox_problem, watcher_problem};
 pub use sandbox_options::SandboxOptions;
-pub use store::{Blobs, REDACTED, Secrets, env_secrets, image_type, is_env_file, redact, safe_environment};
+pub use store::{
+    Blobs, REDACTED, Secrets, env_secrets, holds_secret, image_type, is_env_file, redact, safe_environment,
+};
 pub use timeout::timeout_awake;
 pub use watchdog::{Program, Watchdog};
-pub use workspace::{Actor, Change, History, NoHistory, Workspace, Written};
+pub use workspace::{Actor, Change, GitStatus, History, NoHistory, Workspace, Written};
 
 /// Runs work that waits for the disk where it holds up no other task. The work ends even if the future is dropped.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {

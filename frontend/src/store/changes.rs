@@ -2,10 +2,11 @@
 
 use super::comments::Comments;
 use super::resources::Loaded;
-use super::{SideView, Topic, announce, commands, data, navigation, page};
+use super::{Dialog, SideView, Topic, announce, commands, data, navigation, page, report_error, report_success};
 use crate::model::changes::query;
 use crate::net::api::{Failure, json, parse};
-use crate::net::browser;
+use crate::net::{browser, stream_quota};
+use crate::t;
 use braid_shared::Text;
 use braid_shared::api::{CommitPreview, Committed, FileToCommit, MakeCommit, Revert, RevertRecord, Scope};
 use gloo_net::http::Method;
@@ -13,6 +14,9 @@ use serde::de::DeserializeOwned;
 use std::cell::{Ref, RefMut};
 use std::collections::HashSet;
 use wasm_bindgen::JsValue;
+
+/// How often the commit dialog asks whether a commit that was under way is over.
+const COMMIT_POLL_MILLIS: u64 = 500;
 
 /// What the view remembers of the open session while it is out of sight.
 #[derive(Default)]
@@ -24,12 +28,16 @@ pub struct ChangesState {
     pub toggled: HashSet<Text>,
     /// How far down the user had scrolled.
     pub scroll_top: i32,
+    /// Whether the user has just come to the view, whose list then takes the focus.
+    pub wants_focus: bool,
     /// The comments that have not been sent.
     pub comments: Comments,
     /// What has been typed as a commit's message.
     pub commit_message: String,
     /// The files in the commit dialog.
     pub commit_preview: Loaded<CommitPreview>,
+    /// Whether this page waits for the answer to a commit.
+    pub awaits_commit: bool,
     /// What came of that dialog's commit.
     pub committed: Option<Committed>,
 }
@@ -51,11 +59,22 @@ pub(super) fn edit(topics: &[Topic]) -> RefMut<'static, ChangesState> {
 
 /// Opens the view on a turn, an agent or the whole session.
 pub fn show(scope: Scope) {
+    choose(scope);
+    edit(&[Topic::Changes]).wants_focus = true;
+    navigation::show_side_view(SideView::Changes);
+}
+
+/// Notes that the list has taken the focus.
+pub fn focus_taken() {
+    edit(&[]).wants_focus = false;
+}
+
+/// Changes whose changes the view shows.
+pub fn choose(scope: Scope) {
     if state().scope != scope {
         let mut state = edit(&[Topic::Changes]);
         (state.scope, state.scroll_top) = (scope, 0);
     }
-    navigation::show_side_view(SideView::Changes);
 }
 
 /// Folds a file, or unfolds it.
@@ -103,15 +122,23 @@ pub fn download(scope: Scope) {
     commands::download(&format!("changes/archive?{}", query(scope)), name);
 }
 
-/// Asks what committing a scope's files would commit.
+/// Asks what committing a scope's files would commit. While a commit is under way, it asks until that is over.
 pub fn preview_commit(scope: Scope) {
     let mut state = edit(&[Topic::Changes]);
     (state.commit_preview, state.committed) = (None, None);
     let (api, path, dialog) = (page().api.clone(), commands::path("/commit/preview"), page().dialog_generation);
     browser::spawn(async move {
-        let answer = api.call(Method::POST, &path, &json(&scope)).await.and_then(|answer| parse(&answer));
-        if page().dialog_generation == dialog {
+        loop {
+            let answer = api.call(Method::POST, &path, &json(&scope)).await.and_then(|answer| parse(&answer));
+            let is_committing = matches!(answer, Ok(CommitPreview { committing: true, .. }));
+            if page().dialog_generation != dialog {
+                return;
+            }
             edit(&[Topic::Changes]).commit_preview = Some(answer);
+            if !is_committing {
+                return;
+            }
+            browser::sleep(COMMIT_POLL_MILLIS).await;
         }
     });
 }
@@ -121,17 +148,55 @@ pub fn keep_commit_message(message: String) {
     edit(&[]).commit_message = message;
 }
 
-/// Commits files of the preview. After a refusal the files may be different, so they are previewed again.
-pub fn commit(scope: Scope, message: &str, files: Vec<FileToCommit>) {
-    let finish = move |answer: Result<String, Failure>| {
-        if matches!(answer, Err(Failure::Refused(409, _))) {
-            preview_commit(scope);
-        }
-        let committed = parse(&answer?)?;
-        let mut state = edit(&[Topic::Changes]);
-        (state.committed, state.commit_message) = (Some(committed), String::new());
-        Ok(())
-    };
+/// Commits files of the preview. The outcome is shown even if the dialog has been closed by then.
+pub fn commit(message: &str, files: Vec<FileToCommit>) {
     let body = json(&MakeCommit { message: message.into(), files });
-    commands::send(Method::POST, commands::path("/commit"), body, Box::new(finish));
+    let (api, path, session) = (page().api.clone(), commands::path("/commit"), page().session_generation);
+    edit(&[Topic::Changes]).awaits_commit = true;
+    super::edit(&[Topic::Feedback]).feedback = None;
+    stream_quota::claim();
+    browser::spawn(async move {
+        let answer = api.call(Method::POST, &path, &body).await.and_then(|answer| parse::<Committed>(&answer));
+        let mut open_dialog = None;
+        if page().session_generation == session {
+            let mut state = edit(&[Topic::Changes]);
+            state.awaits_commit = false;
+            if answer.is_ok() {
+                state.commit_message.clear();
+            }
+            open_dialog = page().dialog.clone();
+        }
+        match (answer, open_dialog) {
+            (Ok(committed), Some(Dialog::Commit(_))) => edit(&[Topic::Changes]).committed = Some(committed),
+            (Ok(committed), _) => match changed_meanwhile(&committed) {
+                Some(warning) => report_success(format!("{} {warning}", t!("Committed."))),
+                None => report_success(t!("Committed.")),
+            },
+            (Err(failure), dialog) => {
+                // After a refusal the files may be different.
+                if let (Failure::Refused(409, _), Some(Dialog::Commit(scope))) = (&failure, dialog) {
+                    preview_commit(scope);
+                }
+                report_error(failure);
+            }
+        }
+    });
+}
+
+/// The warning about files that changed while git ran, if any did.
+pub fn changed_meanwhile(committed: &Committed) -> Option<String> {
+    let files = committed.changed_meanwhile.iter().map(|path| &**path).collect::<Vec<_>>().join(", ");
+    (!files.is_empty()).then(|| {
+        t!("These files changed while git ran, perhaps by a hook. Check which version the commit has: {files}", files)
+    })
+}
+
+/// Kills the commit that is under way. Its own answer says what came of that.
+pub fn cancel_commit() {
+    let (api, path) = (page().api.clone(), commands::path("/commit/cancel"));
+    browser::spawn(async move {
+        if let Err(failure) = api.call(Method::POST, &path, &"{}".into()).await {
+            report_error(failure);
+        }
+    });
 }

@@ -198,8 +198,11 @@ wire! {
 
     /// The answer to `POST …/commit/preview`, whose body is a [`Scope`].
     pub struct CommitPreview {
-        /// The scope's files, as they are on disk.
+        /// The scope's files that differ from the last commit, as they are on disk.
         pub files: Vec<FileToCommit>,
+        /// Whether a commit is under way. No files are listed meanwhile, since its hooks may be changing them.
+        #[serde(default)]
+        pub committing: bool,
         /// Whether git and its hooks would run in the sandbox.
         pub sandboxed: bool,
     }
@@ -217,6 +220,18 @@ wire! {
         /// Whether git ignores it, and so would refuse it.
         #[serde(default)]
         pub ignored: bool,
+        /// Whether it lies in a submodule or another repository, and so would be refused.
+        #[serde(default)]
+        pub nested: bool,
+        /// Whether it is a `.env` file, or holds a secret that Braid knows.
+        #[serde(default)]
+        pub secret: bool,
+        /// Whether it had uncommitted changes before the scope's first, which would be committed too.
+        #[serde(default)]
+        pub earlier_changes: bool,
+        /// Whether changes to it are staged that are not on disk, and that committing it would drop.
+        #[serde(default)]
+        pub loses_staged: bool,
     }
 
     /// `POST …/commit`.
@@ -233,5 +248,17 @@ wire! {
         pub output: Text,
         /// The files that a hook, an agent or a person changed while git ran. The commit may have either version.
         pub changed_meanwhile: Vec<Text>,
+    }
+}
+
+impl FileToCommit {
+    /// Whether git would take it.
+    pub fn can_be_committed(&self) -> bool {
+        !self.ignored && !self.nested
+    }
+
+    /// Whether it may be committed without being chosen by name.
+    pub fn is_safe_to_commit(&self) -> bool {
+        self.can_be_committed() && !self.secret && !self.loses_staged
     }
 }

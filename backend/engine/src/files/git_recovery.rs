@@ -4,12 +4,14 @@ use crate::error::Result;
 use crate::log::Log;
 use braid_shared::Event;
 use braid_shared::event::Notice;
-use braid_workspace::Workspace;
+use braid_tools::NO_CALL;
+use braid_workspace::{Note, Workspace};
 use std::sync::Arc;
 
-/// Takes them back, and tells their agents.
-pub async fn take_back_git(log: &Arc<Log>, workspace: &Workspace) -> Result<()> {
+/// Takes them back, and tells their agents. Gives the note on the user's own commit, if that was among them.
+pub async fn take_back_git(log: &Arc<Log>, workspace: &Workspace) -> Result<Option<Note>> {
     let notes = workspace.environment().take_back_git().await?;
+    let of_commit = notes.iter().find(|(call, _)| *call == NO_CALL).map(|(_, note)| note.clone());
     log.commit(|commit| {
         for (call, note) in notes {
             let Some(agent) = commit.call(call).map(|call| call.agent) else { continue };
@@ -17,5 +19,5 @@ pub async fn take_back_git(log: &Arc<Log>, workspace: &Workspace) -> Result<()> 
             commit.add(agent, Event::Notice(Notice { text: text.into(), news: None }));
         }
     });
-    Ok(())
+    Ok(of_commit)
 }

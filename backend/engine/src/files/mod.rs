@@ -1,12 +1,14 @@
 //! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
 pub mod changes;
+mod commit;
 mod git_recovery;
 mod knowledge;
 mod merge;
 pub mod recorder;
 pub mod selection;
 
+pub use commit::{cut_short_note, versions};
 pub use knowledge::outdated_files;
 pub use merge::Merged;
 
@@ -16,8 +18,9 @@ use crate::error::{Error, Result};
 use crate::log::Log;
 use braid_shared::state::Agent;
 use braid_shared::{AgentId, CallId, MAIN, State};
-use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace};
+use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace, has_unfinished_git};
 use changes::DiffCache;
+use commit::CommitChanges;
 use knowledge::LoggedHistory;
 use recorder::{on_change, recover_calls};
 use std::collections::HashMap;
@@ -38,6 +41,7 @@ pub struct Files {
     /// Held while a change of many files is planned and made.
     changing: Mutex<()>,
     diffs: Arc<DiffCache>,
+    commit_changes: CommitChanges,
 }
 
 impl Files {
@@ -50,6 +54,7 @@ impl Files {
             opened: Default::default(),
             changing: Mutex::default(),
             diffs: Arc::default(),
+            commit_changes: CommitChanges::default(),
         }
     }
 
@@ -144,6 +149,11 @@ impl Files {
         for agent in writers {
             self.workspace(agent).await?;
         }
+        // The user's own commit is no call of any agent.
+        let blobs = self.log.blobs.clone();
+        if blocking(move || Ok(has_unfinished_git(blobs.dir()))).await? {
+            self.workspace(MAIN).await?;
+        }
         self.changer().await.map(drop)
     }
 
@@ -171,7 +181,7 @@ impl Files {
             hidden,
             protected,
             sandbox: sandbox.clone(),
-            on_change: on_change(log.clone(), false),
+            on_change: self.commit_changes.or_else(on_change(log.clone(), false)),
             ..options
         };
         let local = blocking(move || Ok(Local::open(options)?)).await?;

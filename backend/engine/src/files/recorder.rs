@@ -10,6 +10,7 @@ use crate::log::{Commit, Log};
 use braid_shared::event::{FilesChanged, ProcessEnd};
 use braid_shared::state::{Call, HistoryEntry};
 use braid_shared::{AgentId, ChangeSet, Event, FileChange, MAIN, State, Text};
+use braid_tools::{NO_CALL, describe_note};
 use braid_workspace::Workspace;
 use braid_workspace::environment::OnChange;
 use std::collections::HashSet;
@@ -66,8 +67,9 @@ pub fn add_outside_changes(commit: &mut Commit<'_>, changes: &[FileChange]) {
 
 /// Records what calls had changed when their process died, as far as that is not on record.
 pub async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolated: bool) -> Result<()> {
-    super::git_recovery::take_back_git(log, workspace).await?;
+    let commit_note = super::git_recovery::take_back_git(log, workspace).await?;
     let found = workspace.environment().recover().await?;
+    let (by_commit, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|files| files.tool_call_id == Some(NO_CALL));
     log.commit(|commit| {
         for mut files in found {
             let call = files.tool_call_id.and_then(|call| commit.call(call));
@@ -82,6 +84,11 @@ pub async fn recover_calls(log: &Arc<Log>, workspace: &Workspace, isolated: bool
             add_changes(commit, FilesChanged { isolated, ..files });
         }
     });
+    if let Some(note) = commit_note.filter(|_| !isolated) {
+        let mut report = format!("Braid was interrupted during the user's commit. {}", describe_note(&note));
+        report.extend(super::commit::settle(log, workspace, &by_commit, Some(&note)).await?.map(|it| format!(" {it}")));
+        super::commit::tell_main_agent(log, report);
+    }
     log.synced().await?;
     Ok(workspace.environment().checkpoint().await?)
 }

@@ -1,8 +1,10 @@
 //! A session's background processes. The log says which run; this holds what cannot outlast Braid.
 
+mod commit;
 mod output;
 mod process;
 
+pub use commit::RunningCommit;
 pub use process::{Port, Stop};
 
 use crate::error::{Error, Result};
@@ -10,9 +12,10 @@ use crate::log::{Commit, Log};
 use async_trait::async_trait;
 use braid_shared::api::ProcessLog;
 use braid_shared::event::{ProcessEnd, ProcessEnded};
-use braid_shared::{AgentId, CallId, State, Text, text};
+use braid_shared::{AgentId, CallId, MAIN, State, Text, text};
 use braid_tools::{ProcessReport, ToolError};
 use braid_workspace::{Command, Workspace};
+use commit::CommitSlot;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use process::{Process, Told, add_ending, add_running};
@@ -28,15 +31,17 @@ pub struct Processes {
     log: Arc<Log>,
     /// Taken before the log's lock.
     known: Mutex<BTreeMap<CallId, Arc<Process>>>,
+    /// The user's commit, which no record tells of.
+    pub commit: CommitSlot,
 }
 
 impl Processes {
     pub fn new(log: Arc<Log>) -> Self {
-        Self { log, known: Mutex::default() }
+        Self { log, known: Mutex::default(), commit: CommitSlot::default() }
     }
 
     pub fn any_running(&self) -> bool {
-        self.known.lock().values().any(|process| !process.ended.is_cancelled())
+        self.commit.is_running() || self.known.lock().values().any(|process| !process.ended.is_cancelled())
     }
 
     /// Stops the running processes for which `wanted` holds, waits for their end, and gives their ids.
@@ -48,8 +53,11 @@ impl Processes {
         ids
     }
 
-    /// Stops what an agent and its descendants started.
+    /// Stops what an agent and its descendants started. With [`MAIN`], that is everything, and so the commit too.
     pub async fn stop_of(&self, agent: AgentId, how: Stop) -> Vec<CallId> {
+        if agent == MAIN {
+            self.commit.stop().await;
+        }
         let is_its = |state: &State, id| {
             state.call(id).is_some_and(|call| state.lineage(call.agent).any(|starter| starter.id == agent))
         };
@@ -58,6 +66,7 @@ impl Processes {
 
     /// Waits until none runs, which a halted session soon brings about.
     pub async fn ended(&self) {
+        self.commit.stop().await;
         let processes: Vec<Arc<Process>> = self.known.lock().values().cloned().collect();
         join_all(processes.iter().map(|process| process.ended.cancelled())).await;
     }

@@ -95,6 +95,12 @@ impl FileHistory {
         self.standing[1..].iter().any(|at| self.steps[*at].maker == Maker::Outside)
     }
 
+    /// The version before the first chosen step, and each that followed.
+    pub fn versions_since_chosen(&self) -> impl Iterator<Item = &Version> {
+        let first = self.first_chosen().unwrap_or(0).saturating_sub(1);
+        self.standing[first..].iter().map(|at| &self.steps[*at].version)
+    }
+
     /// Whether anyone else has changed it since the first chosen step.
     pub(super) fn was_changed_by_others(&self) -> bool {
         let mut since = self.standing.iter().map(|at| &self.steps[*at]).skip_while(|step| !step.is_chosen());

@@ -15,7 +15,7 @@ use braid_shared::event::FilesChanged;
 use braid_shared::{CallId, FileChange, FolderChange, Text};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, linkat};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -27,6 +27,8 @@ use std::time::{Duration, SystemTime};
 
 const NOTES: &str = "notes.jsonl";
 const GIT_JOURNALS: &str = "git";
+/// The file of entries in a git command's folder.
+pub(super) const GIT_ENTRIES: &str = "journal.jsonl";
 
 /// A file that a command had open, and that changed later than this after the last note, may have had another writer.
 pub(super) const CERTAIN_FOR: Duration = Duration::from_millis(100);
@@ -124,7 +126,14 @@ impl Pending {
         fs::remove_file(self.folder.join(id.to_string())).ok();
     }
 
+    /// Forgets everything, unless a git command is still to be taken back. That needs its journal and the notes.
     pub fn clear(&self) -> io::Result<()> {
+        let has_entries = |folder: &PathBuf| {
+            File::open(folder.join(GIT_ENTRIES)).and_then(json_lines::<IgnoredAny>).is_ok_and(|all| !all.is_empty())
+        };
+        if self.git_journals().iter().any(has_entries) {
+            return Ok(());
+        }
         let mut open = self.file.lock();
         *open = None;
         remove_all(&self.folder)

@@ -14,7 +14,7 @@ pub(crate) use folders::{
 };
 pub(crate) use history::KeepError;
 pub(crate) use secrets::{MIN_SECRET_BYTES, names_secret, unfinished};
-pub use secrets::{REDACTED, Secrets, redact, safe_environment};
+pub use secrets::{REDACTED, Secrets, holds_secret, redact, safe_environment};
 
 use braid_shared::{Attachment, Hash, text};
 use pack::Packs;

@@ -78,6 +78,21 @@ pub fn redact<'a>(text: &'a str, secrets: &[String]) -> Cow<'a, str> {
     (clean + &text[done..]).into()
 }
 
+/// Whether [`redact`] would take anything out of content of any size, which need not be text. This blocks.
+pub fn holds_secret(mut content: impl std::io::Read, secrets: &[String]) -> std::io::Result<bool> {
+    const CHUNK_BYTES: u64 = 256 << 10;
+    let secrets: Vec<&str> = real(secrets).filter(|secret| !is_placeholder(secret)).collect();
+    let Some(overlap) = secrets.iter().map(|secret| secret.len()).max() else { return Ok(false) };
+    let mut window = Vec::new();
+    while std::io::copy(&mut std::io::Read::take(&mut content, CHUNK_BYTES), &mut window)? > 0 {
+        if secrets.iter().any(|secret| memchr::memmem::find(&window, secret.as_bytes()).is_some()) {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(overlap));
+    }
+    Ok(false)
+}
+
 /// How many bytes at the end of `text` could be the start of a secret whose rest is still to come.
 pub(crate) fn unfinished(text: &str, secrets: &[String]) -> usize {
     let starts = real(secrets).flat_map(|secret| secret.char_indices().map(|(end, _)| &secret[..end]));

@@ -12,11 +12,11 @@ use std::collections::HashMap;
 
 const FIRST_FILES: usize = 100;
 
-/// The user's ticks, which outlast a new preview. Without one, a file is ticked unless git ignores it.
+/// The user's ticks, which outlast a new preview. Without one, a file is ticked if that is safe.
 type Ticks = RwSignal<HashMap<Text, bool>>;
 
 fn is_ticked(ticks: Ticks, file: &FileToCommit) -> bool {
-    ticks.read().get(&file.path).copied().unwrap_or(!file.ignored)
+    ticks.read().get(&file.path).copied().unwrap_or(file.is_safe_to_commit()) && file.can_be_committed()
 }
 
 #[component]
@@ -41,7 +41,29 @@ fn Proposal(scope: Scope) -> impl IntoView {
     let files = local_memo(move || preview.get().and_then(Result::ok).map(|preview| preview.files).unwrap_or_default());
     let ticks: Ticks = local_signal(HashMap::new());
     let chosen = move || files.read().iter().filter(|file| is_ticked(ticks, file)).cloned().collect::<Vec<_>>();
-    let ready = move || !message.read().trim().is_empty() && files.read().iter().any(|file| is_ticked(ticks, file));
+    let is_committing = local_memo(move || {
+        store.changes().awaits_commit || preview.read().iter().flatten().any(|preview| preview.committing)
+    });
+    let ready = move || {
+        let has_files = files.read().iter().any(|file| is_ticked(ticks, file));
+        has_files && !message.read().trim().is_empty() && !is_committing.get()
+    };
+    // The button that had the focus is disabled as a commit starts, and gone as it ends.
+    Effect::new(move |was_committing: Option<bool>| {
+        let is_committing = is_committing.get();
+        if was_committing.is_some_and(|was| was != is_committing) {
+            request_animation_frame(|| browser::focus("dialog textarea"));
+        }
+        is_committing
+    });
+    let cancel = move || {
+        view! {
+            <Show when=move || is_committing.get()>
+                <span class="meta" role="status">{t!("Committing…")}</span>
+                <Button on_click=changes::cancel_commit>{t!("Cancel the commit")}</Button>
+            </Show>
+        }
+    };
     let progress = move || match preview.get() {
         None => Some(view! { <p class="muted">{t!("Loading…")}</p> }.into_any()),
         Some(Err(failure)) => Some(
@@ -52,6 +74,10 @@ fn Proposal(scope: Scope) -> impl IntoView {
             }
             .into_any(),
         ),
+        Some(Ok(preview)) if preview.files.is_empty() && !preview.committing => Some(
+            view! { <p role="status">{t!("There is nothing to commit: git has these files as they are.")}</p> }
+                .into_any(),
+        ),
         Some(Ok(preview)) if preview.sandboxed => None,
         Some(Ok(_)) => {
             let warning = t!("Git and the repository's hooks will run outside the sandbox, with all of your rights.");
@@ -59,7 +85,7 @@ fn Proposal(scope: Scope) -> impl IntoView {
         }
     };
     view! {
-        <Form submit_label=t!("Commit") ready on_submit=move || changes::commit(scope, &message.get(), chosen())>
+        <Form submit_label=t!("Commit") ready other_buttons=cancel on_submit=move || changes::commit(&message.get(), chosen())>
             <label>
                 <span>{t!("Commit message")}</span>
                 <textarea dir="auto" bind:value=message></textarea>
@@ -78,9 +104,14 @@ fn Proposal(scope: Scope) -> impl IntoView {
 #[component]
 fn FileTicks(files: Memo<Vec<FileToCommit>>, ticks: Ticks) -> impl IntoView {
     let limit = local_signal(FIRST_FILES);
-    let tick_all = move |ticked: bool| {
-        ticks.set(files.read().iter().map(|file| (file.path.clone(), ticked && !file.ignored)).collect());
+    // A file that is not safe stays as the user has it, so it is only ever ticked by name.
+    let tick_all = move || {
+        let files = files.read();
+        ticks
+            .write()
+            .extend(files.iter().filter(|file| file.is_safe_to_commit()).map(|file| (file.path.clone(), true)));
     };
+    let untick_all = move || ticks.set(files.read().iter().map(|file| (file.path.clone(), false)).collect());
     let count = move || {
         let ticked = files.read().iter().filter(|file| is_ticked(ticks, file)).count();
         plural!(ticked, "{count} file will be committed.", "{count} files will be committed.")
@@ -89,15 +120,20 @@ fn FileTicks(files: Memo<Vec<FileToCommit>>, ticks: Ticks) -> impl IntoView {
         let marks = [
             (file.version.is_none(), t!("deleted")),
             (file.edited, t!("also edited outside Braid")),
+            (file.earlier_changes, t!("has earlier uncommitted changes")),
+            (file.loses_staged, t!("its staged version would be lost")),
+            (file.secret, t!("may hold secrets")),
             (file.ignored, t!("ignored by git")),
+            (file.nested, t!("in another repository")),
         ];
         let marks = marks
             .into_iter()
             .filter(|(applies, _)| *applies)
             .map(|(_, mark)| view! { <span class="tag">{mark}</span> });
         let (file, path, name, marks) = (file.clone(), file.path.clone(), file.path.to_string(), marks.collect_view());
+        let disabled = !file.can_be_committed();
         view! {
-            <Checkbox checked=move || is_ticked(ticks, &file) on_change=move |ticked| _ = ticks.write().insert(path.clone(), ticked)>
+            <Checkbox disabled checked=move || is_ticked(ticks, &file) on_change=move |ticked| _ = ticks.write().insert(path.clone(), ticked)>
                 <span class="mono">{name}</span>
                 {marks}
             </Checkbox>
@@ -106,8 +142,8 @@ fn FileTicks(files: Memo<Vec<FileToCommit>>, ticks: Ticks) -> impl IntoView {
     view! {
         <div class="actions">
             <span class="muted spacer" role="status">{count}</span>
-            <Button class="quiet" on_click=move || tick_all(true)>{t!("Tick all")}</Button>
-            <Button class="quiet" on_click=move || tick_all(false)>{t!("Untick all")}</Button>
+            <Button class="quiet" on_click=tick_all>{t!("Tick all")}</Button>
+            <Button class="quiet" on_click=untick_all>{t!("Untick all")}</Button>
         </div>
         <div class="commit-files">
             <Keyed key=move || limit.get() let:limit>{move || files.read().iter().take(limit).map(row).collect_view()}</Keyed>
@@ -120,14 +156,7 @@ fn FileTicks(files: Memo<Vec<FileToCommit>>, ticks: Ticks) -> impl IntoView {
 
 #[component]
 fn Outcome(committed: Committed) -> impl IntoView {
-    let files = committed.changed_meanwhile.iter().map(|path| &**path).collect::<Vec<_>>().join(", ");
-    let warning = (!files.is_empty()).then(|| {
-        let message = t!(
-            "These files changed while git ran, perhaps by a hook. Check which version the commit has: {files}",
-            files
-        );
-        view! { <Banner tone=Tone::Warning message /> }
-    });
+    let warning = changes::changed_meanwhile(&committed).map(|message| view! { <Banner tone=Tone::Warning message /> });
     Effect::new(|| browser::focus("dialog .primary"));
     view! {
         <Banner tone=Tone::Success message=t!("Committed.") />

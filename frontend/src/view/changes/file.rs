@@ -3,6 +3,7 @@
 use super::followed::{Followed, Retry};
 use super::lazy::{Lazy, Viewport};
 use super::line::{DiffLine, move_focus};
+use super::place;
 use super::totals::Counts;
 use crate::model::{changes as words, files};
 use crate::store::{Dialog, changes, open_dialog, resources, use_store};
@@ -73,7 +74,10 @@ fn FileHead(scope: Scope, file: Memo<ChangedFile>) -> impl IntoView {
             .map(|note| view! { <span class="note-word clip">{note}</span> })
             .collect_view()
     };
-    let revert = move || changes::revert(&Revert { scope, path: path(), revision: file.read().revision, hunk: None });
+    let revert = move || {
+        place::remember();
+        changes::revert(&Revert { scope, path: path(), revision: file.read().revision, hunk: None });
+    };
     let open = move || file.get().version.into_iter().for_each(|version| open_dialog(Dialog::File(path(), version)));
     let doubt = t!("Braid can only guess who made a change to this file. It may have been you or another agent.");
     view! {
@@ -103,9 +107,14 @@ fn Rows(scope: Scope, file: Memo<ChangedFile>, page: usize, height: usize) -> im
         let source: String = rows.read().iter().flat_map(|row| [&row.text, "\n"]).collect();
         resources::tokens(&language, &source)
     });
+    Effect::new(move || {
+        rows.track();
+        place::restore_soon();
+    });
     // The hunk's name counts only in the revision that it came with.
     let revert = move |hunk: Text| {
         if let Some(revision) = loaded.read(|page| page.revision) {
+            place::remember();
             changes::revert(&Revert { scope, path: file.read().path.clone(), revision, hunk: Some(hunk) });
         }
     };

@@ -7,6 +7,7 @@ mod followed;
 mod footer;
 mod lazy;
 mod line;
+mod place;
 mod toolbar;
 mod totals;
 mod turn;
@@ -18,6 +19,7 @@ pub use turn::TurnChanges;
 use super::preview::changed::ChangeList;
 use super::reactive::{For, Keyed, Show, local_memo};
 use super::widgets::{Empty, NoChanges};
+use crate::net::browser;
 use crate::store::{changes, use_store};
 use crate::t;
 use braid_shared::api::{Changes, Scope};
@@ -38,6 +40,16 @@ pub fn ChangesView() -> impl IntoView {
     let is_live = !store.is_read_only();
     let list =
         Followed::new(move || is_live.then(|| (changes::list_request(scope.get(), false), store.files_revision())));
+    Effect::new(move || {
+        if store.changes().wants_focus {
+            changes::focus_taken();
+            request_animation_frame(|| browser::focus(place::LIST));
+        }
+    });
+    Effect::new(move || {
+        list.read(|_| ());
+        place::restore_soon();
+    });
     view! {
         <section class="changes" aria-label=t!("Changes")>
             <Toolbar scope list />
@@ -60,10 +72,10 @@ fn FileList(scope: Scope, list: Followed<Changes>) -> impl IntoView {
     let count = local_memo(move || list.read(|list| list.files.len()));
     let groups = move || 0..count.get().unwrap_or(0).div_ceil(GROUP_FILES);
     let has_arrived = local_memo(move || count.get().is_some());
-    let place = untrack(|| store.changes().scroll_top);
+    let scroll_top = untrack(|| store.changes().scroll_top);
     Effect::new(move || {
         if has_arrived.get() {
-            viewport.scroll_to(place);
+            viewport.scroll_to(scroll_top);
         }
     });
     let on_scroll = move |_| {

@@ -51,7 +51,7 @@ fn TurnChoice(scope: Memo<Scope>) -> impl IntoView {
         turn if turn == latest.get() => t!("This turn"),
         Some(_) => t!("An earlier turn"),
     };
-    let choose = move |event| changes::show(Scope { turn: event_target_value(&event).parse().ok(), ..scope.get() });
+    let choose = move |event| changes::choose(Scope { turn: event_target_value(&event).parse().ok(), ..scope.get() });
     view! {
         <select aria-label=t!("Which turns") on:change=choose>
             <For each=turns key=|turn| *turn let:turn>
@@ -78,7 +78,7 @@ fn AgentChoice(scope: Memo<Scope>) -> impl IntoView {
     let choose = move |event| {
         let value = event_target_value(&event);
         let agent = (!value.is_empty()).then(|| value.parse().map_or(MAIN, AgentId::Task));
-        changes::show(scope.get().with_agent(agent));
+        changes::choose(scope.get().with_agent(agent));
     };
     view! {
         <select aria-label=t!("Which agents") on:change=choose>

@@ -2,7 +2,7 @@
 
 use super::files::off_thread;
 use braid_shared::api::ChangedFile;
-use braid_workspace::Blobs;
+use braid_workspace::{Blobs, REDACTED, holds_secret};
 use futures_util::TryStreamExt;
 use std::collections::HashSet;
 use std::fs::File;
@@ -13,28 +13,33 @@ use zip::{ZipWriter, write::SimpleFileOptions};
 
 /// The most bytes that the files of one archive may have.
 pub const MAX_BYTES: u64 = 2 << 30;
-const NOTE: &str = "braid-left-out.txt";
+/// Names each file that the archive does not have as it is.
+const NOTE: &str = "braid-masked-or-left-out.txt";
 
 /// The latest version of each file, without secrets, in a nameless temporary file. This blocks.
 pub fn write(files: &[ChangedFile], blobs: &Blobs, secrets: &[String]) -> io::Result<File> {
     let mut archive = ZipWriter::new(tempfile::tempfile_in(blobs.dir())?);
-    let (mut names, mut left_out) = (Names::default(), String::new());
+    let (mut names, mut note) = (Names::default(), String::new());
     for file in files {
         let Some(version) = &file.version else { continue };
         // A link could lead a later file out of the folder that the archive is unpacked in.
         let Some(hash) = version.hash.as_ref().filter(|_| !version.link) else {
-            let why = if version.link { "a symbolic link" } else { "its content was not kept" };
-            left_out += &format!("{}: {why}\n", safe_name(&file.path));
+            let why = if version.link { "it is a symbolic link" } else { "its content was not kept" };
+            note += &format!("{}: left out, as {why}\n", safe_name(&file.path));
             continue;
         };
         let options = SimpleFileOptions::default().unix_permissions(version.mode & 0o777);
-        archive.start_file(names.unique(safe_name(&file.path)), options)?;
+        let name = names.unique(safe_name(&file.path));
+        if holds_secret(blobs.open(hash)?.0, secrets)? {
+            note += &format!("{name}: masked, with {REDACTED} in place of each secret\n");
+        }
+        archive.start_file(name, options)?;
         let pieces = crate::redact::stream(off_thread(blobs.open(hash)?.0), secrets.to_vec());
         Handle::current().block_on(pieces.try_for_each(|piece| ready(archive.write_all(&piece))))?;
     }
-    if !left_out.is_empty() {
+    if !note.is_empty() {
         archive.start_file(names.unique(NOTE.into()), SimpleFileOptions::default())?;
-        archive.write_all(left_out.as_bytes())?;
+        archive.write_all(note.as_bytes())?;
     }
     let mut file = archive.finish()?;
     file.rewind()?;

@@ -2,6 +2,7 @@
 
 use super::archive;
 use crate::app::App;
+use crate::export::secrets_of;
 use crate::http::extract::{Object, Opened, Query, SessionPath};
 use crate::http::problem::{Answer, Refusal};
 use axum::body::Body;
@@ -91,7 +92,9 @@ pub async fn archive(State(app): State<App>, Opened(session): Opened, Query(scop
         return Err(Refusal::too_large("The files of an archive", archive::MAX_BYTES));
     }
     let disposition = format!("attachment; filename=\"braid-{}.zip\"", session.id());
-    let write = move || archive::write(&files, session.blobs(), &app.host.guard().secrets);
+    let records = session.records();
+    let secrets = secrets_of(&app, &records, &braid_shared::State::from_records(&records), session.blobs()).await?;
+    let write = move || archive::write(&files, session.blobs(), &secrets);
     let file = tokio::fs::File::from_std(tokio::task::spawn_blocking(write).await??);
     let headers = [(header::CONTENT_TYPE, ZIP), (header::CONTENT_DISPOSITION, &disposition)];
     Ok((headers, Body::from_stream(ReaderStream::new(file))).into_response())
@@ -157,4 +160,16 @@ pub async fn preview_commit(Opened(session): Opened, Object(scope): Object<Scope
 )]
 pub async fn commit(Opened(session): Opened, Object(commit): Object<MakeCommit>) -> Answer<Json<Committed>> {
     Ok(Json(session.commit(commit).await?))
+}
+
+/// Kills the commit that is under way, if there is one, and takes back what git had changed.
+#[utoipa::path(
+    post,
+    path = "/api/sessions/{id}/commit/cancel",
+    params(SessionPath),
+    responses((status = NO_CONTENT)),
+)]
+pub async fn cancel_commit(Opened(session): Opened) -> StatusCode {
+    session.cancel_commit().await;
+    StatusCode::NO_CONTENT
 }

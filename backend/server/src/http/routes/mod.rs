@@ -77,6 +77,7 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(changes::revert))
         .routes(routes!(changes::take_back_revert))
         .routes(routes!(changes::commit))
+        .routes(routes!(changes::cancel_commit))
         .routes(routes!(grants::revoke_grant))
         .routes(routes!(processes::stop_process))
 }
