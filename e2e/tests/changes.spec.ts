@@ -26,7 +26,11 @@ async function review(model: Model, braid: Braid, ui: Workbench): Promise<void> 
   await model.script({
     "Add pins": [{ calls: [task("API")] }, { calls: [task("Web")] }, ...Array<Step>(4).fill({ text: "Pinned." })],
     API: [{ calls: [read("app.js")] }, { calls: [edit("= 2;", '= "api";')] }, { text: "Done." }, { text: "Fixed." }],
-    Web: [{ calls: [edit("= 18;", '= "web";'), write("web/pin.html", "<b>Pin</b>\n")] }, { text: "Done." }],
+    Web: [
+      { calls: [edit("= 18;", '= "web";'), write("web/pin.html", "<b>Pin</b>\n")] },
+      { text: "Done." },
+      { text: "Fixed." },
+    ],
   });
   await begin(braid, ui, "Add pins");
   await ui.expectAnswer("Pinned.");

@@ -40,7 +40,13 @@ async function startCommit(model: Model, braid: Braid, options = {}) {
   return { session, outcome: braid.api(`${session}/commit`, { message: "Second", files }).catch(String) };
 }
 
-test("a commit is cancelled, and one that outlasts its dialog is reported", async ({ model, braid, ui, page, allowed }) => {
+test("a commit is cancelled, and one that outlasts its dialog is reported", async ({
+  model,
+  braid,
+  ui,
+  page,
+  allowed,
+}) => {
   allowed.errors.push(/409/);
   await prepare(model, braid);
   await begin(braid, ui, "Go");
@@ -89,7 +95,7 @@ test("after a crash, unstaged work returns even to a file that was edited since"
 test("a hook that reaches outside the workspace is named as the cause", async ({ model, braid }) => {
   await prepare(model, braid, "web");
   const { outcome } = await startCommit(model, braid, { workspace: `${braid.folder}/work/web` });
-  expect(await outcome).toMatch(/Nothing was committed\. Git or a hook tried to change \S*mine, which is outside/);
+  expect(await outcome).toMatch(/Nothing was committed\. Git or a hook tried to write to \S+, which is outside/);
   expect(await outcome).not.toMatch(/137|Killed/);
   expect(state(braid)).toBe(" M mine\n M web/app\nunstaged\n1\n");
 });

@@ -181,8 +181,8 @@ fn notes(finished: &Finished) -> impl Iterator<Item = String> {
     const REMEDY: &str = "If a hook needs that, commit in your terminal.";
     finished.notes.iter().map(|note| match note {
         Note::Refused(path) => format!(
-            "Git or a hook tried to change {path}, which is outside the workspace or protected. Hooks do that to put \
-             unstaged work aside: stage or stash it first, or commit in your terminal."
+            "Git or a hook tried to write to {path}, which is outside the workspace or protected. Some hooks do that \
+             to put unstaged work aside: stage or stash it first, or commit in your terminal."
         ),
         Note::RefusedHost(host) | Note::PrivateHost(host) | Note::UnansweredHost(host) => {
             format!("A commit has no network, so {host} was not reached. {REMEDY}")

@@ -56,7 +56,8 @@ pub fn FileSection(
                     {move || (file.read().rows == 0).then(|| view! { <p class="no-lines">{words::why_no_lines(&file.read())}</p> })}
                     <For each=pages key=|page| *page let:page>
                         <Lazy viewport height=move || page_height(page)>
-                            <Rows scope file page height=page_height(page) />
+                            // Tracking the height would build the rows anew at every change, and drop the focus.
+                            <Rows scope file page height=untrack(|| page_height(page)) />
                         </Lazy>
                     </For>
                 </div>
