@@ -9,6 +9,7 @@ use leptos::prelude::*;
 /// A scope's counts. They wait for a run to end, since otherwise every change would cost a request for each on show.
 #[derive(Clone, Copy)]
 pub struct Totals {
+    is_live: bool,
     touched: Memo<usize>,
     answer: Followed<Changes>,
 }
@@ -22,11 +23,14 @@ impl Totals {
         let answer = Followed::new(move || {
             (is_live && touched.get() > 0).then(|| (changes::list_request(scope, true), revision.get()))
         });
-        Self { touched, answer }
+        Self { is_live, touched, answer }
     }
 
-    /// The files that differ, or until the server has said so, those that were written.
+    /// The files that differ, or where no server can say so, those that were written.
     pub fn files(self) -> usize {
+        if self.is_live && self.answer.is_loading() {
+            return 0;
+        }
         self.counted_files().unwrap_or_else(|| self.touched.get())
     }
 
