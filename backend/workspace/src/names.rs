@@ -18,6 +18,9 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(crate) fn to_text(path: &Path) -> Text {
+    if let Some(plain) = path.to_str().filter(|text| text.is_ascii()) {
+        return plain.into();
+    }
     let escape = |byte: u8| char::from_u32(ESCAPE + u32::from(byte));
     let mut text = String::with_capacity(path.as_os_str().len());
     for chunk in path.as_os_str().as_bytes().utf8_chunks() {

@@ -2,7 +2,7 @@
 
 use super::LocalOptions;
 use super::git::Repository;
-use super::paths::{folded, real, relative, resolve};
+use super::paths::{folded, is_within, real, relative, resolve};
 use crate::store::hash;
 use crate::{Error, SandboxOptions};
 use std::os::unix::ffi::OsStrExt;
@@ -194,7 +194,7 @@ impl Layout {
 
     /// Whether a real path is hidden, or holds something that is.
     pub fn touches_hidden(&self, path: &Path) -> bool {
-        self.is_closed(path) || self.hidden.iter().any(|hidden| hidden.starts_with(path) && hidden.exists())
+        self.is_closed(path) || self.hidden.iter().any(|hidden| is_within(hidden, path) && hidden.exists())
     }
 
     pub fn is_writable(&self, path: &Path) -> bool {

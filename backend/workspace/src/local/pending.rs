@@ -63,7 +63,8 @@ pub(super) enum After {
 
 /// A line of a file of notes. It starts with a break, whatever half of another came before it.
 pub(super) fn json_line(note: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut line = vec![b'\n'];
+    let mut line = Vec::with_capacity(512);
+    line.push(b'\n');
     serde_json::to_writer(&mut line, note)?;
     Ok(line)
 }

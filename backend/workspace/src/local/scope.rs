@@ -49,6 +49,8 @@ impl Scope {
 pub(super) struct Scopes {
     layout: Arc<Layout>,
     rebuildable: HashMap<OsString, bool>,
+    /// The folder that was last found to be followed, since neighbours are mostly written together.
+    last_followed: OsString,
 }
 
 /// What is in a folder, at any depth.
@@ -65,7 +67,7 @@ pub(super) struct Tree {
 
 impl Scopes {
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { layout, rebuildable: HashMap::new() }
+        Self { layout, rebuildable: HashMap::new(), last_followed: OsString::new() }
     }
 
     pub fn of(&mut self, path: &Path, is_folder: bool) -> Scope {
@@ -73,6 +75,9 @@ impl Scopes {
             return Scope::Hidden;
         }
         let folders = if is_folder { path } else { path.parent().unwrap_or(path) };
+        if folders.as_os_str() == self.last_followed {
+            return Scope::Followed;
+        }
         let mut folder = PathBuf::new();
         for name in folders {
             folder.push(name);
@@ -82,10 +87,12 @@ impl Scopes {
                 return Scope::Rebuildable(folder);
             }
         }
+        self.last_followed = folder.into();
         Scope::Followed
     }
 
     pub fn mark_rebuildable(&mut self, folder: &Path) {
+        self.last_followed.clear();
         self.rebuildable.insert(folder.into(), true);
     }
 

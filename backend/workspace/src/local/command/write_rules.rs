@@ -7,7 +7,7 @@ use super::Walls;
 use crate::Note;
 use crate::local::git::{Control, Repository, control_in, follow_pointer, worktree_recorded_in};
 use crate::local::layout::Layout;
-use crate::local::paths::{folded, relative, resolve};
+use crate::local::paths::{folded, is_within, relative, resolve};
 use crate::local::scope::{Scope, Scopes};
 use crate::names::to_text;
 use braid_shared::Text;
@@ -74,7 +74,8 @@ impl WriteRules {
             };
         }
         let is_whole = matches!(act, Act::Remove | Act::Move | Act::PlaceFile | Act::PlaceTree);
-        if self.layout.is_closed(path) || is_whole && self.layout.touches_hidden(path) {
+        let is_hidden = if is_whole { self.layout.touches_hidden(path) } else { self.layout.is_closed(path) };
+        if is_hidden {
             return Ruling::Never;
         }
         // Husky writes these again at every `npm install`, mostly as they were.
@@ -82,11 +83,11 @@ impl WriteRules {
             return Ruling::ByContent(Control::Hooks);
         }
         let name = folded(path);
-        if let Some((_, protected)) = self.protected.iter().find(|(protected, _)| name.starts_with(protected)) {
+        if let Some((_, protected)) = self.protected.iter().find(|(protected, _)| is_within(&name, protected)) {
             return Ruling::Ask(protected.clone());
         }
         let holds_protected = |must_exist: bool| {
-            let mut below = self.protected.iter().filter(|(protected, _)| protected.starts_with(&name));
+            let mut below = self.protected.iter().filter(|(protected, _)| is_within(protected, &name));
             below.any(|(_, protected)| !must_exist || protected.symlink_metadata().is_ok())
         };
         if act == Act::PlaceTree && holds_protected(false) || act == Act::Move && holds_protected(true) {
@@ -146,7 +147,7 @@ impl WriteRules {
     /// again, and nobody runs git there.
     fn git_folder_of(&self, path: &Path, scopes: &mut Scopes) -> Option<PathBuf> {
         let is_named_so = |above: &&Path| above.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".git"));
-        let named = path.ancestors().take_while(|above| above.starts_with(&self.layout.root)).find(is_named_so);
+        let named = path.ancestors().find(is_named_so).filter(|git| git.starts_with(&self.layout.root));
         let found = self.walls.git_folders.iter().find(|folder| path.starts_with(folder));
         let mut is_guarded =
             |git: &&Path| !matches!(scopes.of(relative(git, &self.layout.root), false), Scope::Rebuildable(_));

@@ -65,7 +65,8 @@ impl Gate {
         let decision = match self.decide(attempt, view, recorder, git)? {
             refusal @ Decision::Refuse(_) => refusal,
             Decision::LetThrough if !is_for_git => Decision::LetThrough,
-            _ if !is_waiting() => return Ok(Answer::GoOn),
+            // Its caller may have been killed during a question.
+            ref held if !matches!(held, Decision::LetThrough) && !is_waiting() => return Ok(Answer::GoOn),
             _ if git.was_written_in_a_wait(target) && is_git(&view.program()) => {
                 Decision::Refuse(Note::ChangedMeanwhile(self.name_of(target)))
             }

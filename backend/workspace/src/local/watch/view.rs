@@ -75,12 +75,17 @@ impl View<'_> {
 
     /// The usual case, which one system call confirms: a deep path in the workspace, with no link or `..` in it.
     fn plain_folder(&self, base: &Path, path: &Path) -> Option<PathBuf> {
-        let folder: PathBuf = base.components().chain(path.components().filter(|part| *part != CurDir)).collect();
+        let mut folder = base.to_owned();
+        for part in path.components() {
+            match part {
+                ParentDir => return None,
+                CurDir => {}
+                part => folder.push(part),
+            }
+        }
         let is_worth_trying = path.components().nth(2).is_some() && folder.starts_with(self.workspace);
-        let is_plain = is_worth_trying
-            && !path.components().any(|part| part == ParentDir)
-            && openat2(CWD, &folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS).is_ok();
-        is_plain.then_some(folder)
+        let open = || openat2(CWD, &folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS);
+        (is_worth_trying && open().is_ok()).then_some(folder)
     }
 
     fn link_at(&self, path: &Path) -> Option<PathBuf> {
