@@ -108,8 +108,12 @@ pub enum Note {
     /// Git was about to replace this file, which someone else changed while git waited for an answer.
     ChangedMeanwhile(Text),
     /// Git was stopped halfway, and all that it had changed was put back, except these files, which someone else has
-    /// changed since.
+    /// changed, staged or built on since.
     GitTakenBack(Vec<Text>),
+    /// This folder has copies of what those files held before that git command.
+    EarlierContent(Text),
+    /// Git was stopped at this hook, its last, so what it had done stands.
+    GitFinished(Text),
     /// Git was stopped halfway, and putting back what it had changed failed with this error.
     GitLeftHalfway(String),
     /// It was not allowed to connect to this host.

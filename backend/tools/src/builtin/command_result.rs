@@ -6,6 +6,9 @@ use braid_workspace::{Finished, Limit, Note, Sandbox, Termination};
 
 const MAX_NOTES: usize = 8;
 
+/// How many of the files that stay after git is taken back are named.
+const MAX_LEFT_FILES: usize = 100;
+
 /// What programs say when they ignore the proxy, and so find no network.
 const OFFLINE: [&str; 6] = [
     "Could not resolve",
@@ -50,7 +53,11 @@ fn advice(output: &str, sandbox: Sandbox, was_refused: bool) -> &'static str {
 
 /// The first few of some names.
 fn some_of(names: &[impl std::ops::Deref<Target = str>]) -> String {
-    let first: Vec<String> = names.iter().take(3).map(|name| text::headline(name, 100)).collect();
+    first_of(names, 3)
+}
+
+fn first_of(names: &[impl std::ops::Deref<Target = str>], count: usize) -> String {
+    let first: Vec<String> = names.iter().take(count).map(|name| text::headline(name, 100)).collect();
     match names.len() - first.len() {
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
@@ -85,9 +92,15 @@ pub fn describe(note: &Note) -> String {
             "Git was stopped, and the files and the repository are as they were before that git command.".into()
         }
         Note::GitTakenBack(left) => format!(
-            "Git was stopped, and what it had changed was put back, except where someone else has changed it since: {}.",
-            some_of(left)
+            "Git was stopped, and what it had changed was put back, except where someone else has worked since: {}.",
+            first_of(left, MAX_LEFT_FILES)
         ),
+        Note::EarlierContent(folder) => format!(
+            "What those files held before that git command, unstaged work included, is saved in {folder}. Tell the user."
+        ),
+        Note::GitFinished(hook) => {
+            format!("Git had finished, and what it did stands. It was stopped at its {hook} hook.")
+        }
         Note::GitLeftHalfway(error) => {
             format!(
                 "Git was stopped halfway, and what it had changed could not all be put back: {error}. Tell the user."

@@ -82,6 +82,117 @@ fn all_back_but(paths: &[&str]) -> [Note; 1] {
     [Note::GitTakenBack(paths.iter().map(|path| (*path).into()).collect())]
 }
 
+/// Takes the last note, and reads files in the folder of copies that it names.
+fn saved(f: &Fixture, notes: &mut Vec<Note>, names: &str) -> String {
+    let Some(Note::EarlierContent(folder)) = notes.pop() else { panic!("no copies after {notes:?}") };
+    f.user(&format!("cd {folder}; cat {names}"))
+}
+
+/// A repository whose `main` and `topic` have each gone their own way, with a remote and a hook that hangs.
+fn with_hanging_hook(hook: &str) -> Fixture {
+    let f = repository("true");
+    f.user("echo 1 > c; git add c; git commit -qm One; echo 2 > c; git commit -qam 'fixup! One'; git config alias.ci commit");
+    f.user("git init -q --bare ../origin; git remote add origin ../origin; git push -qu origin main");
+    f.put(&format!(".git/hooks/{hook}"), format!("#!/bin/sh\n{HANG}\n"));
+    f.user(&format!("chmod +x .git/hooks/{hook}"));
+    f
+}
+
+#[tokio::test]
+async fn git_stands_once_it_has_reached_its_last_hook() {
+    if is_doomed().await {
+        return;
+    }
+    for (hook, script, wanted) in [
+        ("post-commit", "echo 3 > c; git -C . commit -am New", "main New"),
+        ("post-commit", "echo 3 > c; git ci -am New", "main New"),
+        ("post-commit", "git cherry-pick topic", "main Topic"),
+        ("post-rewrite", "git commit --amend -m New", "main New"),
+        ("post-rewrite", "git rebase topic", "main fixup! One"),
+        ("post-checkout", "git switch topic", "topic Topic"),
+        ("post-merge", "git merge -m New topic", "main New"),
+        ("post-merge", "git pull --no-rebase --no-edit . topic", "main Merge branch 'topic'"),
+    ] {
+        for is_crash in [true, false] {
+            let f = with_hanging_hook(hook);
+            let notes = if is_crash {
+                crash(&f, script).await;
+                restart(&f).await
+            } else {
+                stop(&f, command(script, SANDBOX), async || ()).await
+            };
+            assert!(matches!(notes[..], [Note::GitFinished(_)]), "{script}: {notes:?}");
+            let state = "echo $(git branch --show-current; git log -1 --format=%s; git status -s
+                ls .git | grep -E 'MERGE_|PICK|rebase|lock' || true)";
+            assert_eq!(f.user(state).trim_end(), wanted, "{script}");
+            assert_ne!(f.user("git rev-parse HEAD"), f.user("git rev-parse origin/main"), "{script}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hook_after_which_git_goes_on_is_not_its_last() {
+    for (hook, script) in [
+        ("post-checkout", "git rebase topic"),
+        ("post-commit", "git rebase topic"),
+        ("post-commit", "git revert HEAD HEAD~"),
+        ("post-rewrite", "GIT_EDITOR=true git rebase -i --autosquash topic"),
+        ("post-rewrite", "git rebase --autostash topic"),
+        ("post-merge", "git merge --autostash -m New topic"),
+    ] {
+        let f = with_hanging_hook(hook);
+        f.user(if script.contains("autostash") { "echo mine >> c" } else { "true" });
+        let before = everything(&f);
+        assert_eq!(stop(&f, command(script, SANDBOX), async || ()).await, ALL_BACK, "{hook}: {script}");
+        assert_eq!(everything(&f), before, "{hook}: {script}");
+    }
+}
+
+#[tokio::test]
+async fn what_the_last_hook_has_put_aside_comes_back_and_the_commit_stands() {
+    let f = repository("true");
+    let hook = format!(
+        "{{id: a, name: a, language: system, stages: [post-commit], always_run: true, entry: \"sh -c '{HANG}'\"}}"
+    );
+    f.put(".pre-commit-config.yaml", format!("repos: [{{repo: local, hooks: [{hook}]}}]"));
+    f.user("git add .; pre-commit install -t post-commit; echo unstaged > z");
+    let is_put_aside = async || assert_eq!(f.text("z"), "main");
+    let notes = stop(&f, with_own_cache(&f, "git commit -m New", SANDBOX), is_put_aside).await;
+    assert_eq!(notes, [Note::GitTakenBack(Vec::new()), Note::GitFinished("post-commit".into())]);
+    assert_eq!(f.user("git status -s; git log -1 --format=%s; cat z"), " M z\nNew\nunstaged\n");
+}
+
+#[tokio::test]
+async fn head_stays_after_a_crash_once_the_user_has_built_on_it() {
+    if is_doomed().await {
+        return;
+    }
+    for (since, stays) in [("git push -qf", true), ("echo mine >> a", true), ("git tag mine; touch other", false)] {
+        let f = with_hanging_hook("post-rewrite");
+        let before = f.user("echo unstaged >> c; git rev-parse HEAD");
+        crash(&f, "git rebase --autostash topic").await;
+        f.user(&format!("sleep 0.2; {since}"));
+        let (head, a) = (f.user("git rev-parse HEAD"), f.text("a"));
+        assert_eq!(restart(&f).await != ALL_BACK, stays, "{since}");
+        let wanted = if stays { (head, a) } else { (before, "main".into()) };
+        assert_eq!((f.user("git rev-parse HEAD"), f.text("a")), wanted, "{since}");
+    }
+}
+
+#[tokio::test]
+async fn unstaged_work_that_cannot_come_back_is_named_and_saved() {
+    if is_doomed().await {
+        return;
+    }
+    let f = about_to_commit();
+    crash(&f, "git commit -m Slow").await;
+    f.user("sleep 0.2; git stash -q");
+    let mut notes = restart(&f).await;
+    assert_eq!(saved(&f, &mut notes, "a"), "staged\nunstaged\n");
+    assert_eq!(notes, all_back_but(&[".git/index", "a"]));
+    assert_eq!(f.text("z"), "mainunstaged\n");
+}
+
 #[tokio::test]
 async fn unstaged_work_comes_back_when_a_hook_is_stopped() {
     let f = about_to_commit();
@@ -113,7 +224,8 @@ async fn what_others_do_while_a_hook_runs_is_kept() {
         f.write(2, "other", "by an agent").await.unwrap();
         f.user("echo mine > sub/b; git status");
     };
-    assert_eq!(stop(&f, with_own_cache(&f, "git commit -m Slow", SANDBOX), meanwhile).await, all_back_but(&["sub/b"]));
+    let mut notes = stop(&f, with_own_cache(&f, "git commit -m Slow", SANDBOX), meanwhile).await;
+    assert_eq!((saved(&f, &mut notes, "sub/b"), notes), ("main".into(), all_back_but(&["sub/b"]).into()));
     assert_eq!(
         f.user("git status -s; cat a sub/b"),
         "MM a\n A new\n M sub/b\n M z\n?? other\nstaged\nunstaged\nmine\n"
@@ -188,7 +300,8 @@ async fn what_the_user_edits_after_a_crash_is_kept() {
     let f = repository(AROUND_PROTECTED);
     crash(&f, "echo earlier > z2; git switch topic").await;
     f.user("sleep 0.2; echo mine >> .a; echo mine > sub; echo mine > .b/mine; git tag meanwhile");
-    assert_eq!(restart(&f).await, all_back_but(&[".a", "sub", "sub/b"]));
+    let mut notes = restart(&f).await;
+    assert_eq!((saved(&f, &mut notes, "sub/b"), notes), ("main".into(), all_back_but(&[".a", "sub", "sub/b"]).into()));
     assert_eq!(
         f.user("git status -sb; ls .b; cat .a sub; git tag; git add z2"),
         "## main\n D sub/b\n?? .a\n?? .b/\n?? sub\n?? z2\nmine\ntopic\nmine\nmine\nmeanwhile\n"

@@ -111,6 +111,15 @@ impl Attempt {
     }
 }
 
+/// The path, as the program wrote it, of which a call asks whether it can be run.
+pub(super) fn program_looked_for(call: &libc::seccomp_data, view: &View) -> Option<PathBuf> {
+    match name_of(call)? {
+        "access" => view.path_at(call.args[0]).ok(),
+        "faccessat" => view.path_at(call.args[1]).ok(),
+        _ => None,
+    }
+}
+
 /// Whether an open follows a link at the end of its path.
 fn follows(flags: i32) -> bool {
     flags & O_NOFOLLOW == 0 && flags & (O_CREAT | O_EXCL) != O_CREAT | O_EXCL

@@ -33,6 +33,9 @@ const WATCHED: [&str; 24] = [
     "fchmodat2",
 ];
 
+/// The calls that ask for a file's rights. They are paused if they ask only whether it can be run, as git does of a hook.
+const CHECKS: [&str; 2] = ["access", "faccessat"];
+
 /// An open with none of these flags only reads.
 pub(super) const WRITING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
@@ -61,8 +64,9 @@ const ABIS: &[Abi] = if cfg!(target_arch = "x86_64") {
 
 /// The ABI, number and name of each watched call.
 static CALLS: LazyLock<Vec<(u32, u32, &str)>> = LazyLock::new(|| {
-    let of_abi =
-        |abi: &'static Abi| WATCHED.iter().filter_map(|name| Some((abi.arch, (abi.number_of)(name)? as u32, *name)));
+    let of_abi = |abi: &'static Abi| {
+        WATCHED.iter().chain(&CHECKS).filter_map(|name| Some((abi.arch, (abi.number_of)(name)? as u32, *name)))
+    };
     ABIS.iter().flat_map(of_abi).collect()
 });
 
@@ -94,14 +98,15 @@ fn when(test: u32, k: u32, body: Vec<sock_filter>) -> Vec<sock_filter> {
 }
 
 fn rule(name: &str) -> Vec<sock_filter> {
-    let flags_argument = match name {
-        "open" => 1,
-        "openat" => 2,
+    let (argument, test, value) = match name {
+        "open" => (1, BPF_JSET, WRITING),
+        "openat" => (2, BPF_JSET, WRITING),
+        "access" => (1, BPF_JEQ, libc::X_OK),
+        "faccessat" => (2, BPF_JEQ, libc::X_OK),
         _ => return vec![give(SECCOMP_RET_USER_NOTIF)],
     };
-    let if_writing = when(BPF_JSET, WRITING as u32, vec![give(SECCOMP_RET_USER_NOTIF)]);
-    [vec![load(offset_of!(seccomp_data, args) + 8 * flags_argument)], if_writing, vec![give(SECCOMP_RET_ALLOW)]]
-        .concat()
+    let pause = when(test, value as u32, vec![give(SECCOMP_RET_USER_NOTIF)]);
+    [vec![load(offset_of!(seccomp_data, args) + 8 * argument)], pause, vec![give(SECCOMP_RET_ALLOW)]].concat()
 }
 
 /// The filter. io_uring writes without any of these calls, so it is refused, and programs do without it.

@@ -2,7 +2,7 @@
 //!
 //! A seccomp filter pauses the command at every call that opens for writing, renames, links, removes or changes a
 //! mode. A thread of ours then keeps the "before", and lets the call go on. Reads cost nothing. If Braid dies, those
-//! calls fail, so no write goes unrecorded.
+//! calls fail, so no write goes unrecorded. Asking whether a file can be run pauses too, which shows git's hooks.
 //!
 //! This is not a wall: a program can change a path between our look and its call. Read-only mounts are the wall.
 

@@ -105,7 +105,10 @@ fn serve(socket: &UnixStream, watch: Watch, kill_notice: Arc<KillNotice>) -> Vec
                         gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call))
                     }
                     (Some(attempt), None) => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
-                    (None, _) => Ok(Answer::GoOn),
+                    (None, _) => {
+                        git.notice_last_hook(&call.data, &view);
+                        Ok(Answer::GoOn)
+                    }
                 };
                 recorder.let_through();
                 // This fails only if the caller has been killed or interrupted.

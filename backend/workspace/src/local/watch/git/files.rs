@@ -3,7 +3,8 @@
 
 use super::index;
 use super::journal::{Entry, Journal};
-use crate::local::disk::Stamp;
+use crate::local::disk::{Stamp, read_small};
+use crate::local::git::follow_pointer;
 use crate::local::keeper::MAX_KEPT_BYTES;
 use crate::local::watch::attempt::Attempt;
 use crate::local::watch::stand_in;
@@ -19,9 +20,13 @@ use std::io::{self, Read};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 /// The files of a git folder that say what is checked out. A commit, a switch or a reset changes at least one.
 const POSITION: [&str; 4] = ["index", "HEAD", "logs/HEAD", "reftable/tables.list"];
+
+/// Where a push or a fetch can leave its mark, in the git folder that all worktrees share.
+const REMOTE_REFS: [&str; 3] = ["refs/remotes", "packed-refs", "reftable"];
 
 /// One file, as it was and as the command has left it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -253,6 +258,52 @@ impl Journal {
         position.find(|(path, file)| file.is_overtaken || !self.is_as_left(path, file)).map(|(path, _)| path)
     }
 
+    /// The git folder of the first index that it went for. Its hooks may have turned to others.
+    pub fn git_folder(&self) -> Option<&Path> {
+        self.with_role(Role::Index).min_by_key(|(_, file)| file.number)?.0.parent()
+    }
+
+    /// Whether it has made a stash, for which git uses an index of its own.
+    pub fn has_stashed(&self) -> bool {
+        let mut names = self.files.keys().filter_map(|path| path.file_name());
+        names.any(|name| name.as_encoded_bytes().starts_with(b"index.stash."))
+    }
+
+    /// The file through which it has moved `HEAD` or a branch, if it has. Git replaces refs, and appends to their logs.
+    pub fn moved_head(&self) -> Option<&PathBuf> {
+        let is_replaced = |file: &GitFile| matches!(file.latest, Some([_, State::File(_)]));
+        let mut heads = self.with_role(Role::Head);
+        heads.find(|(path, file)| is_replaced(file) && !file.earlier.is_like(&State::at(path))).map(|(path, _)| path)
+    }
+
+    /// Whether someone else has pushed or fetched since it stopped.
+    pub fn has_newer_remote_ref(&self) -> bool {
+        let Some(git) = self.git_folder() else { return false };
+        let common = read_small(&git.join("commondir")).and_then(|pointer| follow_pointer(git, &pointer));
+        let common = common.as_deref().unwrap_or(git);
+        let walk = |name| ignore::WalkBuilder::new(common.join(name)).standard_filters(false).build().flatten();
+        REMOTE_REFS.into_iter().flat_map(walk).any(|entry| self.has_changed_since(entry.path()))
+    }
+
+    /// Whether there is a file or folder at a path that changed when the command was not at work.
+    fn has_changed_since(&self, path: &Path) -> bool {
+        path.symlink_metadata().is_ok_and(|found| {
+            let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32);
+            !self.was_at_work_at(UNIX_EPOCH + changed)
+        })
+    }
+
+    /// Removes a file, or a folder of files, that git had yet to remove, unless someone else has used it since.
+    pub fn remove_leftover(&self, path: &Path) {
+        if self.has_changed_since(path) {
+            return;
+        }
+        for file in path.read_dir().into_iter().flatten().flatten() {
+            stand_in::perform(&Attempt::Remove { path: file.path(), is_folder: false }).ok();
+        }
+        stand_in::perform(&Attempt::Remove { path: path.into(), is_folder: path.is_dir() }).ok();
+    }
+
     /// Tells whether a file is staged as it was before the command. If that is not known, none is.
     pub fn staged_as_before(&self) -> impl Fn(&Path) -> bool + use<> {
         let of_index = |(path, file): (&PathBuf, &GitFile)| {
@@ -278,21 +329,35 @@ impl Journal {
         }
     }
 
-    /// The changed files of git's if `with_repository`, and those of the tree for which `is_wanted` holds: first those
-    /// that can be put back, and then those that someone else has changed since.
+    /// The changed files of the tree, and git's too if `with_repository`: first those that can be put back, and then
+    /// those that stay, since someone else has changed them or `is_wanted` does not hold for them.
     pub fn changed_files(&self, with_repository: bool, is_wanted: impl Fn(&Path) -> bool) -> [Vec<&PathBuf>; 2] {
-        let changed = self.files.iter().filter(|(path, file)| {
-            file.latest.is_some() && if file.role == Role::Tree { is_wanted(path) } else { with_repository }
-        });
+        let is_concerned = |file: &GitFile| file.latest.is_some() && (with_repository || file.role == Role::Tree);
         let (mut ours, mut others) = (Vec::new(), Vec::new());
-        for (path, file) in changed {
-            if self.is_as_left(path, file) {
+        for (path, file) in self.files.iter().filter(|(_, file)| is_concerned(file)) {
+            if file.role == Role::Tree && !is_wanted(path) {
+                others.extend((!file.earlier.is_like(&State::at(path))).then_some(path));
+            } else if self.is_as_left(path, file) {
                 ours.push(path);
             } else if file.role != Role::Lock {
                 others.push(path);
             }
         }
         [ours, others]
+    }
+
+    /// What a file of the tree held before the command, if that was kept.
+    pub fn earlier_in_tree(&self, path: &Path) -> Option<Vec<u8>> {
+        let file = self.files.get(path).filter(|file| file.role == Role::Tree)?;
+        let State::File(was) = &file.earlier else { return None };
+        self.read_earlier(file, was).ok()
+    }
+
+    fn read_earlier(&self, file: &GitFile, was: &Stamp) -> io::Result<Vec<u8>> {
+        let mut content = fs::read(self.earlier_content(file))?;
+        // Through a second name, it also has what was appended since.
+        content.truncate(was.size as usize);
+        if content.len() as u64 == was.size { Ok(content) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     pub fn restore_files(&self, paths: &[&PathBuf]) -> io::Result<()> {
@@ -315,11 +380,7 @@ impl Journal {
             State::Link(target) => {
                 stand_in::perform(&Attempt::SymbolicLink { path, target: to_path(target) }).map(drop)
             }
-            State::File(was) => {
-                let content = fs::read(self.earlier_content(file))?;
-                // Through a second name, it also has what was appended since.
-                stand_in::restore(&path, content.get(..was.size as usize).ok_or(io::ErrorKind::UnexpectedEof)?, was)
-            }
+            State::File(was) => stand_in::restore(&path, &self.read_earlier(file, was)?, was),
         }
     }
 }

@@ -5,11 +5,12 @@
 use super::files::GitFile;
 use crate::local::pending::{CERTAIN_FOR, Pending, json_line, json_lines};
 use crate::local::watch::writes::Was;
-use crate::names::{to_path, to_text};
+use crate::names::to_path;
 use crate::store::{private_file, remove_all};
 use braid_shared::{CallId, Text};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 use std::ops::Range;
@@ -27,14 +28,23 @@ pub(super) struct Journal {
     /// The first turn to each file and folder that history follows, in order.
     pub steps: Vec<Step>,
     /// The paths of those, each with whether it is a folder's.
-    stepped_on: HashSet<(PathBuf, bool)>,
+    stepped_on: HashSet<(OsString, bool)>,
     /// How many steps there were when it last went for the lock on an index.
     pub steps_before_lock: usize,
     /// All other files, by absolute path.
     pub files: BTreeMap<PathBuf, GitFile>,
     /// When it was paused for an answer.
     pub waits: Vec<Range<SystemTime>>,
+    /// Present once the command has reached its last hook.
+    pub finish: Option<Finish>,
     last_active: SystemTime,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Finish {
+    pub hook: Text,
+    /// The absolute paths that git would remove after that hook.
+    pub leftovers: Vec<Text>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +65,7 @@ pub(super) enum Entry {
     /// Says, through the time of the journal, that all earlier writes have begun by now.
     Paused,
     Waited(Range<SystemTime>),
+    Finished(Finish),
 }
 
 impl Journal {
@@ -86,6 +97,7 @@ impl Journal {
             steps_before_lock: 0,
             files: BTreeMap::new(),
             waits: Vec::new(),
+            finish: None,
             last_active: SystemTime::now(),
         }
     }
@@ -99,10 +111,9 @@ impl Journal {
         self.apply(entry);
     }
 
-    pub fn add_step(&mut self, path: &Path, was: Was, is_in_git_folder: bool) {
-        if self.stepped_on.insert((path.into(), matches!(was, Was::Folder(_)))) {
-            self.add(Entry::Step(Step { path: to_text(path), was, is_in_git_folder }));
-        }
+    /// Says whether a path needs a [`Step`], which it does only once.
+    pub fn is_first_turn_to(&mut self, path: &Path, was: &Was) -> bool {
+        self.stepped_on.insert((path.into(), matches!(was, Was::Folder(_))))
     }
 
     fn apply(&mut self, entry: Entry) {
@@ -111,6 +122,7 @@ impl Journal {
             Entry::Step(step) => self.steps.push(step),
             Entry::File(path, file) => _ = self.files.insert(to_path(&path), file),
             Entry::Waited(wait) => self.waits.push(wait),
+            Entry::Finished(finish) => self.finish = Some(finish),
         }
     }
 

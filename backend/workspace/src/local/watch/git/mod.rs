@@ -7,6 +7,7 @@
 mod files;
 mod index;
 mod journal;
+mod last_hook;
 mod processes;
 mod runs;
 mod take_back;

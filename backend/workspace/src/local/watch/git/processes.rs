@@ -90,25 +90,38 @@ pub(in crate::local::watch) fn is_git(name: &str) -> bool {
     name == "git" || name.starts_with("git-")
 }
 
-/// The process of a thread, and the outermost git or hook runner among that and its ancestors in the command.
-pub(super) fn own_and_outermost(thread: u32) -> Option<(u32, u32)> {
-    let (mut own, mut outermost, mut next) = (None, None, thread);
+/// A process of the command, as `/proc` describes it.
+pub(super) struct Ancestor {
+    pub id: u32,
+    pub name: String,
+    pub arguments: Vec<String>,
+}
+
+impl Ancestor {
+    pub fn is_git_command(&self) -> bool {
+        is_git(&self.name) || is_hook_runner(&self.arguments)
+    }
+}
+
+/// The process of a thread, and then its ancestors in the command.
+pub(super) fn ancestors(thread: u32) -> Vec<Ancestor> {
+    let (mut ancestors, mut next) = (Vec::new(), thread);
     // Braid itself may have been started by git.
     while next != std::process::id()
         && let Ok(process) = procfs::process::Process::new(next as i32)
         && let Ok(status) = process.status()
     {
-        own.get_or_insert(status.tgid as u32);
-        if is_git(&status.name) || process.cmdline().is_ok_and(|arguments| is_hook_runner(&arguments)) {
-            outermost = Some(status.tgid as u32);
-        }
         next = status.ppid as u32;
+        let arguments = process.cmdline().unwrap_or_default();
+        ancestors.push(Ancestor { id: status.tgid as u32, name: status.name, arguments });
     }
-    own.zip(outermost)
+    ancestors
 }
 
 fn is_hook_runner(arguments: &[String]) -> bool {
-    let words = arguments.iter().filter(|argument| !argument.starts_with('-'));
+    // Python takes a module's name with or without a space after `-m`.
+    let words = arguments.iter().map(|word| word.strip_prefix("-m").unwrap_or(word));
+    let words = words.filter(|word| !word.starts_with('-'));
     let mut names = words.filter_map(|word| Path::new(word).file_name()?.to_str());
     let program = match names.next() {
         Some(interpreter) if interpreter.starts_with("python") || interpreter.starts_with("node") => names.next(),
@@ -121,6 +134,7 @@ fn is_hook_runner(arguments: &[String]) -> bool {
 fn a_hook_runner_is_known_by_its_program_and_not_by_its_arguments() {
     let is_one = |line: &str| is_hook_runner(&line.split(' ').map(String::from).collect::<Vec<_>>());
     let runners = ["/usr/bin/python3 /usr/bin/pre-commit run", "python3 -m pre_commit", "node .bin/lint-staged"];
+    assert!(is_one("python3 -mpre_commit hook-impl"));
     assert_eq!(runners.map(is_one), [true; 3]);
     assert_eq!(["touch .git/hooks/pre-commit", "python3 -m pip install pre-commit"].map(is_one), [false; 2]);
 }

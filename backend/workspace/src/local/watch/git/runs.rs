@@ -1,9 +1,10 @@
 //! The git commands that are running in one command, each with the journal of what it has changed.
 
 use super::files::Change;
-use super::journal::{Entry, Journal};
-use super::processes::{KillNotice, Process, is_git, own_and_outermost};
-use super::take_back::take_back;
+use super::journal::{Entry, Finish, Journal, Step};
+use super::last_hook::LastHook;
+use super::processes::{KillNotice, Process, ancestors, is_git};
+use super::take_back::{let_stand, take_back};
 use crate::Note;
 use crate::changes::Version;
 use crate::local::command::Questions;
@@ -11,10 +12,10 @@ use crate::local::disk::Stamp;
 use crate::local::git::Repository;
 use crate::local::pending::NotedClaim;
 use crate::local::tracker::Tracker;
-use crate::local::watch::attempt::Attempt;
+use crate::local::watch::attempt::{Attempt, program_looked_for};
 use crate::local::watch::recorder::Recorder;
 use crate::local::watch::view::View;
-use crate::names::to_path;
+use crate::names::{to_path, to_text};
 use braid_shared::CallId;
 use cap_std::fs::Metadata;
 use std::collections::HashMap;
@@ -47,6 +48,8 @@ struct GitRun {
     /// The process of each thread that has written.
     writers: HashMap<u32, Process>,
     journal: Journal,
+    /// Git's own processes, once they have reached their last hook. What they start from then on is no part of the run.
+    finished: Vec<u32>,
 }
 
 impl GitRuns {
@@ -68,6 +71,28 @@ impl GitRuns {
         self.current.is_some()
     }
 
+    /// Notes that a run has finished, if a paused call is its look for the hook that it ends with.
+    pub fn notice_last_hook(&mut self, call: &libc::seccomp_data, view: &View) {
+        if self.runs.is_empty() {
+            return;
+        }
+        let Some(program) = program_looked_for(call, view).filter(|path| LastHook::could_be(path)) else { return };
+        let Some(run) = self.run_of(view).map(|run| &mut self.runs[run]) else { return };
+        let mut gits = ancestors(view.thread);
+        let Some(outermost) = gits.iter().position(|git| git.id == run.outermost.id) else { return };
+        gits.truncate(outermost + 1);
+        let Some(folder) = run.journal.git_folder() else { return };
+        let Some(hook) = LastHook::of(&program, &gits, folder) else { return };
+        // With reftable, no file shows that a merge has put work aside.
+        if hook.name == "post-merge" && run.journal.has_stashed() {
+            return;
+        }
+        let leftovers = hook.leftovers.iter().map(|name| to_text(&folder.join(name))).collect();
+        run.journal.add(Entry::Finished(Finish { hook: hook.name.into(), leftovers }));
+        run.finished = gits.iter().map(|git| git.id).collect();
+        run.writers.retain(|thread, _| run.finished.contains(thread));
+    }
+
     /// Whether someone else wrote a file of the tree while git waited. Git looked for local changes before that.
     pub fn was_written_in_a_wait(&self, path: &Path) -> bool {
         let Some(journal) = self.current.map(|run| &self.runs[run].journal) else { return false };
@@ -79,7 +104,7 @@ impl GitRuns {
 
     /// Keeps what an attempt changes outside history. With `in_place`, a rename is made as a write to its target.
     pub fn keep_files(&mut self, attempt: &Attempt, in_place: bool) {
-        let Some(run) = self.current.filter(|_| !attempt.changes_nothing()) else { return };
+        let Some(run) = self.current else { return };
         let (change, source) = match attempt {
             Attempt::Remove { .. } => (Change::Remove, None),
             Attempt::MakeFolder { .. } => (Change::MakeFolder, None),
@@ -94,7 +119,8 @@ impl GitRuns {
             source.map(|from| (&**from, Change::MoveAway)).into_iter().chain([(attempt.target(), change)])
         {
             let is_in_git_folder = self.is_in_git_folder(path);
-            if is_in_git_folder || self.is_in_project(path) && !path.starts_with(&self.tracker.layout.root) {
+            let is_outside = || !path.starts_with(&self.tracker.layout.root) && self.is_in_project(path);
+            if (is_in_git_folder || is_outside()) && !attempt.changes_nothing() {
                 self.runs[run].journal.keep_file(path, change, is_in_git_folder);
             }
         }
@@ -104,8 +130,10 @@ impl GitRuns {
     pub fn keep_steps(&mut self, recorder: &mut Recorder) {
         let Some(run) = self.current else { return };
         for (path, was) in recorder.touched() {
-            let is_in_git_folder = self.is_in_git_folder(&self.tracker.layout.root.join(&path));
-            self.runs[run].journal.add_step(&path, was, is_in_git_folder);
+            if self.runs[run].journal.is_first_turn_to(&path, &was) {
+                let is_in_git_folder = self.is_in_git_folder(&self.tracker.layout.root.join(&path));
+                self.runs[run].journal.add(Entry::Step(Step { path: to_text(&path), was, is_in_git_folder }));
+            }
         }
     }
 
@@ -166,34 +194,53 @@ impl GitRuns {
         }
     }
 
+    /// Kills what is left of a run, and takes it back unless it had finished.
     fn take_back(&self, run: GitRun, recorder: &mut Recorder) {
-        let GitRun { outermost, writers, journal } = run;
+        let GitRun { outermost, writers, journal, .. } = run;
         // The outermost first, so that it does not react to the others' end.
         [&*outermost].into_iter().chain(writers.values()).for_each(Process::kill);
+        if let Some(finish) = &journal.finish {
+            self.questions.note(let_stand(&journal, finish));
+            return journal.discard();
+        }
         let settled = journal.steps.iter().try_for_each(|step| recorder.settle(&to_path(&step.path)));
         let mut announce = |path: &Path, _: &NotedClaim, [_, outcome]: [&Version; 2]| recorder.expect(path, outcome);
-        self.questions.note(match settled {
+        let notes = match settled {
             Ok(()) => take_back(&journal, &self.tracker, &mut announce),
             Err(error) => {
                 journal.release_locks();
-                Note::GitLeftHalfway(error.to_string())
+                vec![Note::GitLeftHalfway(error.to_string())]
             }
-        });
+        };
+        notes.into_iter().for_each(|note| self.questions.note(note));
         recorder.let_through();
         journal.discard();
     }
 
     fn run_of(&mut self, view: &View) -> Option<usize> {
-        let has_thread = |run: &GitRun| run.writers.get(&view.thread).is_some_and(Process::is_running);
+        // The end of the outermost is seen before any later call, so its id needs no check.
+        let has_thread = |run: &GitRun| {
+            run.outermost.id == view.thread || run.writers.get(&view.thread).is_some_and(Process::is_running)
+        };
         if let Some(run) = self.runs.iter().position(has_thread) {
             return Some(run);
-        } else if self.runs.is_empty() && !is_git(&view.program()) {
+        } else if self.runs.iter().all(|run| run.journal.finish.is_some()) && !is_git(&view.program()) {
             // A run begins with a write of git's, which spares all other commands the look at their ancestors.
             return None;
         }
-        let (own, outermost) = own_and_outermost(view.thread)?;
-        let known = self.runs.iter().position(|run| run.outermost.id == outermost && run.outermost.is_running());
-        let run = known.or_else(|| self.begin(outermost))?;
+        let ancestors = ancestors(view.thread);
+        let own = ancestors.first()?.id;
+        let finished_run = |id: u32| self.runs.iter().position(|run| run.finished.contains(&id));
+        let at_work = ancestors.iter().take_while(|process| finished_run(process.id).is_none());
+        let run = match finished_run(own) {
+            Some(run) => run,
+            None => {
+                let outermost = at_work.filter(|process| process.is_git_command()).last()?.id;
+                let known =
+                    self.runs.iter().position(|run| run.outermost.id == outermost && run.outermost.is_running());
+                known.or_else(|| self.begin(outermost))?
+            }
+        };
         let writers = &mut self.runs[run].writers;
         writers.retain(|_, writer| writer.is_running());
         writers.extend(Process::open(own).map(|process| (view.thread, process)));
@@ -204,7 +251,7 @@ impl GitRuns {
         let outermost = Arc::new(Process::open(outermost)?);
         self.kill_notice.add(&outermost);
         let journal = Journal::begin(&self.tracker.pending, self.call);
-        self.runs.push(GitRun { outermost, writers: HashMap::new(), journal });
+        self.runs.push(GitRun { outermost, writers: HashMap::new(), journal, finished: Vec::new() });
         Some(self.runs.len() - 1)
     }
 
