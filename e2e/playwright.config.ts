@@ -32,6 +32,8 @@ export default defineConfig({
       name: "firefox",
       // The main paths.
       testMatch: /\/(first-run|delegation|consultation|composer|changes|results|rewind)\.spec/,
+      // Over BiDi, Playwright cannot read the clipboard, see a download or replay a request, and a screenshot logs an error.
+      grepInvert: /@chromium/,
       use: {
         browserName: "firefox",
         // This channel drives an ordinary Firefox over WebDriver BiDi, where the default needs Playwright's own build.

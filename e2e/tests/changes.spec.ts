@@ -59,7 +59,7 @@ test("an agent's changes have only its own lines, and each leads to its step", a
   await expect(changedLines(page)).toHaveText(["const line18 = 18;", 'const line18 = "web";']);
 });
 
-test("a comment is written by keyboard, outlasts a reload and a failure, and is sent once", async ({
+test("a comment is written by keyboard, outlasts a reload and a failure, and is sent once @chromium", async ({
   model,
   braid,
   ui,
@@ -151,7 +151,7 @@ test("the focus moves on when its button goes", async ({ model, braid, ui, page 
   await expect(list(page)).toBeFocused();
 });
 
-test("the files are downloaded without keys, and the ticked ones are committed", async ({
+test("the files are downloaded without keys, and the ticked ones are committed @chromium", async ({
   model,
   braid,
   ui,

@@ -41,7 +41,11 @@ test("@ completes files and agent types, and the model gets what they name", asy
   expect((await model.lastHeard("")).join()).toMatch(/sub-agent reviewer.*listen\(3000\).*买梨/s);
 });
 
-test("/ offers the project's commands and the built-in ones, and Up recalls", async ({ model, braid, ui }) => {
+test("/ offers the project's commands and the built-in ones, and Up recalls @chromium", async ({
+  model,
+  braid,
+  ui,
+}) => {
   await model.script({ "": [{ text: "A long answer. ".repeat(60) }, { text: "Noted." }] });
   braid.put(".claude/commands/ship.md", "---\ndescription: Ship it\n---\nRelease $ARGUMENTS");
   await braid.serve("--context-window", "100000");
@@ -84,7 +88,11 @@ test("/ offers the project's commands and the built-in ones, and Up recalls", as
   await expect(ui.message).toHaveValue("Another job");
 });
 
-test("a compaction can be cancelled, and a mentioned image is shown to the model", async ({ model, braid, ui }) => {
+test("a compaction can be cancelled, and a mentioned image is shown to the model @chromium", async ({
+  model,
+  braid,
+  ui,
+}) => {
   const summary = { gate: "summary", text: "In short." };
   await model.script({ "": [{ text: "A long answer. ".repeat(60) }, { text: "Seen." }] }, { summary });
   await begin(braid, ui, "Go");

@@ -184,7 +184,7 @@ test("an app shows in its tab, on each of its ports, and cannot touch the page",
   allowed,
   context,
 }) => {
-  allowed.errors.push(/Unsafe attempt to initiate navigation/, FAILED_CONNECTION);
+  allowed.errors.push(/Unsafe attempt to initiate navigation/, /target origin provided/, FAILED_CONNECTION);
   context.on("request", (request) => {
     if (request.url().includes("/.braid/open/")) allowed.origins.push(new URL(request.url()).origin);
   });

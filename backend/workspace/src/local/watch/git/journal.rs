@@ -3,6 +3,7 @@
 //! Each entry is written before its change is made. Like those notes, it outlasts the process but is not synced.
 
 use super::files::GitFile;
+use crate::local::pending::GIT_ENTRIES;
 use crate::local::pending::{CERTAIN_FOR, Pending, json_line, json_lines};
 use crate::local::watch::writes::Was;
 use crate::names::to_path;
@@ -16,8 +17,6 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-const ENTRIES: &str = "journal.jsonl";
 
 pub(super) struct Journal {
     pub call: CallId,
@@ -71,14 +70,14 @@ pub(super) enum Entry {
 impl Journal {
     pub fn begin(pending: &Pending, call: CallId) -> Self {
         let folder = pending.new_git_journal();
-        let mut journal = Self { entries: private_file(&folder.join(ENTRIES)).ok(), ..Self::empty(call, folder) };
+        let mut journal = Self { entries: private_file(&folder.join(GIT_ENTRIES)).ok(), ..Self::empty(call, folder) };
         journal.add(Entry::Began(call));
         journal
     }
 
     /// The journal that an earlier process left in a folder, unless it died before the first entry.
     pub fn load(folder: PathBuf) -> Option<Self> {
-        let file = File::open(folder.join(ENTRIES)).ok()?;
+        let file = File::open(folder.join(GIT_ENTRIES)).ok()?;
         let last_active = file.metadata().ok()?.modified().ok()?;
         let mut entries = json_lines(file).ok()?.into_iter();
         let Entry::Began(call) = entries.next()? else { return None };
@@ -137,7 +136,7 @@ impl Journal {
 
     /// Deletes it, once the git command is whole or taken back. Half of one must not be left, so the entries go first.
     pub fn discard(self) {
-        std::fs::remove_file(self.folder.join(ENTRIES)).ok();
+        std::fs::remove_file(self.folder.join(GIT_ENTRIES)).ok();
         remove_all(&self.folder).ok();
     }
 }
