@@ -1,6 +1,8 @@
 # Commits the files in $present and the removal of those in $absent, with $message.
 # They go into an index of their own, so that a refusal leaves the real one as it was. That starts as a copy, which
 # spares git from reading every file again.
+# shellcheck shell=bash
+: "${present:?}" "${absent:?}" "${message:?}"
 set -e
 for state in MERGE_HEAD:merge CHERRY_PICK_HEAD:cherry-pick; do
     # A commit would conclude it, without the rest of its files.

@@ -1,5 +1,7 @@
 # Lists what git knows of the files in $quoted, one fact a line: its kind, its values and a path, with tabs between.
 # The same files are in $present, unless they are gone, and the folders above them are in $folders.
+# shellcheck shell=bash
+: "${quoted:?}" "${present:?}" "${folders:?}"
 git rev-parse --git-dir >/dev/null || exit
 base=$(git rev-parse --quiet --verify HEAD || git hash-object -t tree /dev/null)
 printf 'base\t%s\n' "$base"

@@ -1,5 +1,7 @@
 # Brings the real index in step with the commit that followed $base: for the files in $chosen, and for any others that
 # a hook added and in which the user has nothing staged. Otherwise their next commit would take those changes back.
+# shellcheck shell=bash
+: "${base:?}" "${chosen:?}" "${succeeded:?}"
 set -e -o pipefail
 base=$(cat "$base")
 git rev-parse --quiet --verify HEAD >/dev/null || exit 0
