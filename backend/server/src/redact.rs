@@ -68,9 +68,10 @@ mod tests {
                 let text = format!("\u{feff}{}密钥={key}密\r\n", "x".repeat(CHUNK_BYTES as usize / 2 - 16));
                 text.encode_utf16().flat_map(byte_order).collect()
             };
-            let secrets = vec!["sk-01234567".into(), "sk-0123456789".into()];
-            let sent: Vec<u8> = stream(&file("sk-0123456789")[..], secrets).try_concat().await.unwrap();
+            let secret = "sk-0123456789";
+            let sent: Vec<u8> = stream(&file(secret)[..], vec![secret.into()]).try_concat().await.unwrap();
             assert!(sent == file("[redacted]"));
+            assert!(bytes(file(secret), &[secret[..11].into(), secret.into()]) == sent);
         }
     }
 
