@@ -160,7 +160,7 @@ test("a long command or diff says how long it is, and can be read whole", async 
 });
 
 test("in a low window, no button to allow shows without the end of the command", async ({ model, braid, ui }) => {
-  await ui.page.setViewportSize({ width: 844, height: 390 });
+  await ui.page.setViewportSize({ width: 844, height: 320 });
   const command = ["a", "b", "c", "d", "e", "the-end"].map((word) => `echo ${word}`).join("\n");
   await model.script({ Run: [{ calls: [bash(command)] }, { text: "Settled." }] });
   await begin(braid, ui, "Run", "--mode", "ask");

@@ -1,7 +1,7 @@
 // A newcomer's first minute in WebKit, whose driver runs on Linux only.
 
-import { Key } from "selenium-webdriver";
-import { test } from "../support/test.ts";
+import { By, Key } from "selenium-webdriver";
+import { expect, test } from "../support/test.ts";
 import { WebKit } from "../support/webkit.ts";
 
 test.skip(process.platform !== "linux", "WebKitGTK runs on Linux");
@@ -14,6 +14,7 @@ test("in WebKit, the demo's question, review and undo work, in English and Chine
     await webkit.press("Run the demo");
     await webkit.press("By number of orders");
     await webkit.expectText(".turn-changes", "files changed");
+    expect((await webkit.driver.findElements(By.css(".jump-down"))).length, "the chat follows its end").toBe(0);
 
     await webkit.press("Review");
     await webkit.expectText(".change-list", "report.md");

@@ -31,6 +31,7 @@ pub use crate::net::address::{Pane, SideView};
 pub use dialog::{Dialog, close_dialog, open_dialog};
 pub use feedback::{Feedback, copy, dismiss_feedback, report_error};
 pub use read::{LastRevert, StepContent, Store, use_store};
+pub use topics::redrawn_at;
 
 use crate::model::{Session, Topic};
 use crate::net::api::{Api, Failure};

@@ -59,6 +59,11 @@ pub(super) fn pending() -> RefMut<'static, Vec<Topic>> {
     subscriptions().pending.borrow_mut()
 }
 
+/// When the stream last caused a redraw.
+pub fn redrawn_at() -> u64 {
+    subscriptions().redrawn_at.get()
+}
+
 /// Announces the [`pending`] topics, together with whatever else the stream changes in the next moment.
 pub(super) fn redraw_soon() {
     let subscriptions = subscriptions();

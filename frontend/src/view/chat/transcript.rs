@@ -4,7 +4,7 @@ use super::messages::{DraftReply, UserMessage};
 use super::rows::{ChatRow, ToggledHeadings};
 use super::run::{ProducedFiles, RunStatus};
 use crate::net::browser;
-use crate::store::use_store;
+use crate::store::{self, use_store};
 use crate::t;
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
 use crate::view::widgets::Button;
@@ -17,6 +17,12 @@ const PAGE_ROWS: usize = 40;
 
 /// Within this many pixels of its end, the transcript counts as being at the bottom.
 const BOTTOM_PIXELS: i32 = 24;
+
+/// For this long after a redraw, the view may move up by itself: WebKit lays out between a row's going and the next's coming.
+const SETTLE_MILLIS: u64 = 500;
+
+/// For this long after a press, a key or a turn of the wheel, any move counts as the user's.
+const GESTURE_MILLIS: u64 = 1000;
 
 /// Which rows are mounted.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,11 +52,20 @@ pub fn Transcript() -> impl IntoView {
 
     let scroller = NodeRef::<html::Div>::new();
     let last_top = local_signal(0);
+    let touched_at = local_signal(0);
+    let touch = move || touched_at.set(browser::now());
+    let go_to_end = move |scroller: &Element| {
+        scroller.set_scroll_top(scroller.scroll_height());
+        last_top.set(scroller.scroll_top());
+    };
     let on_scroll = move || {
         let Some(scroller) = scroller.try_get().flatten() else { return };
-        let top = scroller.scroll_top();
+        let (top, now) = (scroller.scroll_top(), browser::now());
+        let is_browsers_move = now < store::redrawn_at() + SETTLE_MILLIS && now > touched_at.get() + GESTURE_MILLIS;
         if scroller.scroll_height() - top - scroller.client_height() < BOTTOM_PIXELS {
             window.set(Window::Following);
+        } else if is_following() && is_browsers_move {
+            return go_to_end(&scroller);
         } else if top < last_top.get() {
             hold();
         }
@@ -58,12 +73,7 @@ pub fn Transcript() -> impl IntoView {
     };
     let follow_end = move || {
         let Some(scroller) = scroller.try_get().flatten() else { return };
-        if is_following() {
-            scroller.set_scroll_top(scroller.scroll_height());
-            last_top.set(scroller.scroll_top());
-        } else {
-            on_scroll();
-        }
+        if is_following() { go_to_end(&scroller) } else { on_scroll() }
     };
     // The effect keeps the watcher as its value, and so drops it with the view.
     Effect::new(move |_| ResizeWatcher::new(&scroller.get()?.into(), follow_end));
@@ -105,6 +115,9 @@ pub fn Transcript() -> impl IntoView {
                 aria-label=t!("Transcript")
                 node_ref=scroller
                 on:scroll=move |_| on_scroll()
+                on:wheel=move |_| touch()
+                on:pointerdown=move |_| touch()
+                on:keydown=move |_| touch()
                 on:click:capture=hold_on_unfold
             >
                 <div class="rows">
