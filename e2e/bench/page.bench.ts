@@ -35,7 +35,8 @@ async function timeOpening(braid: Braid, ui: Workbench, id: string, last: string
     await ui.page.goto("about:blank");
     const start = Date.now();
     await ui.page.goto(`${braid.link}&session=${id}`, { waitUntil: "commit" });
-    times.push(ms((await shown(ui.page, FINISHED, last)) - start));
+    const drawn = await Promise.all([shown(ui.page, FINISHED, last), shown(ui.page, "input[type=range]", "")]);
+    times.push(ms(Math.max(...drawn) - start));
   }
   return times.join(", ");
 }
@@ -86,7 +87,7 @@ test("switching sessions", async ({ model, braid, ui }) => {
       (id) => document.querySelector<HTMLElement>(`nav a[href*="${id}"]`)!.click(),
       ids[count % 2],
     );
-    await shown(ui.page, "[role=tab]", count % 2 ? "Worker 7" : "Worker 15");
+    await shown(ui.page, "[role=tab]", count % 2 ? "7" : "15");
     if (count === 10 || count % 50 === 0) report(`Memory after ${count} session switches`, await memory(ui.page));
   }
 });
