@@ -16,7 +16,7 @@ interface Allowed {
 /** Has something done once the test and its checks are over, however it ends. */
 type Afterwards = (chore: () => unknown) => void;
 
-export const FAILED_CONNECTION = /Failed to load resource: net::ERR_(CONNECTION|INCOMPLETE|EMPTY)/;
+export const FAILED_CONNECTION = /Failed to load resource: net::ERR_(CONNECTION|SOCKET|INCOMPLETE|EMPTY)/;
 
 export const test = base.extend<{
   model: Model;
