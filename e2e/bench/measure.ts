@@ -79,15 +79,15 @@ export async function memory(page: Page): Promise<string> {
   await session.send("HeapProfiler.collectGarbage");
   const { usedSize } = await session.send("Runtime.getHeapUsage");
   const { nodes } = await session.send("Memory.getDOMCounters");
-  const { result } = await session.send("Runtime.evaluate", { expression: "WebAssembly.Memory.prototype" });
-  const { objects } = await session.send("Runtime.queryObjects", { prototypeObjectId: result.objectId! });
-  const sizes = await session.send("Runtime.callFunctionOn", {
-    objectId: objects.objectId,
-    functionDeclaration: "function () { return this.reduce((sum, memory) => sum + memory.buffer.byteLength, 0); }",
-  });
   await session.detach();
+  const linear = await page.evaluate(async () => {
+    const address = document.querySelector<HTMLLinkElement>("#glue")!.href;
+    // Once the module has started, this only gives its exports.
+    const glue = (await import(address)) as { initSync: () => { memory: WebAssembly.Memory } };
+    return glue.initSync().memory.buffer.byteLength;
+  });
   const mebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-  return `script ${mebibytes(usedSize)}, WebAssembly ${mebibytes(sizes.result.value as number)}, ${nodes} nodes`;
+  return `script ${mebibytes(usedSize)}, WebAssembly ${mebibytes(linear)}, ${nodes} nodes`;
 }
 
 export const ms = (value: number) => `${value.toFixed(value < 100 ? 1 : 0)} ms`;
