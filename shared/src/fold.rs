@@ -1,6 +1,9 @@
 //! How each record changes the state. The engine, the page and the exporters all run this one fold.
 
-use crate::event::{ApprovalRequested, ApprovalResolved, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict};
+use crate::event::{
+    ApprovalRequested, ApprovalResolved, GroupKind, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict,
+};
+use crate::group::Group;
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Pause, Reply, Source};
 use crate::{
     AgentId, ApprovalId, CallId, Event, Millis, Mode, Outcome, Reason, Record, Settings, State, Text, Usage, text,
@@ -27,6 +30,10 @@ pub enum Misfit {
     RepeatedResult(CallId),
     /// It rewinds to a record that is no point to go back to.
     UnknownRewindPoint(u64),
+    /// It takes an agent for a group.
+    NoGroup(AgentId),
+    /// It gives a member a place that its group lacks, or that a live member has.
+    NoPlaceInGroup(CallId),
 }
 
 impl fmt::Display for Misfit {
@@ -39,6 +46,8 @@ impl fmt::Display for Misfit {
             Self::CallWithoutReply(id) => write!(f, "the call {id} follows no reply"),
             Self::RepeatedResult(id) => write!(f, "the call {id} has a result already"),
             Self::UnknownRewindPoint(seq) => write!(f, "record {seq} is no point to rewind to"),
+            Self::NoGroup(id) => write!(f, "the agent {id} is no batch or set of attempts"),
+            Self::NoPlaceInGroup(id) => write!(f, "the group has no free place for {id}"),
         }
     }
 }
@@ -98,10 +107,7 @@ impl State {
                 agent.instructions.clone_from(&started.instructions);
                 agent.isolated = started.isolated;
                 agent.surroundings.clone_from(&started.surroundings);
-                agent.started_at.get_or_insert(at);
-                if agent.status == AgentStatus::Queued {
-                    agent.status = AgentStatus::Running;
-                }
+                agent.start(at);
             }
             Event::AgentPaused(paused) => {
                 agent.pause = Some(Pause { seq, reason: paused.reason.clone() });
@@ -137,6 +143,10 @@ impl State {
                 self.end_call(record, result)?;
                 result.usage.iter().try_for_each(|usage| self.spend(id, **usage))?;
             }
+            Event::BatchStarted(batch) => self.start_batch(id, batch, at)?,
+            Event::BatchPaused => self.group_mut(id)?.paused = true,
+            Event::BatchResumed => self.group_mut(id)?.paused = false,
+            Event::AttemptKept(kept) => self.group_mut(id)?.kept = Some(kept.task_id),
             Event::ApprovalRequested(request) => self.add_approval(record, request)?,
             Event::ApprovalResolved(resolved) => self.resolve_approval(resolved, at)?,
             Event::GrantRevoked(revoked) => self.grants.retain(|grant| *grant != revoked.grant),
@@ -234,6 +244,9 @@ impl State {
         let agent = self.agent_mut(id)?;
         agent.usage += usage;
         agent.retrying = None;
+        if let Some(group) = agent.member.map(|_| agent.parent) {
+            self.group_mut(group)?.usage += usage;
+        }
         Ok(())
     }
 
@@ -242,9 +255,13 @@ impl State {
         if self.calls.contains_key(&id) {
             return Err(Misfit::RepeatedCall(id));
         }
+        if let Some(index) = request.member {
+            self.add_member(record.agent, index, id, record.at)?;
+        }
         let agent = self.agent_mut(record.agent)?;
         match agent.entries.last_mut() {
-            _ if request.is_retry() => agent.entries.push(Entry::Retry(id)),
+            _ if request.member.is_some() => {}
+            _ if request.is_users() => agent.entries.push(Entry::UserTask(id)),
             Some(Entry::Reply(reply)) => Arc::make_mut(reply).calls.push(id),
             _ => return Err(Misfit::CallWithoutReply(id)),
         }
@@ -252,7 +269,7 @@ impl State {
             request: request.clone(),
             agent: record.agent,
             step: (!skipped).then_some(agent.steps.len()),
-            entry: agent.entries.len() - 1,
+            entry: agent.entries.len().saturating_sub(1),
             called_seq: record.seq,
             called_at: record.at,
             started_at: None,
@@ -270,7 +287,7 @@ impl State {
         }
         if call.is_task() {
             agent.awaited_sub_agents += usize::from(!request.background);
-            let depth = agent.depth + 1;
+            let depth = agent.depth + usize::from(request.member.is_none());
             self.add_sub_agent(record, &call, depth);
         } else if let Some(todos) = request.todos().filter(|_| record.agent == AgentId::Main) {
             self.todos = todos;
@@ -287,6 +304,8 @@ impl State {
             status: AgentStatus::Queued,
             origin: call.request.origin,
             queued_at: record.at,
+            group: call.request.group.map(|kind| Group::new(kind).into()),
+            member: call.request.member,
             ..Agent::default()
         };
         if let Some(origin) = agent.origin
@@ -294,6 +313,10 @@ impl State {
         {
             agent.entries.extend(earlier.entries.iter().take(origin.entries).cloned());
             agent.surroundings.clone_from(&earlier.surroundings);
+            // A batch that is retried keeps the rows that it had.
+            if origin.retry && call.request.group == Some(GroupKind::Batch) {
+                agent.group.clone_from(&earlier.group);
+            }
             earlier.retries.extend(origin.retry.then_some(call.id()));
         }
         agent.take_brief(call, record.seq);
@@ -316,7 +339,11 @@ impl State {
         if let Some(agent) = self.agents.get_mut(&id) {
             agent.end(result.ending(), record.at);
             self.live_sub_agents.remove(&id);
-            self.agent_mut(caller)?.awaited_sub_agents -= usize::from(!background);
+            let caller = self.agent_mut(caller)?;
+            caller.awaited_sub_agents -= usize::from(!background);
+            if let Some(group) = &mut caller.group {
+                group.end_member(id, result.ending());
+            }
         }
         if !self.has_unfinished_work() && self.main.status != AgentStatus::Ended(Outcome::Paused) {
             self.suspended = None;
@@ -386,6 +413,13 @@ impl State {
 }
 
 impl Agent {
+    pub(crate) fn start(&mut self, at: Millis) {
+        self.started_at.get_or_insert(at);
+        if self.status == AgentStatus::Queued {
+            self.status = AgentStatus::Running;
+        }
+    }
+
     fn end(&mut self, outcome: Outcome, at: Millis) {
         self.status = AgentStatus::Ended(outcome);
         self.ended_at = Some(at);

@@ -21,6 +21,7 @@ mod files;
 mod fold;
 mod frame;
 mod grant;
+pub mod group;
 mod history;
 mod ids;
 mod json;
@@ -56,6 +57,12 @@ pub const FORMAT_VERSION: u32 = 2;
 
 /// The name of the tool that delegates to a sub-agent.
 pub const TASK: &str = "task";
+
+/// The name of the tool that starts a sub-agent for each of many items.
+pub const BATCH: &str = "batch";
+
+/// The name of the tool that brings one attempt's work into the workspace.
+pub const KEEP_ATTEMPT: &str = "keep_attempt";
 
 /// The name of the tool that runs a command.
 pub const BASH: &str = "bash";

@@ -7,6 +7,7 @@ use crate::event::{
     ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, ProcessEnded, Surroundings, Todo,
     ToolCall, ToolCallResult,
 };
+use crate::group::Group;
 use crate::{
     AgentId, ApprovalId, Ask, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, Mode, News, Outcome,
     Reason, Settings, TASK, Text, Usage, text,
@@ -95,7 +96,7 @@ pub struct Agent {
     pub id: AgentId,
     /// The agent that called `task`.
     pub parent: AgentId,
-    /// 0 for the main agent, 1 for its sub-agents, and so on.
+    /// 0 for the main agent, 1 for its sub-agents, and so on. A member has its group's.
     pub depth: usize,
     /// Its label. Empty for the main agent.
     pub description: Text,
@@ -139,6 +140,10 @@ pub struct Agent {
     pub undone: Option<usize>,
     /// The further attempts that the user asked for.
     pub retries: Vec<CallId>,
+    /// Its members, if it is a batch or a set of attempts.
+    pub group: Option<Box<Group>>,
+    /// Its place among the [members](Group::members) of its parent, if that is a group.
+    pub member: Option<usize>,
 }
 
 /// An agent's standing still.
@@ -172,8 +177,8 @@ pub enum Entry {
     Reply(Arc<Reply>),
     /// A summary of what came before.
     Compacted(Compacted),
-    /// The user started another attempt of a sub-agent. The model learns of it from the report.
-    Retry(CallId),
+    /// The user started a retry or a group. The model learns of it from the report.
+    UserTask(CallId),
     /// A run ended without an answer, for this reason if it was not stopped. The model does not see it.
     Halted(Outcome, Option<Reason>),
     /// The user rewound the session. The entries that this takes back stay, but are no longer [`in_force`].
@@ -318,10 +323,11 @@ impl State {
         main.into_iter().chain(self.live_sub_agents.iter().filter_map(|task| self.agent(*task)))
     }
 
-    /// The calls of an agent's last reply that have no result.
+    /// The calls of an agent's last reply that have no result. For a group, those of its live members.
     pub fn open_calls<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Call> {
         let calls = agent.replies().next_back().into_iter().flat_map(|reply| &reply.calls);
-        calls.filter_map(|call| self.call(*call)).filter(|call| call.result.is_none())
+        let members = agent.group.iter().flat_map(|group| &group.live);
+        calls.chain(members).filter_map(|call| self.call(*call)).filter(|call| call.result.is_none())
     }
 
     /// Where a call stands.
@@ -477,7 +483,7 @@ impl Entry {
     pub fn calls(&self) -> &[CallId] {
         match self {
             Self::Reply(reply) => &reply.calls,
-            Self::Retry(call) => std::slice::from_ref(call),
+            Self::UserTask(call) => std::slice::from_ref(call),
             _ => &[],
         }
     }
@@ -491,7 +497,7 @@ impl Call {
 
     /// Whether it starts a sub-agent, whose id is then the call's.
     pub fn is_task(&self) -> bool {
-        self.request.tool_name == TASK && !self.request.unavailable
+        (self.request.tool_name == TASK || self.request.group.is_some()) && !self.request.unavailable
     }
 
     /// The agent whose doing its changes to files are. Those of a `task` call, such as a merge, are its sub-agent's.

@@ -67,7 +67,7 @@ impl Page<'_> {
                 Entry::Input(input) => self.input(input, ""),
                 Entry::Reply(reply) => self.reply(reply),
                 Entry::Compacted(compacted) => self.speech("Summary of the context so far", &compacted.summary),
-                Entry::Retry(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
+                Entry::UserTask(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
                 Entry::Rewound(rewind) => self.add(format!("**{}**", rewind.describe())),
                 Entry::Halted(outcome, why) => {
                     self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &Reason::words(why.as_ref()))

@@ -34,7 +34,7 @@ pub fn turn_before(state: &State, end: usize) -> Option<u64> {
     for (_, entry) in latest_in_force(state.main.entries.get(..end)?) {
         match entry {
             Entry::Input(input) if input.source == Source::User => return is_answered.then_some(input.seq),
-            entry => is_answered |= matches!(entry, Entry::Reply(_) | Entry::Retry(_)),
+            entry => is_answered |= matches!(entry, Entry::Reply(_) | Entry::UserTask(_)),
         }
     }
     None

@@ -235,6 +235,10 @@ impl Session {
             Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
             Event::Reverted(_) => changed.push(Topic::Files),
             Event::CommentsSent(_) => changed.push(Topic::Comments),
+            Event::BatchStarted(_) | Event::BatchPaused | Event::BatchResumed => {
+                changed.extend([Topic::Roster, Topic::Status(agent)]);
+            }
+            Event::AttemptKept(_) => changed.push(Topic::Status(agent)),
             Event::ChangeBegun(_) | Event::ChangeEnded => {}
         }
     }

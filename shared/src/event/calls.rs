@@ -1,6 +1,6 @@
 //! The records of tool calls and their approvals.
 
-use super::{Outcome, Todo};
+use super::{AttemptWork, GroupKind, Outcome, Todo};
 use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Mode, Reason, SeenFile, Text, Usage, is_default};
 use serde_json::Value;
 use std::sync::Arc;
@@ -38,9 +38,18 @@ wire! {
         /// For `task`: where the sub-agent's context starts, if not empty.
         #[serde(default, skip_serializing_if = "is_default")]
         pub origin: Option<Origin>,
-        /// For a retry: the model that the user chose for it.
+        /// For a retry or an attempt: the model that the user chose for it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub model: Option<Text>,
+        /// For `batch`, and for `task` with `attempts`: its sub-agent is a group of this kind.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub group: Option<GroupKind>,
+        /// For a `task` call that a group makes: which of its items or attempts this is, from 0.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub member: Option<usize>,
+        /// Whether the user started this group, so that the call follows no reply.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub by_user: bool,
     }
 
     /// See [`Event::ToolStarted`](super::Event::ToolStarted).
@@ -83,6 +92,9 @@ wire! {
         /// For a sub-agent with a worktree: what became of that.
         #[serde(default, skip_serializing_if = "is_default")]
         pub merge: Option<Arc<Merge>>,
+        /// For an attempt: what it left in its worktree.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub attempt: Option<Arc<AttemptWork>>,
         /// For a retry: it gave nothing better, so the earlier result stands and this one goes to nobody.
         #[serde(default, skip_serializing_if = "is_default")]
         pub withdrawn: bool,
@@ -225,6 +237,9 @@ impl ToolCall {
             background: false,
             origin: None,
             model: None,
+            group: None,
+            member: None,
+            by_user: false,
         }
     }
 
@@ -233,9 +248,14 @@ impl ToolCall {
         self.origin.is_some_and(|origin| origin.retry)
     }
 
-    /// The model that the user chose for a retry. Format version 1 has it among the arguments.
+    /// Whether the user made it, and not a model or a group.
+    pub fn is_users(&self) -> bool {
+        self.member.is_none() && (self.by_user || self.is_retry())
+    }
+
+    /// The model that the user chose for its sub-agent. Format version 1 has a retry's among the arguments.
     pub fn chosen_model(&self) -> Option<&str> {
-        self.model.as_deref().or_else(|| self.parameters.get("model")?.as_str()).filter(|_| self.is_retry())
+        self.model.as_deref().or_else(|| self.parameters.get("model")?.as_str().filter(|_| self.is_retry()))
     }
 
     /// The plan that this call sets, if it is a well-formed `write_todos`.
@@ -259,6 +279,7 @@ impl ToolCall {
             usage: None,
             seen: None,
             merge: None,
+            attempt: None,
             withdrawn: false,
         }
     }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod changes;
+mod groups;
 mod processes;
 mod surroundings;
 
@@ -10,6 +11,7 @@ pub use calls::{
     Verdict,
 };
 pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
+pub use groups::{AttemptKept, AttemptWork, BatchStarted, Check, GroupKind};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -18,7 +20,7 @@ use serde_json::Value;
 use std::sync::Arc;
 
 macro_rules! events {
-    ($(#[$doc:meta] $tag:tt => $variant:ident $(($body:ident))?,)*) => {
+    ($(#[$doc:meta] $tag:tt => $variant:ident $(($body:ty))?,)*) => {
         /// One fact about a session. In JSON, `type` names the variant and its fields stand beside that.
         #[derive(Debug, Clone, PartialEq, serde::Serialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -83,6 +85,14 @@ events! {
     "tool_started" => ToolStarted(ToolStarted),
     /// A call ended. For `task`, so did its sub-agent.
     "tool_call_result" => ToolCallResult(ToolCallResult),
+    /// A batch has read its items.
+    "batch_started" => BatchStarted(Arc<BatchStarted>),
+    /// The user asked a batch to start no more items for now.
+    "batch_paused" => BatchPaused,
+    /// The user let a batch go on.
+    "batch_resumed" => BatchResumed,
+    /// One of these attempts was kept. The same commit has its changes to files.
+    "attempt_kept" => AttemptKept(AttemptKept),
     /// A call waits for the user.
     "approval_requested" => ApprovalRequested(ApprovalRequested),
     /// The user answered a request for approval.

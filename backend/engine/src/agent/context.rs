@@ -122,7 +122,7 @@ impl View<'_> {
         match entry {
             Entry::Input(input) => Some(self.input(at, input, omissions)),
             Entry::Reply(reply) => Some(Message::Assistant(self.turn(at, reply, omissions))),
-            Entry::Compacted(_) | Entry::Retry(_) | Entry::Halted(..) | Entry::Rewound(_) => None,
+            Entry::Compacted(_) | Entry::UserTask(_) | Entry::Halted(..) | Entry::Rewound(_) => None,
         }
     }
 

@@ -13,6 +13,7 @@ mod consultation;
 pub mod context;
 mod dispatch;
 mod estimate;
+mod group;
 mod hooks;
 mod images;
 mod limits;

@@ -1,6 +1,6 @@
 //! Giving an agent its config, model, workspace and tools, before its loop runs.
 
-use super::{Exit, Worker, briefing, context, profile, task, unless_stopped};
+use super::{Exit, Worker, briefing, context, group, profile, task, unless_stopped};
 use crate::config::AgentConfig;
 use crate::handle::Handle;
 use crate::warning::ExperimentalWarning;
@@ -36,6 +36,9 @@ pub async fn work(
     config: &AgentConfig,
     first_entry: usize,
 ) -> Result<(), Exit> {
+    if let Some(kind) = handle.read(|_, agent| agent.group.as_ref().map(|group| group.kind)) {
+        return group::work(handle, config, kind).await;
+    }
     let (mut worker, started) = prepare(handle, session, run, config, first_entry).await?;
     let has_started = handle.read(|_, agent| agent.started_at.is_some());
     if handle.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {

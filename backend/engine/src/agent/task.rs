@@ -3,7 +3,7 @@
 use super::approval::{self, Permission, Rules};
 use super::hooks::{Heard, remarks};
 use super::policy::Action;
-use super::{Exit, Worker};
+use super::{Exit, Worker, group};
 use crate::config::AgentConfig;
 use crate::warning::ExperimentalWarning;
 use braid_models::{Model, ToolSpec};
@@ -94,7 +94,8 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
         ));
     }
     // Another attempt keeps the types of its first parent's line, although it reports to the main agent.
-    let line = state.lineage(first_attempt(state, call).id()).filter_map(|agent| state.call(agent.id.task()?));
+    let line = state.lineage(first_attempt(state, call).id()).filter(|agent| agent.group.is_none());
+    let line = line.filter_map(|agent| state.call(agent.id.task()?));
     let types = line.map(|call| kind(config, first_attempt(state, call))).collect::<Result<Vec<_>, _>>()?;
     let type_has_worktree = types.first().is_some_and(|kind| kind.worktree);
     let asks_for_worktree = given("isolation") == Some("worktree");
@@ -110,7 +111,8 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
     if isolated {
         ExperimentalWarning::ISOLATION.emit();
     }
-    let parents_model = call.agent.task().and_then(|parent| state.agent(parent)).map(|parent| parent.model.clone());
+    let parent = state.lineage(call.agent).find(|agent| agent.group.is_none());
+    let parents_model = parent.filter(|parent| parent.id != MAIN).map(|parent| parent.model.clone());
     Ok(Assignment { types, isolated, chosen_model: call.request.chosen_model().map(str::to_owned), parents_model })
 }
 
@@ -142,6 +144,9 @@ pub fn is_delegated(call: &Call) -> bool {
 
 /// Whether an agent can do nothing until sub-agents have ended.
 pub fn is_waiting(state: &State, agent: &Agent) -> bool {
+    if let Some(group) = &agent.group {
+        return group::is_waiting(group);
+    }
     (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && state.open_calls(agent).all(is_delegated)
 }
 
@@ -150,7 +155,7 @@ fn awaits_retry(state: &State, agent: &Agent) -> bool {
     let has_message = agent.inbox.iter().any(|input| input.source == Source::User);
     let Some(reply) = agent.replies().next_back().filter(|_| !has_message) else { return false };
     let retries = agent.entries.iter().rev().map_while(|entry| match entry {
-        Entry::Retry(call) => state.call(*call),
+        Entry::UserTask(call) => state.call(*call),
         _ => None,
     });
     retries.filter(|retry| retry.result.is_none()).any(|retry| reply.calls.contains(&first_attempt(state, retry).id()))

@@ -160,7 +160,7 @@ fn is_in_queue(state: &State, agent: &Agent) -> bool {
         let latest = state.agent(call.agent).and_then(|parent| parent.replies().next_back());
         latest.is_some_and(|reply| reply.seq > call.called_seq)
     };
-    call.started_at.is_some() || call.request.is_retry() || has_parent_moved_on()
+    call.started_at.is_some() || call.request.is_users() || call.request.member.is_some() || has_parent_moved_on()
 }
 
 #[cfg(test)]

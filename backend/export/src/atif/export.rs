@@ -101,7 +101,7 @@ impl Writer<'_> {
                 system(&Reason::words(reason.as_ref()), json!({ "kind": "halted", "outcome": outcome }))
             }
             Entry::Rewound(rewind) => system(rewind.describe(), json!({ "kind": "rewind" })),
-            Entry::Retry(call) => {
+            Entry::UserTask(call) => {
                 let call = self.state.call(*call)?;
                 let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
                 let step =

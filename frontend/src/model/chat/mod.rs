@@ -88,7 +88,7 @@ impl Chat {
         for (index, entry) in state.main.entries.iter().enumerate().skip(self.entries) {
             let hidden = match entry {
                 Entry::Reply(reply) => reply.message.text.trim().is_empty() && reply.message.reasoning.is_empty(),
-                Entry::Retry(_) => true,
+                Entry::UserTask(_) => true,
                 Entry::Input(_) | Entry::Compacted(_) | Entry::Halted(..) | Entry::Rewound(_) => false,
             };
             self.entries = index + 1;

@@ -101,7 +101,7 @@ fn EntryRow(row: usize, index: usize, toggled: ToggledHeadings) -> impl IntoView
         .into_any(),
         Entry::Halted(outcome, reason) => view! { <Halt outcome reason /> }.into_any(),
         Entry::Rewound(rewind) => view! { <RewindMarker row rewind toggled /> }.into_any(),
-        Entry::Retry(_) => return None,
+        Entry::UserTask(_) => return None,
     })
 }
 

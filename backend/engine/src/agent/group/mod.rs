@@ -1,0 +1,22 @@
+//! What a group does in place of a model's loop: it starts members, and waits for them.
+
+use super::Exit;
+use crate::config::AgentConfig;
+use crate::handle::Handle;
+use braid_shared::Reason;
+use braid_shared::event::GroupKind;
+use braid_shared::group::Group;
+
+/// Does what the group can do now.
+pub async fn work(_handle: &Handle, _config: &AgentConfig, kind: GroupKind) -> Result<(), Exit> {
+    match kind {
+        GroupKind::Batch => Err(Exit::Failed(Reason::other("TODO batch"))),
+
+        GroupKind::Attempts => Err(Exit::Failed(Reason::other("TODO attempts"))),
+    }
+}
+
+/// Whether the group can do nothing until a member has ended.
+pub fn is_waiting(group: &Group) -> bool {
+    !group.live.is_empty()
+}
