@@ -146,7 +146,7 @@ impl State {
             Event::BatchStarted(batch) => self.start_batch(id, batch, at)?,
             Event::BatchPaused => self.group_mut(id)?.paused = true,
             Event::BatchResumed => self.group_mut(id)?.paused = false,
-            Event::AttemptKept(kept) => self.group_mut(id)?.kept = Some(kept.task_id),
+            Event::AttemptKept(kept) => self.keep_attempt(id, kept.task_id)?,
             Event::ApprovalRequested(request) => self.add_approval(record, request)?,
             Event::ApprovalResolved(resolved) => self.resolve_approval(resolved, at)?,
             Event::GrantRevoked(revoked) => self.grants.retain(|grant| *grant != revoked.grant),
@@ -175,7 +175,7 @@ impl State {
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
             Event::ChangeEnded => self.pending_change = None,
         }
-        Ok(())
+        self.follow_keeps(seq, &record.event)
     }
 
     pub(crate) fn agent_mut(&mut self, id: AgentId) -> Folded<&mut Agent> {
@@ -260,7 +260,7 @@ impl State {
         }
         let agent = self.agent_mut(record.agent)?;
         match agent.entries.last_mut() {
-            _ if request.member.is_some() => {}
+            _ if request.member.is_some() || request.checks.is_some() => {}
             _ if request.is_users() => agent.entries.push(Entry::UserTask(id)),
             Some(Entry::Reply(reply)) => Arc::make_mut(reply).calls.push(id),
             _ => return Err(Misfit::CallWithoutReply(id)),
@@ -289,6 +289,7 @@ impl State {
             agent.awaited_sub_agents += usize::from(!request.background);
             let depth = agent.depth + usize::from(request.member.is_none());
             self.add_sub_agent(record, &call, depth);
+            self.add_follow_up(id)?;
         } else if let Some(todos) = request.todos().filter(|_| record.agent == AgentId::Main) {
             self.todos = todos;
         }

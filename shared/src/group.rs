@@ -27,6 +27,8 @@ pub struct Group {
     pub paused: bool,
     /// For attempts: the one whose work is in the workspace.
     pub kept: Option<CallId>,
+    /// For attempts: the retries and continuations of members. They report to the main agent, and can be kept too.
+    pub follow_ups: Vec<CallId>,
 }
 
 /// How many members ended in each way.
@@ -66,6 +68,7 @@ impl Group {
             batch: None,
             paused: false,
             kept: None,
+            follow_ups: Vec::new(),
         }
     }
 

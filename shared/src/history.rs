@@ -86,7 +86,7 @@ impl State {
         call.changes.push(place);
         let writer = call.writer();
         let lineage: Vec<_> = self.lineage(writer).map(|agent| agent.id).collect();
-        for id in lineage {
+        for id in lineage.into_iter().chain(self.group_followed_up(writer).map(Into::into)) {
             self.agent_mut(id)?.changes.push(place);
         }
         Ok(())

@@ -13,6 +13,7 @@ macro_rules! wire {
 }
 
 pub mod api;
+mod attempts;
 mod coded;
 mod drafts;
 mod effort;

@@ -12,6 +12,7 @@ impl Scope {
 
     fn has_agent(self, agent: AgentId) -> bool {
         match agent {
+            _ if self.attempt.is_some() => false,
             _ if !self.main_agent && self.sub_agent_task_id.is_none() => true,
             AgentId::Main => self.main_agent,
             AgentId::Task(task) => self.sub_agent_task_id == Some(task),

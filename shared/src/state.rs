@@ -67,6 +67,7 @@ pub struct State {
     pub run_usage: Usage,
     /// The `propose_plan` calls whose approval ended the mode `plan`.
     pub(crate) approved_plans: Vec<CallId>,
+    pub(crate) keeps: crate::attempts::Keeps,
     pub(crate) agents: HashMap<CallId, Agent>,
     pub(crate) calls: HashMap<CallId, Call>,
     /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
@@ -323,11 +324,12 @@ impl State {
         main.into_iter().chain(self.live_sub_agents.iter().filter_map(|task| self.agent(*task)))
     }
 
-    /// The calls of an agent's last reply that have no result. For a group, those of its live members.
+    /// The calls of an agent's last reply, or the check after it, that have no result. For a group, those of its live members.
     pub fn open_calls<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Call> {
         let calls = agent.replies().next_back().into_iter().flat_map(|reply| &reply.calls);
         let members = agent.group.iter().flat_map(|group| &group.live);
-        calls.chain(members).filter_map(|call| self.call(*call)).filter(|call| call.result.is_none())
+        let calls = calls.chain(members).filter_map(|call| self.call(*call));
+        calls.chain(self.last_check(agent)).filter(|call| call.result.is_none())
     }
 
     /// Where a call stands.

@@ -20,6 +20,10 @@ wire! {
         #[serde(default)]
         #[cfg_attr(feature = "openapi", param(required = false))]
         pub main_agent: bool,
+        /// In place of all those: what this attempt did in its copy, whether or not it has been kept. That can be
+        /// read and downloaded, but not reverted or committed.
+        #[serde(default)]
+        pub attempt: Option<CallId>,
     }
 
     /// `GET …/changes`: what is left of a scope's changes, after undos and reverts.

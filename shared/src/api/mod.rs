@@ -1,5 +1,6 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod attempts;
 mod changes;
 mod compose;
 mod previews;
@@ -9,6 +10,7 @@ mod rewind;
 mod sandbox;
 mod trust;
 
+pub use attempts::{AttemptsStarted, DEFAULT_ATTEMPTS, Keep, MAX_ATTEMPTS, StartAttempts};
 pub use changes::{
     ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
     FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,

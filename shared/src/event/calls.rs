@@ -50,6 +50,10 @@ wire! {
         /// Whether the user started this group, so that the call follows no reply.
         #[serde(default, skip_serializing_if = "is_default")]
         pub by_user: bool,
+        /// For the `bash` call with which Braid runs a task's `check`: the work that it scores, if that is in a
+        /// worktree. The call follows the sub-agent's answer, and its model never sees it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub checks: Option<Arc<AttemptWork>>,
     }
 
     /// See [`Event::ToolStarted`](super::Event::ToolStarted).
@@ -240,6 +244,7 @@ impl ToolCall {
             group: None,
             member: None,
             by_user: false,
+            checks: None,
         }
     }
 

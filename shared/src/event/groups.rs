@@ -1,6 +1,6 @@
 //! The records of batches and of attempts. [`Group`](crate::group::Group) says how they fit together.
 
-use crate::{CallId, FileChange, Text, is_default};
+use crate::{CallId, FileChange, FolderChange, Text, is_default};
 
 wire! {
     /// What a group's members are.
@@ -39,7 +39,16 @@ wire! {
     pub struct AttemptWork {
         /// What keeping it would change, from the files as they were when it started.
         pub changes: Vec<FileChange>,
-        /// How many lines those changes add.
+        /// The folders that it made or removed.
+        #[serde(skip_serializing_if = "is_default")]
+        pub folders: Vec<FolderChange>,
+        /// The files that keeping it leaves out: protected ones that nobody approved, and those too large to store.
+        #[serde(skip_serializing_if = "is_default")]
+        pub left_out: Vec<Text>,
+        /// The folder that holds those, and the ignored files that it made.
+        #[serde(skip_serializing_if = "is_default")]
+        pub set_aside_in: Option<Text>,
+        /// How many lines its changes add.
         pub added: usize,
         /// How many they remove.
         pub removed: usize,

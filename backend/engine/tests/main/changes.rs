@@ -6,7 +6,7 @@ use braid_engine::shared::{CallId, MAIN};
 use braid_engine::{Error, Session};
 use braid_testkit::{Script, bash, say, task, write};
 
-const ALL: Scope = Scope { turn: None, sub_agent_task_id: None, main_agent: false };
+const ALL: Scope = Scope { turn: None, sub_agent_task_id: None, main_agent: false, attempt: None };
 
 fn of_sub_agent(session: &Session, index: usize) -> Scope {
     ALL.with_agent(Some(sub_agent(session, index).into()))
