@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 mod arguments;
+pub mod batch;
 mod builtin;
 mod custom;
 mod discovery;

@@ -1,6 +1,8 @@
 //! The tools, against real files, loopback servers and real MCP servers.
 
 mod arguments;
+mod batch_items;
+mod batch_results;
 mod builtin;
 mod discovery;
 mod documents;
