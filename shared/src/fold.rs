@@ -171,6 +171,7 @@ impl State {
             }
             Event::Rewound(rewound) => self.rewind(seq, rewound)?,
             Event::Reverted(reverted) => self.add_reverted(seq, reverted),
+            Event::ConflictResolved(resolved) => self.resolve_conflict(id, resolved)?,
             Event::CommentsSent(sent) => self.sent_comments.extend(sent.ids.iter().cloned()),
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
             Event::ChangeEnded => self.pending_change = None,

@@ -14,6 +14,7 @@ macro_rules! wire {
 
 pub mod api;
 mod coded;
+mod conflicts;
 mod drafts;
 mod effort;
 pub mod event;

@@ -142,6 +142,15 @@ coded! {
             /// The files.
             files: FileList,
         },
+        /// The user resolved a file that a sub-agent's merge left in conflict, or took that back.
+        ConflictResolved {
+            /// The sub-agent.
+            task: CallId,
+            /// The file.
+            path: Text,
+            /// How. Absent if it was taken back.
+            choice: Option<crate::event::Choice>,
+        },
         /// A retry gave no result, but changed files.
         RetryWithdrawn {
             /// The retry.

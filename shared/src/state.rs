@@ -71,6 +71,8 @@ pub struct State {
     pub(crate) calls: HashMap<CallId, Call>,
     /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
     pub(crate) reverts: Vec<usize>,
+    /// For each sub-agent, by file, the resolutions of its conflicts that stand.
+    pub(crate) resolutions: HashMap<CallId, HashMap<Text, crate::event::ConflictResolved>>,
     /// For each file, the places in `history` that change it, each with the change's place in that entry.
     pub(crate) changes_by_path: HashMap<Text, Vec<(usize, usize)>>,
 }

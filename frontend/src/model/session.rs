@@ -234,6 +234,7 @@ impl Session {
             Event::Notice(_) | Event::InboxRead | Event::ModelRetry(_) | Event::ToolCallSkipped(_) => {}
             Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
             Event::Reverted(_) => changed.push(Topic::Files),
+            Event::ConflictResolved(_) => changed.extend([Topic::Roster, Topic::Status(agent)]),
             Event::CommentsSent(_) => changed.push(Topic::Comments),
             Event::BatchStarted(_) | Event::BatchPaused | Event::BatchResumed => {
                 changed.extend([Topic::Roster, Topic::Status(agent)]);

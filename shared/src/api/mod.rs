@@ -2,6 +2,7 @@
 
 mod changes;
 mod compose;
+mod conflicts;
 mod previews;
 mod projects;
 mod provider;
@@ -14,6 +15,7 @@ pub use changes::{
     FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,
 };
 pub use compose::{Compact, Completion, CompletionKind, SettingsCheck, SettingsProblem, Withdraw};
+pub use conflicts::{ConflictFile, ConflictKind, Conflicts, MAX_MARKED_BYTES, Resolve, Unresolve};
 pub use previews::{
     DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, MAX_DRAWING_BYTES, MAX_DRAWINGS,
     MAX_FOUND_FILES, Notation, Unreadable, document_path,

@@ -113,6 +113,12 @@ wire! {
         /// The folder that holds whatever was not merged.
         #[serde(skip_serializing_if = "is_default")]
         pub kept_in: Option<Text>,
+        /// What the sub-agent did to each of `conflicts`. Format version 1 has none, and only `kept_in` has its files.
+        #[serde(skip_serializing_if = "is_default")]
+        pub unmerged: Vec<crate::FileChange>,
+        /// The commits that the sub-agent made.
+        #[serde(skip_serializing_if = "is_default")]
+        pub commits: Option<super::Commits>,
     }
 
     /// See [`Event::ApprovalRequested`](super::Event::ApprovalRequested).

@@ -3,6 +3,7 @@
 mod calls;
 mod changes;
 mod groups;
+mod merges;
 mod processes;
 mod surroundings;
 
@@ -12,6 +13,7 @@ pub use calls::{
 };
 pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
 pub use groups::{AttemptKept, AttemptWork, BatchStarted, Check, GroupKind};
+pub use merges::{Choice, Commits, ConflictResolved, Work};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -113,6 +115,8 @@ events! {
     "rewound" => Rewound(Rewound),
     /// The user reverted a file or a hunk, or took such a revert back.
     "reverted" => Reverted(Reverted),
+    /// The user resolved a file that this sub-agent's merge left in conflict, or took that back.
+    "conflict_resolved" => ConflictResolved(ConflictResolved),
     /// The user sent comments on lines. The same commit has the messages that hold them.
     "comments_sent" => CommentsSent(CommentsSent),
     /// Braid is about to make these changes, all or none, in this agent's folder.

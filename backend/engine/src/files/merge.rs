@@ -4,12 +4,12 @@ use super::Files;
 use super::recorder::add_changes;
 use crate::error::Result;
 use crate::grants::is_covered;
-use braid_shared::api::{Conflict, Review};
-use braid_shared::event::{FilesChanged, Merge, Verdict};
-use braid_shared::{AgentId, BASH, CallId, ChangeSet, FileVersion, Grant, State, Text};
+use braid_shared::api::{Conflict, Review, UndoPlan};
+use braid_shared::event::{Commits, FilesChanged, Merge, Verdict, Work};
+use braid_shared::{AgentId, BASH, CallId, ChangeSet, FileChange, FileVersion, GapKind, Grant, State, Text};
 use braid_workspace::changes::Moves;
 use braid_workspace::environment::WorktreeChanges;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// What merging a worktree came to.
 #[derive(Default)]
@@ -17,16 +17,41 @@ pub struct Merged {
     /// Why nothing was merged.
     pub error: Option<Text>,
     pub conflicts: Vec<Conflict>,
+    /// What the sub-agent did to each of those.
+    pub unmerged: Vec<FileChange>,
     /// The folder that holds what was not merged.
     pub kept_in: Option<Text>,
+    pub commits: Option<Commits>,
 }
 
 impl Merged {
+    /// What is left of `work` after the changes of a plan from [`Files::plan_merge`].
+    pub fn of(work: &Work, plan: &UndoPlan, commits: Option<Commits>) -> Self {
+        let conflict =
+            |path: &Text, reason: &str| Conflict { path: path.clone(), reason: reason.into(), detail: Text::default() };
+        let protected = work.unapproved.iter().map(|change| conflict(&change.path, PROTECTED));
+        let not_kept = plan.gaps.iter().filter(|gap| gap.kind == GapKind::NotKept);
+        let too_large = not_kept.map(|gap| conflict(&gap.subject, "It is too large to be kept in history."));
+        let mut conflicts: Vec<Conflict> = protected.chain(plan.conflicts.iter().cloned()).chain(too_large).collect();
+        conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+        let paths: HashSet<&Text> = conflicts.iter().map(|conflict| &conflict.path).collect();
+        let all = work.unapproved.iter().chain(&work.set.changes);
+        let unmerged = all.filter(|change| paths.contains(&change.path)).cloned().collect();
+        Self { error: None, conflicts, unmerged, kept_in: work.kept_in.clone(), commits }
+    }
+
     pub fn to_record(&self) -> Merge {
-        let conflicts = self.conflicts.iter().map(|conflict| conflict.path.clone()).collect();
-        Merge { error: self.error.clone(), conflicts, kept_in: self.kept_in.clone() }
+        Merge {
+            error: self.error.clone(),
+            conflicts: self.conflicts.iter().map(|conflict| conflict.path.clone()).collect(),
+            kept_in: self.kept_in.clone(),
+            unmerged: self.unmerged.clone(),
+            commits: self.commits.clone(),
+        }
     }
 }
+
+const PROTECTED: &str = "It is protected, so changing it needs the user's approval.";
 
 impl Files {
     /// Merges all files of a sub-agent's worktree that do not conflict, or none. The worktree itself stays.
@@ -36,35 +61,20 @@ impl Files {
             Err(error) => {
                 let worktree = self.workspace(task.into()).await.ok();
                 let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
-                Merged { error: Some(error.to_string().into()), conflicts: Vec::new(), kept_in }
+                Merged { error: Some(error.to_string().into()), kept_in, ..Merged::default() }
             }
         }
     }
 
     async fn try_to_merge(&self, task: CallId, parent: AgentId) -> Result<Merged> {
-        let (workspace, by_tools) =
-            (self.workspace(parent).await?, self.log.read(|state| written_by_tools(state, task)));
-        let allowed = self.log.read(|state| allowed_to_commands(state, task));
-        let WorktreeChanges { mut set, protected, ignored } =
-            workspace.environment().worktree_changes(task, by_tools.keys().cloned().collect()).await?;
-        // A file tool asked before it wrote a protected file. A command did only where its writes are watched.
-        let unapproved = set.changes.extract_if(.., |change| {
-            protected.contains(&change.path)
-                && by_tools.get(&change.path) != Some(&change.after)
-                && !is_covered(&Grant::File(change.path.clone()), &allowed)
-        });
-        let conflict = |path, reason: &str| Conflict { path, reason: reason.into(), detail: Text::default() };
-        let mut conflicts: Vec<Conflict> = unapproved
-            .map(|change| conflict(change.path, "It is protected, so changing it needs the user's approval."))
-            .collect();
-
+        let work = self.collect(task, parent).await?;
         let changer = self.changer().await?;
-        let plan = workspace.prospect(Moves::forwards(set)).await?.choose(&Review::default());
-        conflicts.extend(plan.conflicts);
-        conflicts
-            .extend(plan.gaps.into_iter().map(|gap| conflict(gap.subject, "It is too large to be kept in history.")));
-        let unmerged = conflicts.iter().map(|conflict| conflict.path.clone()).chain(ignored).collect();
-        let kept_in = workspace.environment().set_aside(task, unmerged).await?;
+        let plan = self.plan_merge(&work, parent, &Review::default()).await?;
+        let mut merged = Merged::of(&work, &plan, self.import_commits(&work, parent).await?);
+        // The parent cannot read the store, and may want to resolve these itself.
+        let conflicts = merged.conflicts.iter().map(|conflict| conflict.path.clone()).collect();
+        let kept_in = self.workspace(parent).await?.environment().set_aside(task, conflicts).await?;
+        merged.kept_in = kept_in.map(|folder| folder.display().to_string().into());
 
         let set = ChangeSet { changes: plan.changes, folders: plan.folders };
         changer
@@ -73,7 +83,40 @@ impl Files {
                 add_changes(commit, FilesChanged { tool_call_id: Some(task), isolated, ..set.into() });
             })
             .await?;
-        Ok(Merged { error: None, conflicts, kept_in: kept_in.map(|folder| folder.display().to_string().into()) })
+        Ok(merged)
+    }
+
+    /// All that a sub-agent has done in its worktree, where nothing may be running. It changes nothing in the folder
+    /// of `parent`. Once the value is on record, the worktree can be discarded.
+    pub async fn collect(&self, task: CallId, parent: AgentId) -> Result<Work> {
+        let workspace = self.workspace(parent).await?;
+        let (by_tools, allowed) =
+            self.log.read(|state| (written_by_tools(state, task), allowed_to_commands(state, task)));
+        let WorktreeChanges { mut set, protected, ignored } =
+            workspace.environment().worktree_changes(task, by_tools.keys().cloned().collect()).await?;
+        // A file tool asked before it wrote a protected file. A command did only where its writes are watched.
+        let is_unapproved = |change: &mut FileChange| {
+            protected.contains(&change.path)
+                && by_tools.get(&change.path) != Some(&change.after)
+                && !is_covered(&Grant::File(change.path.clone()), &allowed)
+        };
+        let unapproved = set.changes.extract_if(.., is_unapproved).collect();
+        let too_large = set.changes.iter().filter(|change| change.after.as_ref().is_some_and(|it| it.hash.is_none()));
+        let aside = too_large.map(|change| change.path.clone()).chain(ignored).collect();
+        let kept_in = workspace.environment().set_aside(task, aside).await?;
+        Ok(Work { set, unapproved, kept_in: kept_in.map(|folder| folder.display().to_string().into()), commits: None })
+    }
+
+    /// What merging `work` would do to the folder of `parent` as it is now. [`Files::changer`] makes such changes.
+    pub async fn plan_merge(&self, work: &Work, parent: AgentId, review: &Review) -> Result<UndoPlan> {
+        Ok(self.workspace(parent).await?.prospect(Moves::forwards(work.set.clone())).await?.choose(review))
+    }
+
+    /// Makes the commits of `work` reachable in the repository where `parent` works, if one can take them.
+    /// Doing so twice is harmless.
+    pub async fn import_commits(&self, work: &Work, parent: AgentId) -> Result<Option<Commits>> {
+        self.workspace(parent).await?;
+        Ok(work.commits.clone())
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a model is told for each kind of notice.
 
-use braid_shared::event::ProcessEnd;
+use braid_shared::event::{Choice, ProcessEnd};
 use braid_shared::{CallId, News, State};
 
 pub(super) fn words(state: &State, news: &News) -> String {
@@ -16,6 +16,15 @@ pub(super) fn words(state: &State, news: &News) -> String {
             "The user retried {}, which did not finish. The earlier result stands, but these files changed: {files}.",
             name(task)
         ),
+        News::ConflictResolved { task, path, choice } => {
+            let what = match choice {
+                Some(Choice::Workspace) => "keeping the workspace's version",
+                Some(Choice::SubAgent) => "taking the sub-agent's version",
+                Some(Choice::Merged) => "merging the two by hand",
+                None => return format!("The user reopened the conflict that {} left in {path}.", name(task)),
+            };
+            format!("The user resolved the conflict that {} left in {path} by {what}.", name(task))
+        }
         News::FilesOutdated { files } => {
             format!("Since your steps above, these files were changed or undone: {files}. Look at them again.")
         }
