@@ -15,6 +15,7 @@ macro_rules! wire {
 pub mod api;
 mod attempts;
 mod coded;
+mod conflicts;
 mod drafts;
 mod effort;
 pub mod event;
