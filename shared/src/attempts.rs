@@ -19,8 +19,14 @@ impl State {
     /// The group that a sub-agent is an attempt of: as a member, or as a retry or continuation of one.
     pub fn attempts_group(&self, task: CallId) -> Option<CallId> {
         let goes_on_from = |agent: &&Agent| self.agent(agent.origin.filter(|_| agent.member.is_none())?.task_id);
-        let first = std::iter::successors(self.agent(task), goes_on_from).last()?;
+        let first =
+            std::iter::successors(self.agent(task).filter(|agent| agent.group.is_none()), goes_on_from).last()?;
         self.group_of(first).filter(|group| group.kind == GroupKind::Attempts).and(first.parent.task())
+    }
+
+    /// Whether a sub-agent is an attempt, or a group of them.
+    pub fn is_of_attempts(&self, task: CallId) -> bool {
+        self.group(task).is_some_and(|group| group.kind == GroupKind::Attempts) || self.attempts_group(task).is_some()
     }
 
     /// All attempts of a group: its members in order, and then their retries and continuations.

@@ -132,6 +132,13 @@ coded! {
             /// Its files.
             files: FileList,
         },
+        /// The user kept an attempt.
+        AttemptKept {
+            /// The attempt.
+            task: CallId,
+            /// The files that this changed, if any.
+            files: Option<FileList>,
+        },
         /// The user took back changes, and left the conversation.
         FilesTakenBack {
             /// The files.

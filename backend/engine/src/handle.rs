@@ -3,7 +3,7 @@
 use crate::blocking::blocking;
 use crate::config::AgentConfig;
 use crate::error::{Error, Result};
-use crate::files::outdated_files;
+use crate::files::{Files, outdated_files};
 use crate::services::{Services, Windows};
 use braid_shared::event::{Decision, ToolCallResult, ToolStarted};
 use braid_shared::state::Agent;
@@ -129,6 +129,11 @@ impl Handle {
             workspace.set_secrets(self.services.config.guard().secrets);
         }
         Ok(workspace)
+    }
+
+    /// The session's files, for changes of many at once.
+    pub fn files(&self) -> &Files {
+        &self.services.files
     }
 
     /// The files that are no longer as the steps that the agent took over left them.

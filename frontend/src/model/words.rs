@@ -166,6 +166,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::FilesLeft { .. }) => t!("Note to the agent: changes to files were left in place"),
         Some(News::ConflictResolved { choice: None, .. }) => t!("Note to the agent: you reopened a conflict"),
         Some(News::ConflictResolved { .. }) => t!("Note to the agent: you resolved a conflict"),
+        Some(News::AttemptKept { .. }) => t!("Note to the agent: you kept an attempt"),
         Some(News::RetryWithdrawn { .. }) => t!("Note to the agent: a retry changed files but gave no result"),
         Some(News::FilesOutdated { .. }) => t!("Note to the agent: files have changed since its steps"),
         Some(News::ProcessEnded { .. }) => t!("Note to the agent: a background process has ended"),

@@ -31,6 +31,9 @@ wire! {
     pub struct AttemptKept {
         /// The attempt. It takes the place of any that was kept before.
         pub task_id: CallId,
+        /// The names that reach its commits in the workspace's repository.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub refs: Vec<Text>,
     }
 
     /// What an attempt left in its worktree.
@@ -48,6 +51,9 @@ wire! {
         /// The folder that holds those, and the ignored files that it made.
         #[serde(skip_serializing_if = "is_default")]
         pub set_aside_in: Option<Text>,
+        /// Its commits. They reach the workspace's repository when it is kept.
+        #[serde(skip_serializing_if = "is_default")]
+        pub commits: Option<super::Commits>,
         /// How many lines its changes add.
         pub added: usize,
         /// How many they remove.

@@ -10,6 +10,7 @@ use super::clearing::{CLEARED, can_be_cleared};
 use super::images::Place;
 use crate::handle::Handle;
 use braid_models::{AnsweredCall, Image, Message, Turn};
+use braid_shared::event::GroupKind;
 use braid_shared::state::{Call, Entry, Input, Reply, Source, in_force, latest_in_force};
 use braid_shared::{Attachment, CallId, FileList, Hash, News, Outcome, State, Text, text};
 use std::fmt::Write;
@@ -48,6 +49,9 @@ impl Worker<'_> {
 /// The last line of a sub-agent's report: how to continue it, and what it changed.
 pub fn footer(state: &State, task: CallId) -> String {
     let places = state.agent(task).into_iter().flat_map(|agent| agent.changes.iter().copied());
+    // An attempt is kept after its end, and a report must stay as the model first read it.
+    let end = state.call(task).and_then(|call| call.ended_seq).unwrap_or(u64::MAX);
+    let places = places.filter(|place| state.history[*place].seq < end);
     let (guessed, known): (Vec<usize>, Vec<usize>) =
         places.partition(|place| state.history[*place].files.guessed == Some(true));
     let mut footer = format!("[task_id: {task}");
@@ -196,7 +200,8 @@ impl View<'_> {
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }
-        if result.outcome == Some(Outcome::Completed) {
+        // The id of a group of attempts would be taken for that of one.
+        if result.outcome == Some(Outcome::Completed) && call.request.group != Some(GroupKind::Attempts) {
             text = format!("{text}\n\n{}", footer(self.state, call.id())).into();
         }
         (text, result.is_error)

@@ -9,7 +9,7 @@ use super::task::{NOT_AN_OBJECT, is_delegated};
 use super::{Exit, Worker, unless_stopped};
 use braid_shared::event::{ToolCallResult, ToolStarted};
 use braid_shared::state::Call;
-use braid_shared::{CallId, Event, Outcome, Usage, WRITE_TODOS};
+use braid_shared::{CallId, Event, KEEP_ATTEMPT, Outcome, Usage, WRITE_TODOS};
 use braid_tools::{Context, Intent, Output, Tool, ToolError};
 use braid_workspace::Actor;
 use futures_util::FutureExt;
@@ -64,6 +64,7 @@ impl Worker<'_> {
             }
             // A formatter that runs with a write may change any file.
             Ok(Intent::Write { .. }) if self.has_hooks(call) => None,
+            Ok(Intent::Custom) if call.request.tool_name == KEEP_ATTEMPT => None,
             intent => intent.ok(),
         })
     }
@@ -226,11 +227,12 @@ impl Worker<'_> {
 
     fn tool(&self, call: &Call) -> Result<&dyn Tool, String> {
         let name = &call.request.tool_name;
-        let Some(tool) = self.profile.tools.iter().find(|tool| *name == tool.name()) else {
+        let own = (*name == KEEP_ATTEMPT && !call.request.unavailable).then_some(&self.keep_attempt as &dyn Tool);
+        let Some(tool) = self.profile.tools.iter().map(|tool| &**tool).find(|tool| *name == tool.name()).or(own) else {
             let known: Vec<&str> = self.profile.instructions.tools.iter().map(|tool| tool.name.as_str()).collect();
             return Err(format!("There is no tool named {name:?}. You have: {}.", known.join(", ")));
         };
-        if call.parameters().is_object() { Ok(&**tool) } else { Err(NOT_AN_OBJECT.into()) }
+        if call.parameters().is_object() { Ok(tool) } else { Err(NOT_AN_OBJECT.into()) }
     }
 
     fn actor(&self, call: CallId) -> Actor {

@@ -6,6 +6,7 @@
 mod approval;
 mod briefing;
 mod catalog;
+pub mod check;
 mod clearing;
 mod command_kind;
 mod compaction;
@@ -29,6 +30,7 @@ mod task;
 
 pub use compaction::requested::compact_on_request;
 pub use dispatch::{mark_failed, panic_message};
+pub use group::attempts;
 pub use hooks::{HookRunner, remarks};
 pub use setup::{Run, work};
 pub use task::is_waiting;
@@ -62,22 +64,28 @@ struct Worker<'a> {
     profile: Arc<profile::Profile>,
     workspace: Workspace,
     images: context::Images,
+    keep_attempt: attempts::KeepAttempt,
     /// The first entry that counts toward its limits.
     first_entry: usize,
 }
 
 impl Worker<'_> {
     async fn run(&mut self) -> Result<(), Exit> {
+        self.repeat_interrupted_check().await?;
         loop {
             self.finish_calls().await?;
-            if self.has_answered() {
+            if self.has_answered() && !self.is_checked() {
                 self.hooks_at_end().await?;
+            }
+            if self.has_answered() && !self.is_checked() {
+                self.run_check().await?;
             }
             if self.has_answered() {
                 return Ok(());
             } else if self.handle.read(is_waiting) {
                 return Err(Exit::Waiting);
             }
+            self.clear_up_after_check().await?;
             self.check_limits()?;
             self.tell_changes();
             self.read_inbox();

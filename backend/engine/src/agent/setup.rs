@@ -1,5 +1,6 @@
 //! Giving an agent its config, model, workspace and tools, before its loop runs.
 
+use super::attempts::KeepAttempt;
 use super::{Exit, Worker, briefing, context, group, profile, task, unless_stopped};
 use crate::config::AgentConfig;
 use crate::handle::Handle;
@@ -44,7 +45,10 @@ pub async fn work(
     if handle.read(|_, agent| agent.model != started.model || agent.instructions != started.instructions) {
         handle.record(Event::AgentStarted(started));
     }
-    if !has_started && let Some(files) = handle.outdated_files() {
+    if let Some(attempt) = handle.id.task().filter(|task| handle.read(|state, _| state.attempts_group(*task).is_some()))
+    {
+        handle.files().prepare_copy(attempt).await?;
+    } else if !has_started && let Some(files) = handle.outdated_files() {
         handle.tell(News::FilesOutdated { files });
     }
     worker.run().await
@@ -82,6 +86,6 @@ pub(super) async fn prepare<'a>(
         isolated: assignment.isolated,
         surroundings: Some(surroundings),
     };
-    let images = context::Images::default();
-    Ok((Worker { handle, config, session, model, profile, workspace, images, first_entry }, started))
+    let (images, keep_attempt) = (context::Images::default(), KeepAttempt(handle.clone()));
+    Ok((Worker { handle, config, session, model, profile, workspace, images, keep_attempt, first_entry }, started))
 }

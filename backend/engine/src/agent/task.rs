@@ -3,15 +3,14 @@
 use super::approval::{self, Permission, Rules};
 use super::hooks::{Heard, remarks};
 use super::policy::Action;
-use super::{Exit, Worker, group};
+use super::{Exit, Worker, attempts, check, group};
 use crate::config::AgentConfig;
-use crate::warning::ExperimentalWarning;
 use braid_models::{Model, ToolSpec};
-use braid_shared::event::{Origin, ToolCall, ToolCallResult};
+use braid_shared::event::{GroupKind, Origin, ToolCall, ToolCallResult};
 use braid_shared::state::{Agent, Call, Entry, Source};
 use braid_shared::{AgentId, CallId, MAIN, News, Outcome, State, TASK, Text, text};
 use braid_tools::{GENERAL_PURPOSE, Intent, Preview, SubAgent, find_named};
-use serde_json::json;
+use serde_json::{Value, json};
 use std::sync::Arc;
 
 const MAX_LISTED_TYPES_BYTES: usize = 1000;
@@ -24,7 +23,7 @@ pub struct Assignment {
     /// Its type, then its parent's, and so on. The main agent has none.
     pub types: Vec<SubAgent>,
     pub isolated: bool,
-    /// The model that the user chose for a retry.
+    /// The model that the user chose for a retry or an attempt.
     chosen_model: Option<String>,
     /// The model of its parent, if that is a sub-agent.
     parents_model: Option<Text>,
@@ -50,6 +49,7 @@ pub fn spec(config: &AgentConfig, agent_types: &str, for_main: bool) -> ToolSpec
         "description": { "type": "string", "description": "A label of 2 to 5 words" },
         "prompt": { "type": "string", "description": "The complete brief" },
         "task_id": { "type": "string", "description": "Only to continue an ended sub-agent: the task_id in its result" },
+        "isolation": { "type": "string", "enum": ["worktree"], "description": "Work on a copy, merged at the end" },
     });
     if !config.sub_agents.is_empty() {
         description += "\nTypes (default general-purpose):";
@@ -59,10 +59,9 @@ pub fn spec(config: &AgentConfig, agent_types: &str, for_main: bool) -> ToolSpec
     if for_main {
         properties["run_in_background"] =
             json!({ "type": "boolean", "description": "Do not wait; the result comes as a message" });
-    }
-    if config.offer_worktrees {
-        properties["isolation"] =
-            json!({ "type": "string", "enum": ["worktree"], "description": "Work on a copy, merged at the end" });
+        properties["attempts"] =
+            json!({ "type": "integer", "description": "Run it 2 to 16 times on copies, then keep_attempt one" });
+        properties["check"] = json!({ "type": "string", "description": "Shell command that tests the finished work" });
     }
     let parameters = json!({ "type": "object", "properties": properties, "required": ["description", "prompt"] });
     ToolSpec { name: TASK.into(), description, parameters }
@@ -74,9 +73,11 @@ pub fn annotate(state: &State, caller: AgentId, call: &mut ToolCall) {
     call.background = caller == MAIN && background.is_some_and(|flag| *flag == true || *flag == "true");
     let continued = call.parameters.get("task_id").and_then(|id| id.as_str()?.trim().parse::<CallId>().ok());
     call.origin = continued.and_then(|task_id| {
-        let earlier = state.agent(task_id).filter(|earlier| !earlier.is_live() && earlier.parent == caller)?;
+        let is_callers = state.agent(state.attempts_group(task_id).unwrap_or(task_id))?.parent == caller;
+        let earlier = state.agent(task_id).filter(|it| is_callers && !it.is_live() && it.group.is_none())?;
         Some(Origin { task_id, entries: earlier.entries.len(), retry: false })
     });
+    call.group = (caller == MAIN && attempts::count(&call.parameters) != Ok(1)).then_some(GroupKind::Attempts);
 }
 
 pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<Assignment, String> {
@@ -96,24 +97,24 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
     // Another attempt keeps the types of its first parent's line, although it reports to the main agent.
     let line = state.lineage(first_attempt(state, call).id()).filter(|agent| agent.group.is_none());
     let line = line.filter_map(|agent| state.call(agent.id.task()?));
-    let types = line.map(|call| kind(config, first_attempt(state, call))).collect::<Result<Vec<_>, _>>()?;
-    let type_has_worktree = types.first().is_some_and(|kind| kind.worktree);
-    let asks_for_worktree = given("isolation") == Some("worktree");
+    let types =
+        line.map(|call| kind(config, first_attempt(state, call).parameters())).collect::<Result<Vec<_>, _>>()?;
+    if agent.group.is_none() && attempts::count(call.parameters()) != Ok(1) {
+        return Err("`attempts` is only for a new call of the main agent. Leave it out.".into());
+    }
+    check::validate(config, call.parameters(), &types)?;
+    let is_attempt = state.attempts_group(call.id()).is_some();
     let isolated = match agent.started_at {
         Some(_) => agent.isolated,
-        None if asks_for_worktree && !type_has_worktree && !config.offer_worktrees => {
-            return Err(
-                "`isolation` is not offered here. Leave it out, and the sub-agent works in your workspace.".into()
-            );
-        }
-        None => asks_for_worktree || type_has_worktree,
+        None => is_attempt || given("isolation") == Some("worktree") || types.first().is_some_and(|it| it.worktree),
     };
-    if isolated {
-        ExperimentalWarning::ISOLATION.emit();
-    }
+    // An attempt is compared as its model's, so it keeps that when it goes on.
+    let mut earlier =
+        std::iter::successors(Some(call), |it| state.call(it.request.origin.filter(|_| is_attempt)?.task_id));
+    let chosen_model = earlier.find_map(|call| call.request.chosen_model()).map(str::to_owned);
     let parent = state.lineage(call.agent).find(|agent| agent.group.is_none());
     let parents_model = parent.filter(|parent| parent.id != MAIN).map(|parent| parent.model.clone());
-    Ok(Assignment { types, isolated, chosen_model: call.request.chosen_model().map(str::to_owned), parents_model })
+    Ok(Assignment { types, isolated, chosen_model, parents_model })
 }
 
 /// Whether the caller had started a sub-agent in an earlier reply. If not, a `task_id` in words is only a label.
@@ -127,8 +128,10 @@ fn first_attempt<'a>(state: &'a State, call: &'a Call) -> &'a Call {
     std::iter::successors(Some(call), |call| state.call(call.request.origin?.task_id)).last().unwrap_or(call)
 }
 
-fn kind(config: &AgentConfig, call: &Call) -> Result<SubAgent, String> {
-    let name = call.argument("subagent_type").map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
+/// The type of sub-agent that the arguments of a call name.
+pub fn kind(config: &AgentConfig, arguments: &Value) -> Result<SubAgent, String> {
+    let name =
+        arguments["subagent_type"].as_str().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
     let defined = find_named(&config.sub_agents, name, |kind| &kind.name).cloned();
     defined.or_else(|| SubAgent::built_in(name)).ok_or_else(|| {
         let known = config.sub_agents.iter().fold(GENERAL_PURPOSE.to_owned(), |known, kind| known + ", " + &kind.name);

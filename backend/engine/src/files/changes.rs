@@ -5,7 +5,7 @@ use crate::blocking::blocking;
 use crate::error::{Error, Result};
 use braid_shared::api::{ChangedFile, Changes, DIFF_PAGE_ROWS, DiffPage, Scope};
 use braid_shared::state::HistoryEntry;
-use braid_shared::{State, Text};
+use braid_shared::{CallId, FileChange, State, Text};
 use braid_workspace::changes::{FileDiff, FileHistory, Maker};
 use parking_lot::Mutex;
 use std::collections::{BTreeSet, HashMap};
@@ -29,6 +29,10 @@ fn key(scope: Scope, history: &FileHistory) -> Key {
 
 /// The history of each file that a scope has changed, in the order of their paths.
 pub fn histories(state: &State, scope: Scope) -> Vec<FileHistory> {
+    if let Some(task) = scope.attempt {
+        let revision = state.call(task).and_then(|call| call.ended_seq).unwrap_or_default();
+        return state.attempt_work(task).map(|work| in_one_step(task, revision, &work.changes)).unwrap_or_default();
+    }
     let chosen = state.changes_in(scope);
     let maker = |entry: &HistoryEntry| match entry.files.tool_call_id {
         _ if entry.goes_back() => Maker::Revert(entry.files.takes_back.clone()),
@@ -49,9 +53,37 @@ pub fn histories(state: &State, scope: Scope) -> Vec<FileHistory> {
     FileHistory::join_renames(paths.into_iter().filter_map(history).collect())
 }
 
+/// The histories of files that a sub-agent is taken to have changed all at once.
+fn in_one_step(task: CallId, revision: u64, changes: &[FileChange]) -> Vec<FileHistory> {
+    let maker = || Maker::Agent { call: task, guessed: false, chosen: true };
+    let history =
+        |change: &FileChange| FileHistory::new(change.path.clone(), [(revision, change, maker())].into_iter());
+    FileHistory::join_renames(changes.iter().filter_map(history).collect())
+}
+
+/// Refuses a scope whose changes are not those of the workspace.
+pub fn in_workspace(scope: Scope) -> Result<()> {
+    const IN_A_COPY: &str = "An attempt's own changes are not in the workspace. Keep it, and then use the scope of \
+        its `sub_agent_task_id`.";
+    scope.attempt.map_or(Ok(()), |_| Err(Error::Invalid(IN_A_COPY.into())))
+}
+
 impl Files {
+    /// How many lines the changes in a sub-agent's worktree add, and how many they remove.
+    pub async fn count_lines(&self, task: CallId, changes: Vec<FileChange>) -> Result<(usize, usize)> {
+        let blobs = self.log.blobs.clone();
+        blocking(move || {
+            let files = in_one_step(task, 0, &changes).into_iter().filter_map(|it| FileDiff::new(it, &blobs).summary());
+            Ok(files.fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed)))
+        })
+        .await
+    }
+
     /// Every file that a scope has changed.
     pub async fn changes(&self, scope: Scope) -> Result<Changes> {
+        if let Some(task) = scope.attempt.filter(|task| self.log.read(|state| state.attempts_group(*task).is_none())) {
+            return Err(Error::NotFound(format!("{task} is not an attempt in this session.")));
+        }
         let histories = self.log.read(|state| histories(state, scope));
         let (cache, blobs) = (self.diffs.clone(), self.log.blobs.clone());
         let summary = move |history: FileHistory| {

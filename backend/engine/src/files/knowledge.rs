@@ -1,6 +1,7 @@
 //! What the log says that agents know of files, and who wrote them.
 
 use super::Files;
+use super::attempts::in_order_of_arrival;
 use super::recorder::latest_change;
 use super::selection::with_descendants;
 use crate::blocking::blocking;
@@ -124,7 +125,11 @@ impl Files {
 fn revisions(state: &State, path: &str, version: Option<Hash>) -> Option<(Hash, Vec<Revision>)> {
     let hash = version.or_else(|| latest_change(state, path)?.1.after.as_ref()?.hash.clone())?;
     let is_wanted = |version: &Option<FileVersion>| version.as_ref().is_some_and(|it| it.hash.as_ref() == Some(&hash));
-    let mut all: Vec<Revision> = state.changes_to(path).map(|(entry, change)| revision(state, entry, change)).collect();
+    let mut changes = in_order_of_arrival(state, path);
+    if !changes.iter().any(|(_, change)| is_wanted(&change.after)) {
+        changes = state.changes_to(path).collect();
+    }
+    let mut all: Vec<Revision> = changes.into_iter().map(|(entry, change)| revision(state, entry, change)).collect();
     // The version may be the one that history first found.
     let first = FileChange { path: path.into(), before: None, after: all.first()?.change.before.clone() };
     all.insert(0, Revision { change: first, author: Authorship::default(), carries_over: false });

@@ -1,5 +1,6 @@
 //! A session's files: which folder each agent works in, and what the log knows of the changes there.
 
+pub mod attempts;
 pub mod changes;
 mod commit;
 mod git_recovery;
@@ -212,7 +213,7 @@ impl Files {
 fn merged_tasks(state: &State) -> Vec<CallId> {
     let is_merged = |task: &CallId| {
         let merge = state.call(*task).and_then(|call| call.result.as_ref()?.merge.as_ref());
-        merge.is_some_and(|merge| merge.error.is_none())
+        merge.is_some_and(|merge| merge.error.is_none()) || attempts::has_left_its_copy(state, *task)
     };
     state.sub_agents.iter().copied().filter(is_merged).collect()
 }

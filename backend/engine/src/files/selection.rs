@@ -5,12 +5,12 @@ use super::knowledge::WRITE_FILE;
 use crate::error::{Error, Result};
 use braid_shared::api::{Review, UndoPlan};
 use braid_shared::state::{Call, HistoryEntry};
-use braid_shared::{BASH, CallId, ChangeSet, FileChange, FolderChange, Gap, GapKind, MAIN, State, TASK};
+use braid_shared::{BASH, CallId, ChangeSet, FileChange, FolderChange, Gap, GapKind, KEEP_ATTEMPT, MAIN, State, TASK};
 use braid_workspace::changes::Moves;
 use std::collections::{BTreeSet, HashMap};
 
 /// The tools that can have an effect and whose every change to files is known. The web tools make none.
-const ACCOUNTED_FOR: [&str; 6] = [TASK, BASH, WRITE_FILE, "edit_file", "web_fetch", "web_search"];
+const ACCOUNTED_FOR: [&str; 7] = [TASK, KEEP_ATTEMPT, BASH, WRITE_FILE, "edit_file", "web_fetch", "web_search"];
 
 const LISTED_CONFLICTS: usize = 20;
 
@@ -29,6 +29,7 @@ pub fn with_descendants(state: &State, calls: impl IntoIterator<Item = CallId>) 
     while let Some(call) = unvisited.pop() {
         found.insert(call);
         unvisited.extend(state.agent(call).into_iter().flat_map(|agent| &agent.steps));
+        unvisited.extend(state.group(call).into_iter().flat_map(|group| &group.follow_ups));
     }
     found
 }
@@ -40,7 +41,17 @@ pub fn is_by(entry: &HistoryEntry, calls: &BTreeSet<CallId>) -> bool {
 
 impl Selection {
     /// The entries of history for which `wanted` holds, which are the work of `calls` or of the user's undos.
-    pub fn new<'a>(state: &'a State, calls: &BTreeSet<CallId>, wanted: impl Fn(&HistoryEntry) -> bool) -> Self {
+    pub fn new(state: &State, calls: &BTreeSet<CallId>, wanted: impl Fn(&HistoryEntry) -> bool) -> Self {
+        Self::of_parts(state, calls, wanted, |_, _| true)
+    }
+
+    /// The same, with only those of their changes for which `is_part` holds.
+    pub fn of_parts<'a>(
+        state: &'a State,
+        calls: &BTreeSet<CallId>,
+        wanted: impl Fn(&HistoryEntry) -> bool,
+        is_part: impl Fn(&HistoryEntry, &FileChange) -> bool,
+    ) -> Self {
         let entries: Vec<&HistoryEntry> =
             state.history.iter().filter(|entry| !entry.files.isolated && wanted(entry)).collect();
         let is_unaccounted =
@@ -57,7 +68,7 @@ impl Selection {
             let stands = |change: &&'a FileChange| {
                 let gone =
                     taken_back.entry(&*change.path).or_insert_with(|| state.taken_back(&change.path, is_selected));
-                !gone.contains(&entry.seq)
+                !gone.contains(&entry.seq) && is_part(entry, change)
             };
             entry.files.changes.iter().filter(stands).cloned().collect()
         };
@@ -83,6 +94,15 @@ impl Selection {
     /// What one undo, rewind or revert changed.
     pub fn of_record(state: &State, seq: u64) -> Self {
         Self::new(state, &BTreeSet::new(), |entry| entry.seq == seq)
+    }
+
+    /// Taking these changes back, and then making those of an attempt.
+    pub fn followed_by(self, set: ChangeSet) -> Self {
+        Self { moves: self.moves.followed_by(set), ..self }
+    }
+
+    pub fn into_moves(self) -> Moves {
+        self.moves
     }
 }
 
@@ -114,7 +134,7 @@ pub fn accepted(plan: &UndoPlan, review: &Review) -> Result<ChangeSet> {
     let conflicts = conflicts.collect::<Vec<_>>().join(" ");
     if !conflicts.is_empty() {
         return Err(Error::Conflict(format!(
-            "Nothing was changed. {conflicts} Exclude such files to revert the rest."
+            "Nothing was changed. {conflicts} Exclude such files to go ahead with the rest."
         )));
     }
     Ok(ChangeSet { changes: plan.changes.clone(), folders: plan.folders.clone() })

@@ -8,6 +8,13 @@ pub(super) fn words(state: &State, news: &News) -> String {
     match news {
         News::Undone { task, files } => format!("The user undid the changes that {} made to: {files}.", name(task)),
         News::Redone { task, files } => format!("The user restored the changes that {} made to: {files}.", name(task)),
+        News::AttemptKept { task, files } => {
+            let files = files.as_ref().map_or("no file".into(), ToString::to_string);
+            format!(
+                "The user kept the work of {}, in place of any other at that task. That changed {files}.",
+                name(task)
+            )
+        }
         News::FilesTakenBack { files } => format!("The user took back changes to: {files}."),
         News::FilesLeft { files } => {
             format!("The user went back to this point. These files keep changes that were made after it: {files}.")

@@ -5,7 +5,7 @@
 use super::Session;
 use crate::blocking::blocking;
 use crate::error::{Error, Result};
-use crate::files::changes::histories;
+use crate::files::changes::{histories, in_workspace};
 use crate::files::{cut_short_note, versions};
 use crate::processes::RunningCommit;
 use braid_shared::api::{CommitPreview, Committed, FileToCommit, MAX_MESSAGE_BYTES, MakeCommit, Scope};
@@ -19,6 +19,7 @@ use std::path::Path;
 impl Session {
     /// A scope's files as they would be committed now. It fails if the workspace is not in a repository.
     pub async fn preview_commit(&self, scope: Scope) -> Result<CommitPreview> {
+        in_workspace(scope)?;
         let (workspace, sandboxed) = self.workspace_for_git().await?;
         if self.processes().commit.is_running() {
             return Ok(CommitPreview { files: Vec::new(), committing: true, sandboxed });

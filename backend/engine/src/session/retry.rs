@@ -7,7 +7,7 @@ use crate::files::recorder::add_changes;
 use crate::files::selection::{Selection, accepted, is_by, with_descendants};
 use crate::supervisor::Cause;
 use braid_shared::api::{Retry, RetryFrom, RetryPreview};
-use braid_shared::event::{FilesChanged, Origin, ToolCall};
+use braid_shared::event::{FilesChanged, GroupKind, Origin, ToolCall};
 use braid_shared::state::{Agent, Call, Entry, HistoryEntry, Source};
 use braid_shared::{CallId, ChangeSet, Event, MAIN, Outcome, State, TASK};
 
@@ -71,6 +71,9 @@ impl Session {
 
 fn retry_point(state: &State, retry: &Retry) -> Result<RetryPoint> {
     let agent = find_ended(state, retry.sub_agent_task_id)?;
+    if agent.group.as_ref().is_some_and(|group| group.kind == GroupKind::Attempts) {
+        return Err(Error::Invalid("Retry one of its attempts, or ask for new attempts at its brief.".into()));
+    }
     refuse_rival(state, agent)?;
     let entries = kept_entries(state, agent, retry.starts_from())?;
     let steps = |entries: &[Entry]| -> Vec<CallId> {
@@ -89,7 +92,11 @@ fn retry_point(state: &State, retry: &Retry) -> Result<RetryPoint> {
             .and_then(|call| state.agent(call))
             .is_some_and(|attempt| steps.any(|step| step.agent == attempt.id && step.called_seq < entry.seq))
     };
-    let selection = Selection::new(state, &calls, |entry| is_by(entry, &calls) || is_merge(entry));
+    let selection = match state.attempts_group(retry.sub_agent_task_id) {
+        // It goes on in a new copy, which gets the files of the kept steps.
+        Some(_) => Selection::default(),
+        None => Selection::new(state, &calls, |entry| is_by(entry, &calls) || is_merge(entry)),
+    };
     Ok(RetryPoint { entries, kept_steps, dropped_steps, selection })
 }
 

@@ -2,6 +2,7 @@
 
 use super::Session;
 use crate::error::{Error, Result};
+use crate::files::changes::in_workspace;
 use crate::files::recorder::add_outside_changes;
 use crate::files::selection::Selection;
 use crate::log::Commit;
@@ -27,6 +28,7 @@ impl Session {
         self.command(move |session| async move {
             let changer = session.files().changer().await?;
             let Revert { scope, path, revision, hunk } = revert;
+            in_workspace(scope)?;
             let partly = hunk.is_some();
             let diff = session.files().diff(scope, &path).await?.filter(|diff| diff.revision() == revision);
             let stale = || {

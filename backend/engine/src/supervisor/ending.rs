@@ -2,14 +2,18 @@
 
 use super::decide::EndCause;
 use crate::agent::context::{UNKNOWN_OUTCOME, footer};
+use crate::agent::{attempts, check};
+use crate::error::Result;
 use crate::files::Merged;
 use crate::log::Commit;
 use crate::processes::Stop;
 use crate::services::Services;
-use braid_shared::event::{RunFinished, ToolCallResult};
+use braid_shared::event::{AttemptWork, GroupKind, RunFinished, ToolCallResult};
 use braid_shared::state::{Agent, AgentStatus, Entry, Source};
 use braid_shared::{AgentId, CallId, Event, FileList, MAIN, News, Outcome, Reason, State, Text};
 use std::fmt::Write;
+
+const CHECK_OUTPUT_BYTES: usize = 2_000;
 
 /// An ending with its slow parts done, ready for one commit.
 pub struct Prepared {
@@ -17,6 +21,15 @@ pub struct Prepared {
     ending: EndCause,
     /// A sub-agent's result.
     report: Option<ToolCallResult>,
+    /// Whether it is an attempt or a group of them, whose worktrees are never merged.
+    is_of_attempts: bool,
+}
+
+/// What became of the files of a sub-agent that ends.
+#[derive(Default)]
+struct Left {
+    merged: Option<Merged>,
+    attempt: Option<AttemptWork>,
 }
 
 /// Merges a sub-agent's worktree and words its report. Absent if the agent goes on instead.
@@ -28,7 +41,8 @@ pub async fn prepare(services: &Services, agent: AgentId, ending: &EndCause) -> 
         AgentId::Main => None,
         AgentId::Task(task) => report(services, task, ending).await,
     };
-    Some(Prepared { agent, ending: ending.clone(), report })
+    let is_of_attempts = agent.task().is_some_and(|task| services.log.read(|state| state.is_of_attempts(task)));
+    Some(Prepared { agent, ending: ending.clone(), report, is_of_attempts })
 }
 
 /// An agent that has answered must still read a message that has just reached it.
@@ -37,10 +51,10 @@ fn goes_on(state: &State, agent: AgentId, ending: &EndCause) -> bool {
 }
 
 impl Prepared {
-    /// The task whose worktree was merged, and so is no longer needed.
+    /// The task whose worktree was merged or stored, and so is no longer needed.
     pub fn merged_task(&self) -> Option<CallId> {
         let report = self.report.as_ref()?;
-        report.merge.as_ref().filter(|merge| merge.error.is_none()).map(|_| report.tool_call_id)
+        report.merge.as_ref().map_or(self.is_of_attempts, |merge| merge.error.is_none()).then_some(report.tool_call_id)
     }
 
     /// Adds the ending, and says so, unless the agent goes on after all.
@@ -105,7 +119,9 @@ async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<
         true => services.processes.stop_of(task.into(), Stop::Quietly).await,
         false => Vec::new(),
     };
-    let merged = if isolated { Some(services.files.merge(task, parent).await) } else { None };
+    let Left { merged, attempt } =
+        if isolated { leave_worktree(services, task, parent).await } else { Left::default() };
+    let limit = services.result_limit(parent);
     let outcome = match ending.outcome() {
         Outcome::Completed if merged.as_ref().is_some_and(|merged| merged.error.is_some()) => Outcome::Failed,
         outcome => outcome,
@@ -115,7 +131,11 @@ async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<
         let had_succeeded = state.attempts(agent).any(|it| it.status == AgentStatus::Ended(Outcome::Completed));
         let is_no_better = outcome == Outcome::Cancelled || outcome == Outcome::Failed && had_succeeded;
         let withdrawn = request.is_retry() && is_no_better;
-        Some((request, account(state, agent, task, ending) + &messages_from_user(agent), withdrawn))
+        let account = match request.group {
+            Some(GroupKind::Attempts) => account_of_attempts(state, task, ending, limit),
+            _ => account(state, agent, task, ending) + &scoring(state, agent, task, attempt.as_ref()),
+        };
+        Some((request, account + &messages_from_user(agent), withdrawn))
     })?;
     if !stopped.is_empty() {
         let ids: Vec<String> = stopped.iter().map(CallId::to_string).collect();
@@ -126,9 +146,64 @@ async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<
         outcome: Some(outcome),
         reason: ending.reason().map(Into::into),
         merge: merged.map(|merged| merged.to_record().into()),
+        attempt: attempt.map(Into::into),
         withdrawn,
         ..request.result(services.fit_result(parent, task, &text).await, outcome != Outcome::Completed)
     })
+}
+
+/// Merges a sub-agent's worktree or, for an attempt, takes its work. Nobody works in that of a group.
+async fn leave_worktree(services: &Services, task: CallId, parent: AgentId) -> Left {
+    let (is_group, is_attempt) = services.log.read(|state| (state.group(task).is_some(), state.is_of_attempts(task)));
+    let left = async {
+        Ok(match (is_group, is_attempt) {
+            (true, _) => Left::default(),
+            (false, true) => Left { attempt: Some(work_of_attempt(services, task).await?), merged: None },
+            (false, false) => {
+                services.files.clear_up_after_check(task).await?;
+                Left { merged: Some(services.files.merge(task, parent).await), attempt: None }
+            }
+        })
+    };
+    match left.await {
+        Ok(left) => left,
+        Err(error) => Left { merged: Some(services.files.not_merged(task, error).await), attempt: None },
+    }
+}
+
+async fn work_of_attempt(services: &Services, task: CallId) -> Result<AttemptWork> {
+    let checked = services.log.read(|state| {
+        let agent = state.agent(task)?;
+        let work = state.last_check(agent)?.request.checks.as_deref()?.clone();
+        Some(AttemptWork { check: check::outcome(state, agent), ..work })
+    });
+    match checked {
+        Some(work) => Ok(work),
+        None => {
+            // It may have been stopped before its copy had the work that it goes on from.
+            services.files.prepare_copy(task).await?;
+            services.files.work_in_copy(task).await
+        }
+    }
+}
+
+fn account_of_attempts(state: &State, group: CallId, ending: &EndCause, limit: usize) -> String {
+    let why = match ending {
+        EndCause::Answered => None,
+        EndCause::Failed(reason) => Some(reason.to_string()),
+        EndCause::Stopped => Some("The user stopped these attempts.".into()),
+    };
+    why.into_iter().chain(attempts::report::comparison(state, group, limit)).collect::<Vec<_>>().join(" ")
+}
+
+/// What a sub-agent's check said, and how to keep it if it is an attempt. A member's group says both for it.
+fn scoring(state: &State, agent: &Agent, task: CallId, attempt: Option<&AttemptWork>) -> String {
+    match (state.attempts_group(task).zip(attempt), check::outcome(state, agent)) {
+        _ if agent.member.is_some() => String::new(),
+        (Some((group, work)), _) => attempts::report::follow_up(state, group, work),
+        (None, Some(check)) => format!("\n\n{}", check::verdict(&check, CHECK_OUTPUT_BYTES)),
+        (None, None) => String::new(),
+    }
 }
 
 /// A sub-agent's answer, or else how far it got.

@@ -3,7 +3,7 @@
 use braid_engine::experimental::JsonFileSessionJournal;
 use braid_engine::models::{ModelConfig, Patience, connect};
 use braid_engine::shared::state::AgentStatus;
-use braid_engine::shared::{ApprovalId, CallId, Event, Outcome, SessionId, State};
+use braid_engine::shared::{ApprovalId, CallId, Event, Mode, Outcome, SessionId, Settings, State};
 use braid_engine::{Agent, AgentConfig, ExperimentalWarning, Session, local_runtime};
 use braid_testkit::{Script, ScriptedModel, Step, call, json};
 use std::path::PathBuf;
@@ -129,6 +129,10 @@ pub async fn until(session: &Session, condition: impl Fn(&State) -> bool) {
 pub async fn pending(session: &Session, count: usize) -> Vec<ApprovalId> {
     until(session, |state| state.pending_approvals.len() == count).await;
     session.read(|state| state.pending_approvals.clone())
+}
+
+pub async fn set_mode(session: &Session, mode: Mode) {
+    session.update_settings(move |settings| Settings { mode, ..settings }).await.unwrap();
 }
 
 pub fn statuses(state: &State) -> Vec<AgentStatus> {

@@ -31,10 +31,6 @@ async fn next_request(session: &Session, grants: &str) -> ApprovalId {
     id
 }
 
-async fn set_mode(session: &Session, mode: Mode) {
-    session.update_settings(move |settings| Settings { mode, ..settings }).await.unwrap();
-}
-
 #[tokio::test]
 async fn allowing_one_kind_of_command_releases_only_the_siblings_that_need_no_more() {
     let commands = ["git init -q a", "git init -q b", "git init -q c && rm data", "rm data"];

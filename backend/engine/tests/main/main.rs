@@ -1,6 +1,7 @@
 //! The engine through its public API, with real tools and files and a scripted model.
 
 mod approvals;
+mod attempts;
 mod briefing;
 mod catalog;
 mod changes;

@@ -107,13 +107,3 @@ async fn a_worktree_whose_merge_failed_is_kept_and_its_sub_agent_has_failed() {
     fixture.answer(&session).await;
     assert_eq!(kept(&merge_of(&session, 0), "report.txt"), "work");
 }
-
-#[tokio::test]
-async fn isolation_is_refused_where_it_was_not_offered() {
-    let apart = call("task", json!({ "description": "A", "prompt": "Apart", "isolation": "worktree" }));
-    let fixture = Fixture::new(Script::new().agent("Go", [apart, say("Done.")]));
-    let session = fixture.run("Go").await;
-    fixture.answer(&session).await;
-    assert_eq!(session.read(statuses), [FAILED]);
-    assert_has(&fixture.results("Go", 1)[0], &["`isolation` is not offered"]);
-}

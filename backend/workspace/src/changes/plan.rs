@@ -79,6 +79,18 @@ impl Moves {
         }
     }
 
+    /// These moves, and then the changes of an attempt.
+    pub fn followed_by(mut self, set: ChangeSet) -> Self {
+        for FileChange { path, before, after } in set.changes {
+            self.guessed.remove(&path);
+            self.files.entry(path).or_default().push((before, after));
+        }
+        for FolderChange { path, before, after } in set.folders {
+            self.folders.entry(path).or_insert((before, after)).1 = after;
+        }
+        Self { label: "attempt", ..self }
+    }
+
     /// Whether there is nothing to carry over.
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.folders.is_empty()

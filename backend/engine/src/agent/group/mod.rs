@@ -1,5 +1,7 @@
 //! What a group does in place of a model's loop: it starts members, and waits for them.
 
+pub mod attempts;
+
 use super::Exit;
 use crate::config::AgentConfig;
 use crate::handle::Handle;
@@ -8,11 +10,11 @@ use braid_shared::event::GroupKind;
 use braid_shared::group::Group;
 
 /// Does what the group can do now.
-pub async fn work(_handle: &Handle, _config: &AgentConfig, kind: GroupKind) -> Result<(), Exit> {
+pub async fn work(handle: &Handle, config: &AgentConfig, kind: GroupKind) -> Result<(), Exit> {
     match kind {
         GroupKind::Batch => Err(Exit::Failed(Reason::other("TODO batch"))),
 
-        GroupKind::Attempts => Err(Exit::Failed(Reason::other("TODO attempts"))),
+        GroupKind::Attempts => attempts::work(handle, config).await,
     }
 }
 

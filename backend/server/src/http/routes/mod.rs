@@ -1,6 +1,7 @@
 //! The API's routes, in three groups by what stands in front of them.
 
 mod archive;
+mod attempts;
 mod changes;
 mod compose;
 mod control;
@@ -73,6 +74,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
         .routes(routes!(control::rewind))
+        .routes(routes!(attempts::start_attempts))
+        .routes(routes!(attempts::keep))
         .routes(routes!(changes::send_comments))
         .routes(routes!(changes::revert))
         .routes(routes!(changes::take_back_revert))

@@ -1,0 +1,437 @@
+//! One brief run several times, and keeping the best.
+
+use crate::fixture::*;
+use braid_engine::shared::api::{Keep, Retry, Revert, Review, Rewind, Scope, SendMessage, StartAttempts, Undo};
+use braid_engine::shared::event::{AttemptWork, Verdict};
+use braid_engine::shared::{CallId, Mode, State};
+use braid_engine::{Error, Session};
+use braid_testkit::{Script, Step, bash, call, json, say, task, write};
+
+/// The main agent's first call, and the members that follow it.
+const GROUP: CallId = CallId(1);
+const FIRST: CallId = CallId(2);
+const SECOND: CallId = CallId(3);
+
+fn attempts(check: &str) -> Step {
+    call("task", json!({ "description": "Shout", "prompt": "Improve it", "attempts": 2, "check": check }))
+}
+
+fn keep(task: CallId) -> Step {
+    call("keep_attempt", json!({ "task_id": task }))
+}
+
+fn fixture(main: impl IntoIterator<Item = Step>, [first, second]: [Vec<Step>; 2]) -> Fixture {
+    let script = Script::new().agent("attempt 1 of 2", first).agent("attempt 2 of 2", second).agent("Go", main);
+    let fixture = Fixture::new(script);
+    fixture.put("shared.txt", LINES);
+    fixture
+}
+
+/// Both change the first line, and each makes a file of its own.
+fn rivals() -> [Vec<Step>; 2] {
+    [
+        vec![edit("one", "ONE").and(write("a/first.txt", "1\n")), say("Capitals.")],
+        vec![edit("one", "One!").and(write("b/second.txt", "2\n")), say("A mark.")],
+    ]
+}
+
+async fn ended(rivals: [Vec<Step>; 2]) -> (Fixture, Session) {
+    let fixture = fixture([attempts(""), say("Done."), say("Noted."), say("Noted.")], rivals);
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    (fixture, session)
+}
+
+/// The first line of the shared file, and all else in the workspace.
+fn files(fixture: &Fixture) -> String {
+    let entries = std::fs::read_dir(fixture.path("")).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<String> = entries.filter(|name| name != "shared.txt").collect();
+    names.sort();
+    names.insert(0, fixture.file("shared.txt").unwrap().lines().next().unwrap().into());
+    names.join(" ")
+}
+
+/// As the page would find it, from the records alone.
+fn kept(session: &Session, group: CallId) -> Option<CallId> {
+    let state = State::from_records(&session.records());
+    assert_eq!(state.misfits, []);
+    state.group(group).unwrap().kept
+}
+
+fn work(session: &Session, task: CallId) -> AttemptWork {
+    session.read(|state| state.attempt_work(task).unwrap().clone())
+}
+
+fn paths(session: &Session, task: CallId) -> Vec<String> {
+    work(session, task).changes.iter().map(|change| change.path.to_string()).collect()
+}
+
+fn copies(session: &Session) -> usize {
+    let entries = std::fs::read_dir(session.blobs().dir().join("worktrees")).unwrap();
+    entries.filter(|entry| entry.as_ref().unwrap().file_name().to_str().unwrap().parse::<CallId>().is_ok()).count()
+}
+
+fn checks_begun(state: &State) -> usize {
+    let checks = state.sub_agents.iter().filter_map(|task| state.last_check(state.agent(*task)?));
+    checks.filter(|check| check.started_at.is_some()).count()
+}
+
+#[tokio::test]
+async fn attempts_are_checked_and_compared_and_only_the_kept_one_lands() {
+    let check = "echo litter > litter.txt; echo more >> shared.txt; grep ONE shared.txt || { echo quiet; exit 3; }";
+    let main = [attempts(check), keep(FIRST).gate("choose").and(bash("head -1 shared.txt")), keep(FIRST), say("Done.")];
+    let fixture = fixture(main, rivals());
+    let session = fixture.run("Go").await;
+    fixture.model.reached("choose").await;
+    assert_eq!(files(&fixture), "one");
+    fixture.model.release("choose");
+    fixture.answer(&session).await;
+
+    let comparison = "No attempt's work is in the workspace yet. To keep one, call keep_attempt with its task_id.\n\n\
+        Attempt 1, task_id c2, openai-compatible/main: finished.\nChanges: +2 -1 in a/first.txt, shared.txt.\n\
+        The check passed.\nReport: Capitals.\n\n\
+        Attempt 2, task_id c3, openai-compatible/main: finished.\nChanges: +2 -1 in b/second.txt, shared.txt.\n\
+        The check failed: quiet\n[Exit code 3]\nReport: A mark.";
+    assert_eq!(fixture.results("Go", 1), [comparison]);
+    assert_eq!(fixture.results("Go", 2), ["Kept c2. Files changed: a/first.txt, shared.txt.", "ONE"]);
+    assert_eq!(fixture.results("Go", 3), ["c2 was kept already. Nothing changed."]);
+    assert_eq!((files(&fixture), kept(&session, GROUP), copies(&session)), ("ONE a".into(), Some(FIRST), 0));
+    assert_eq!(fixture.file("shared.txt").unwrap(), LINES.replace("one", "ONE"));
+}
+
+#[tokio::test]
+async fn an_attempt_that_waits_in_the_queue_starts_from_the_same_files() {
+    let look = || vec![bash("cat shared.txt").gate("look"), say("Seen.")];
+    let mut fixture = fixture([attempts(""), say("Done.")], [look(), look()]);
+    fixture.config.max_parallel = 1;
+    let session = fixture.run("Go").await;
+    fixture.model.reached("look").await;
+    fixture.put("shared.txt", "edited\n");
+    fixture.model.release("look");
+    fixture.answer(&session).await;
+    assert_eq!(fixture.results("attempt 2 of 2", 1), [LINES.trim_end()]);
+}
+
+#[tokio::test]
+async fn a_later_process_keeps_another_instead_and_leaves_the_person_s_edits() {
+    let fixture = fixture([attempts(""), keep(FIRST), say("Done."), say("Noted.")], rivals());
+    let agent = fixture.agent();
+    let first = agent.run("Go").await.unwrap();
+    fixture.answer(&first).await;
+    agent.shutdown().await;
+    fixture.put("shared.txt", &LINES.replace("one", "ONE").replace("eight", "mine"));
+
+    let session = fixture.agent().session(first.id()).await.unwrap();
+    let preview = session.keep(Keep { preview: true, ..Keep::new(SECOND) }).await.unwrap();
+    assert_eq!(files(&fixture), "ONE a");
+    let request =
+        Keep { review: Review { plan_id: preview.plan_id.clone(), ..Review::default() }, ..Keep::new(SECOND) };
+    assert_eq!(session.keep(request.clone()).await.unwrap(), preview);
+    assert_eq!(session.keep(request).await.unwrap().changes, []);
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("One! b".into(), Some(SECOND)));
+    assert_eq!(fixture.file("shared.txt").unwrap(), LINES.replace("one", "One!").replace("eight", "mine"));
+
+    for (task, expected) in [(FIRST, vec![]), (SECOND, vec![("b/second.txt", 1, 0), ("shared.txt", 1, 1)])] {
+        let changes = session.changes(Scope { sub_agent_task_id: Some(task), ..Scope::default() }).await.unwrap();
+        assert_eq!(changes.files.iter().map(|it| (&*it.path, it.added, it.removed)).collect::<Vec<_>>(), expected);
+    }
+    session.send("And now?").await.unwrap();
+    fixture.answer(&session).await;
+    let notice = "[Braid] The user kept the work of the sub-agent \"Shout, attempt 2\" (c3), in place of any other at \
+        that task. That changed a/first.txt, b/second.txt, shared.txt.";
+    assert_has(&fixture.last_request().join("\n"), &[notice]);
+}
+
+#[tokio::test]
+async fn a_conflict_changes_nothing_until_its_file_is_left_out() {
+    let (fixture, session) = ended(rivals()).await;
+    fixture.put("shared.txt", &LINES.replace("one", "mine"));
+    let refusal = session.keep(Keep::new(FIRST)).await.unwrap_err();
+    assert_has(
+        &refusal.to_string(),
+        &["Nothing was changed. shared.txt: Someone else has since changed the same lines"],
+    );
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("mine".into(), None));
+
+    let review = Review { exclude: vec!["shared.txt".into()], ..Review::default() };
+    session.keep(Keep { review, ..Keep::new(FIRST) }).await.unwrap();
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("mine a".into(), Some(FIRST)));
+}
+
+#[tokio::test]
+async fn what_counts_as_kept_follows_undo_redo_rewind_and_revert() {
+    let (fixture, session) = ended(rivals()).await;
+    let expect = |listing: &str, attempt| assert_eq!((&*files(&fixture), kept(&session, GROUP)), (listing, attempt));
+    session.keep(Keep::new(FIRST)).await.unwrap();
+    session.undo(Undo::new(GROUP)).await.unwrap();
+    expect("one", None);
+    session.redo(Undo::new(GROUP)).await.unwrap();
+    expect("ONE a", Some(FIRST));
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    session.undo(Undo::new(SECOND)).await.unwrap();
+    expect("ONE a", Some(FIRST));
+    session.undo(Undo::new(GROUP)).await.unwrap();
+    expect("one", None);
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    expect("One! b", Some(SECOND));
+    assert!(matches!(session.redo(Undo::new(GROUP)).await, Err(Error::Conflict(_))));
+
+    let with_files = |seq| Rewind { files: true, ..Rewind::new(seq) };
+    session.rewind(with_files(latest_message(&session))).await.unwrap();
+    expect("one", None);
+    let rewind = latest(&session, |event| matches!(event, braid_engine::shared::Event::Rewound(_)));
+    session.rewind(with_files(rewind)).await.unwrap();
+    expect("One! b", Some(SECOND));
+
+    let scope = Scope::default();
+    for (file, left) in session.changes(scope).await.unwrap().files.into_iter().zip([Some(SECOND), None]) {
+        session.revert_file(Revert { scope, path: file.path, revision: file.revision, hunk: None }).await.unwrap();
+        assert_eq!(kept(&session, GROUP), left);
+    }
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    expect("One! b", Some(SECOND));
+}
+
+#[tokio::test]
+async fn a_line_that_all_attempts_wrote_is_credited_to_the_kept_one() {
+    let alike = || vec![edit("one", "ONE"), say("Ok.")];
+    let (_fixture, session) = ended([alike(), alike()]).await;
+    for attempt in [FIRST, SECOND, FIRST] {
+        session.keep(Keep::new(attempt)).await.unwrap();
+        let line = session.blame("shared.txt", None).await.unwrap().runs[0];
+        let step = session.read(|state| state.agent(attempt).unwrap().steps[0]);
+        assert_eq!((line.lines, line.sub_agent_task_id, line.tool_call_id), (1, Some(attempt), Some(step)));
+    }
+}
+
+#[tokio::test]
+async fn an_attempt_s_diff_can_be_read_but_not_reverted() {
+    let (_fixture, session) = ended(rivals()).await;
+    let scope = Scope { attempt: Some(SECOND), ..Scope::default() };
+    let changes = session.changes(scope).await.unwrap();
+    assert_eq!((changes.count, changes.added, changes.removed), (2, 2, 1));
+    let page = session.diff_page(scope, "shared.txt", 0).await.unwrap();
+    assert_eq!(page.rows.iter().take(3).map(|row| &*row.text).collect::<Vec<_>>(), ["one", "One!", "2"]);
+    assert_eq!(session.changes(Scope::default()).await.unwrap().count, 0);
+
+    let revert = Revert { scope, path: "shared.txt".into(), revision: page.revision, hunk: None };
+    assert!(matches!(session.revert_file(revert).await, Err(Error::Invalid(_))));
+    assert!(matches!(session.changes(Scope { attempt: Some(GROUP), ..scope }).await, Err(Error::NotFound(_))));
+}
+
+#[tokio::test]
+async fn stopped_and_failed_attempts_land_nothing_and_can_still_be_kept() {
+    let [mut failing, checked] = rivals();
+    failing[1] = say("").fail(400, 9);
+    let fixture = fixture([attempts("touch litter; sleep 600"), say("Done.")], [failing, checked]);
+    let session = fixture.run("Go").await;
+    until(&session, |state| checks_begun(state) == 1 && statuses(state)[1] == FAILED).await;
+    assert!(matches!(session.keep(Keep::new(SECOND)).await, Err(Error::Conflict(_))));
+    session.stop(GROUP).await.unwrap();
+    fixture.answer(&session).await;
+    assert_eq!(
+        (session.read(statuses), files(&fixture), copies(&session)),
+        (vec![CANCELLED, FAILED, CANCELLED], "one".into(), 0)
+    );
+    assert_has(&fixture.results("Go", 1)[0], &["The user stopped these attempts.", "The check did not run to its end"]);
+
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    assert_eq!(files(&fixture), "One! b");
+}
+
+#[tokio::test]
+async fn a_check_that_was_interrupted_runs_again_on_the_attempt_s_own_files() {
+    let check = "touch litter; sleep 600";
+    let mut fixture = fixture([attempts(check), say("Done.")], rivals());
+    let agent = fixture.agent();
+    let first = agent.run("Go").await.unwrap();
+    let copy = |task: CallId| first.blobs().dir().join(format!("worktrees/{task}/tree"));
+    for attempt in [FIRST, SECOND] {
+        fixture.appears(copy(attempt).join("litter").to_str().unwrap()).await;
+    }
+    agent.shutdown().await;
+
+    fixture.config.interrupt_on = vec!["bash".into()];
+    let session = fixture.agent().session(first.id()).await.unwrap();
+    session.resume().await.unwrap();
+    for approval in pending(&session, 2).await {
+        let parameters = Some(json!({ "command": "test ! -e litter" }).into());
+        session
+            .decide(approval, braid_engine::shared::event::Decision { parameters, ..Verdict::Edit.into() })
+            .await
+            .unwrap();
+    }
+    fixture.answer(&session).await;
+    assert_eq!([FIRST, SECOND].map(|task| work(&session, task).check.unwrap().exit_code), [Some(0), Some(0)]);
+    assert_eq!(paths(&session, FIRST), ["a/first.txt", "shared.txt"]);
+}
+
+#[tokio::test]
+async fn an_attempt_that_gets_a_message_during_its_check_goes_on_without_the_check_s_files() {
+    let first = vec![write("a", "1"), say("Ok."), bash("ls; touch b"), say("Ok again.")];
+    let mut fixture = fixture([attempts("touch litter"), say("Done.")], [first, vec![say("").fail(400, 9)]]);
+    fixture.config.interrupt_on = vec!["bash".into()];
+    let session = fixture.run("Go").await;
+    let approve = async || session.decide(pending(&session, 1).await[0], Verdict::Approve.into()).await.unwrap();
+    pending(&session, 1).await;
+    let message = SendMessage { text: "More".into(), sub_agent_task_id: Some(FIRST), ..SendMessage::default() };
+    session.send_message(message).await.unwrap();
+    for _ in ["the check", "its own command", "the second check"] {
+        approve().await;
+    }
+    fixture.answer(&session).await;
+    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt"]);
+    assert_eq!(paths(&session, FIRST), ["a", "b"]);
+}
+
+#[tokio::test]
+async fn a_check_without_attempts_is_reported_and_the_work_lands_as_usual() {
+    let checked = |prompt: &str, isolation: Option<&str>, check: &str| {
+        call("task", json!({ "description": "A", "prompt": prompt, "isolation": isolation, "check": check }))
+    };
+    let calls = checked("Here", None, "test -e a").and(checked("Apart", Some("worktree"), "touch litter; false"));
+    let script = Script::new().agent("Go", [calls, say("Done.")]);
+    let fixture =
+        Fixture::new(script.agent("Here", [write("a", ""), say("Ok.")]).agent("Apart", [write("b", ""), say("Ok.")]));
+    fixture.put("shared.txt", LINES);
+    fixture.answer(&fixture.run("Go").await).await;
+    let results = fixture.results("Go", 1);
+    assert_eq!(results[0], "Ok.\n\nThe check passed.\n\n[task_id: c1; files changed: a]");
+    assert_has(&results[1], &["The check failed", "[task_id: c2; files changed: b]"]);
+    assert_eq!(files(&fixture), "one a b");
+}
+
+#[tokio::test]
+async fn an_attempt_that_is_continued_has_its_own_files_and_lands_only_when_kept() {
+    let more = call("task", json!({ "description": "More", "prompt": "Add one", "task_id": FIRST }));
+    let [mut first, second] = rivals();
+    first.extend([bash("ls; head -1 shared.txt; echo 3 > third.txt"), say("Added.")]);
+    let main = [attempts("test -e third.txt"), keep(SECOND), more, say("Done.")];
+    let fixture = fixture(main, [first, second]);
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    let further = sub_agent(&session, 3);
+    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt\nONE"]);
+    assert_has(&fixture.results("Go", 3)[0], &["Only the work of c3 is in the workspace", "The check passed."]);
+    assert_eq!((files(&fixture), copies(&session)), ("One! b".into(), 0));
+
+    session.keep(Keep::new(further)).await.unwrap();
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("ONE a third.txt".into(), Some(further)));
+    session.undo(Undo::new(GROUP)).await.unwrap();
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("one".into(), None));
+}
+
+#[tokio::test]
+async fn a_retry_of_an_attempt_starts_from_the_files_of_its_kept_steps_and_lands_nothing() {
+    let first = vec![bash("echo a >> log"), bash("echo b >> log"), say("Ok.")];
+    let (fixture, session) = ended([first, vec![say("Nothing.")]]).await;
+    session.keep(Keep::new(FIRST)).await.unwrap();
+    let step = session.read(|state| state.agent(FIRST).unwrap().steps[0]);
+    for from in [step, FIRST] {
+        let retry = Retry { from_tool_call_id: Some(from), undo_files: true, ..Retry::new(FIRST) };
+        let retry = session.retry(retry).await.unwrap();
+        fixture.answer(&session).await;
+        assert_eq!(work(&session, retry).changes, work(&session, FIRST).changes);
+        assert_eq!((fixture.file("log").unwrap(), kept(&session, GROUP)), ("a\nb\n".into(), Some(FIRST)));
+    }
+    assert!(matches!(session.retry(Retry::new(GROUP)).await, Err(Error::Invalid(_))));
+}
+
+#[tokio::test]
+async fn the_person_has_other_models_repeat_a_sub_agent_whose_changes_stay_until_one_is_kept() {
+    let [first, second] = rivals();
+    let script = Script::new().agent("attempt 1 of 2", first).agent("attempt 2 of 2", second);
+    let script = script.agent("Go", [task("Shout", "Improve it"), say("Done."), say("Noted.")]);
+    let fixture = Fixture::new(script.agent("Improve it", [edit("one", "1").and(write("old", "")), say("Ok.")]));
+    fixture.put("shared.txt", LINES);
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+
+    let models = vec!["openai-compatible/small".into(), "openai-compatible/large".into()];
+    let request = StartAttempts { sub_agent_task_id: Some(CallId(1)), models: models.clone(), ..Default::default() };
+    let group = session.start_attempts(request).await.unwrap();
+    fixture.answer(&session).await;
+    let members: Vec<CallId> = session.read(|state| state.attempts_of(group).collect());
+    assert_eq!(
+        session.read(|state| members.iter().map(|id| state.agent(*id).unwrap().model.clone()).collect::<Vec<_>>()),
+        models
+    );
+    assert_eq!(files(&fixture), "1 old");
+    for (attempt, listing) in members.iter().zip(["ONE a", "One! b"]) {
+        session.keep(Keep::new(*attempt)).await.unwrap();
+        assert_eq!(files(&fixture), listing);
+    }
+    session.undo(Undo::new(group)).await.unwrap();
+    assert_eq!((files(&fixture), kept(&session, group)), ("1 old".into(), None));
+}
+
+#[tokio::test]
+async fn new_attempts_at_the_same_brief_take_the_place_of_the_kept_one() {
+    let (fixture, session) = ended(rivals()).await;
+    session.keep(Keep::new(FIRST)).await.unwrap();
+    let request = StartAttempts { sub_agent_task_id: Some(SECOND), attempts: Some(2), ..Default::default() };
+    let again = session.start_attempts(request).await.unwrap();
+    fixture.answer(&session).await;
+    let second = session.read(|state| state.attempts_of(again).last().unwrap());
+    let standing = || (files(&fixture), kept(&session, GROUP), kept(&session, again));
+    session.keep(Keep::new(second)).await.unwrap();
+    assert_eq!(standing(), ("One! b".into(), None, Some(second)));
+    session.keep(Keep::new(FIRST)).await.unwrap();
+    assert_eq!(standing(), ("ONE a".into(), Some(FIRST), None));
+}
+
+#[tokio::test]
+async fn keeping_obeys_the_mode() {
+    let main = [attempts(""), say("Done."), keep(FIRST), say("Refused."), keep(FIRST), say("Kept.")];
+    let fixture = fixture(main, rivals());
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    set_mode(&session, Mode::ReadOnly).await;
+    assert!(matches!(session.keep(Keep::new(FIRST)).await, Err(Error::Conflict(_))));
+    session.send("Keep it").await.unwrap();
+    fixture.answer(&session).await;
+    assert_has(&fixture.results("Go", 3)[0], &["read-only"]);
+
+    set_mode(&session, Mode::Ask).await;
+    session.send("Keep it").await.unwrap();
+    let approval = pending(&session, 1).await[0];
+    assert_has(
+        &session.read(|state| state.approval(approval).unwrap().request.detail.clone()),
+        &["shared.txt", "-one\n+ONE"],
+    );
+    assert_eq!(files(&fixture), "one");
+    session.decide(approval, Verdict::Approve.into()).await.unwrap();
+    fixture.answer(&session).await;
+    assert_eq!(files(&fixture), "ONE a");
+}
+
+#[tokio::test]
+async fn bad_requests_are_refused_before_any_attempt_starts() {
+    let with =
+        |name: &str, value| call("task", json!({ "description": "A", "prompt": "B", "attempts": 2, name: value }));
+    let calls = with("attempts", json!(17)).and(with("attempts", json!("many"))).and(with("check", json!(["ls"])));
+    let calls = calls.and(with("subagent_type", json!("wizard"))).and(with("prompt", json!(" "))).and(keep(CallId(99)));
+    let fixture = fixture([calls, say("Done.")], rivals());
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    let expected = [
+        "`attempts` must be a whole number from 1 to 16.",
+        "`attempts` must be a whole number from 1 to 16.",
+        "`check` must be one shell command of at most 10000 bytes.",
+        "There is no subagent_type \"wizard\". Use one of: general-purpose.",
+        "`prompt` is missing. It is all that the sub-agent knows.",
+        "There is no sub-agent c99 in this session.",
+    ];
+    assert_eq!(fixture.results("Go", 1), expected);
+
+    let brief = StartAttempts { prompt: "B".into(), ..Default::default() };
+    for request in [
+        StartAttempts::default(),
+        StartAttempts { attempts: Some(0), ..brief.clone() },
+        StartAttempts { models: vec!["nobody/none".into()], ..brief.clone() },
+        StartAttempts { sub_agent_task_id: Some(GROUP), ..brief },
+    ] {
+        assert!(matches!(session.start_attempts(request).await, Err(Error::Invalid(_))));
+    }
+    assert_eq!(session.read(statuses), [FAILED; 5]);
+}
