@@ -1,6 +1,7 @@
 //! Which of the recorded changes belong to a turn or to an agent.
 
 use crate::api::Scope;
+use crate::event::GroupKind;
 use crate::state::{Entry, HistoryEntry, Source};
 use crate::{AgentId, State};
 
@@ -20,12 +21,24 @@ impl Scope {
 }
 
 impl State {
+    /// The first run of a batch that was retried after it had ended. Any other agent is its own.
+    pub fn first_run(&self, id: AgentId) -> AgentId {
+        let is_batch = self.group(id).is_some_and(|group| group.kind == GroupKind::Batch);
+        self.agent(id).filter(|_| is_batch).and_then(|run| self.attempts(run).last()).map_or(id, |first| first.id)
+    }
+
+    /// The agent that stands for this one in a list of agents: the outermost group that it works for, or else itself.
+    pub fn shown_under(&self, id: AgentId) -> AgentId {
+        self.lineage(id).filter(|agent| agent.group.is_some()).last().map_or(id, |group| self.first_run(group.id))
+    }
+
     /// What the steps in a scope did to the workspace, oldest first, whether or not it has been taken back since.
     pub fn changes_in(&self, scope: Scope) -> Vec<&HistoryEntry> {
         let places = scope.turn.map_or_else(|| self.main.changes.clone(), |seq| self.changes_of_turn(seq));
+        let is_in_scope = |writer| scope.has_agent(writer) || scope.has_agent(self.shown_under(writer));
         let is_wanted = |entry: &&HistoryEntry| {
             let call = entry.files.tool_call_id.and_then(|call| self.call(call));
-            !entry.files.isolated && !entry.goes_back() && call.is_some_and(|call| scope.has_agent(call.writer()))
+            !entry.files.isolated && !entry.goes_back() && call.is_some_and(|call| is_in_scope(call.writer()))
         };
         places.into_iter().map(|place| &self.history[place]).filter(is_wanted).collect()
     }

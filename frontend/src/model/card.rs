@@ -111,12 +111,14 @@ impl Session {
         }
         // A tool that Braid cannot see into records no change, and the undo's preview is where the user learns of that.
         let mut calls = agent.steps.iter().filter_map(|step| self.state.call(*step));
-        let may_have_written =
-            !agent.changes.is_empty() || calls.any(|call| call.started_at.is_some() && !call.is_task());
+        let may_have_written = !agent.changes.is_empty()
+            || agent.group.is_none() && calls.any(|call| call.started_at.is_some() && !call.is_task());
+        // A group has its own ways to try again.
+        let is_alone = agent.group.is_none() && agent.member.is_none();
         Controls {
             steer: false,
             // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
-            retry: !self.chat.is_rewound(agent.id, &self.state),
+            retry: is_alone && !self.chat.is_rewound(agent.id, &self.state),
             undo: may_have_written && agent.undone.is_none(),
             redo: agent.undone.is_some(),
         }

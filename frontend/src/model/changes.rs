@@ -48,10 +48,13 @@ pub fn latest_turn(state: &State) -> Option<u64> {
     })
 }
 
-/// The agents that changed files in a turn, or in the session.
+/// The agents that changed files in a turn, or in the session. A group stands for its members.
 pub fn writers(state: &State, turn: Option<u64>) -> BTreeSet<AgentId> {
     let entries = state.changes_in(Scope { turn, ..Scope::default() });
-    entries.iter().filter_map(|entry| Some(state.call(entry.files.tool_call_id?)?.writer())).collect()
+    entries
+        .iter()
+        .filter_map(|entry| Some(state.shown_under(state.call(entry.files.tool_call_id?)?.writer())))
+        .collect()
 }
 
 /// Each change that the steps in a scope made, by file and then in order.

@@ -16,6 +16,11 @@ fn scaled(number: u64, units: [&str; 4]) -> String {
     decimal(number.saturating_mul(10) / 1000u64.pow(power)) + units[power as usize]
 }
 
+/// Such as "10,000".
+pub fn count(number: usize) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", count(number / 1000), number % 1000) }
+}
+
 /// Such as "48.2k tokens".
 pub fn tokens(count: u64) -> String {
     t!("{count} tokens", count = scaled(count, ["", "k", "M", "B"]))

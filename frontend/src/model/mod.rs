@@ -16,6 +16,7 @@ pub mod files;
 pub mod format;
 pub mod gaps;
 pub mod gauge;
+pub mod groups;
 mod inline;
 pub mod language;
 pub mod links;

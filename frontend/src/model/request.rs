@@ -1,7 +1,7 @@
 //! Requests for approval: which one is on show, and how much of it shows at first.
 
-use super::Session;
 use super::code::{self, Mark};
+use super::{Session, groups};
 use crate::plural;
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Approval;
@@ -43,8 +43,11 @@ pub fn excerpt(request: &ApprovalRequested) -> Option<Excerpt> {
 }
 
 /// Whether a request is an agent's: the agent made it, or it is about the call that starts the agent.
-pub fn concerns(approval: &Approval, agent: AgentId) -> bool {
-    approval.agent == agent || agent.task() == Some(approval.request.tool_call_id)
+/// A group also has those of its members.
+pub fn concerns(approval: &Approval, agent: AgentId, state: &State) -> bool {
+    approval.agent == agent
+        || agent == state.first_run(approval.request.tool_call_id.into())
+        || groups::around(state, approval.agent).any(|group| group == agent)
 }
 
 /// The requests that wait for an answer, oldest first.

@@ -90,10 +90,10 @@ pub enum Order {
     MostTokens,
 }
 
-/// The first `limit` sub-agents whose name or status holds `query`, in any letter case.
+/// The first `limit` sub-agents whose name or status holds `query`, in any letter case. A group stands for its members.
 pub fn sub_agents(session: &Session, query: &str, order: Order, now: Millis, limit: usize) -> Vec<CallId> {
     let query = query.trim().to_lowercase();
-    let agents = session.state.sub_agents.iter().filter_map(|task| session.state.agent(*task));
+    let agents = session.tabs.iter().filter_map(|task| session.state.agent(*task));
     let mut found: Vec<_> = agents
         .filter(|agent| {
             format!("{} {}", agent.name(), session.status(agent.id).label()).to_lowercase().contains(&query)

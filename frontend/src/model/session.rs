@@ -1,7 +1,7 @@
 //! The open session: it applies each frame of the stream, then says what changed.
 
 use super::{changed_files::ChangedFiles, short_names::ShortNames};
-use super::{chat::Chat, format, timeline::Timeline, trajectory::TrajectoryStore};
+use super::{chat::Chat, format, groups, timeline::Timeline, trajectory::TrajectoryStore};
 use crate::t;
 use braid_shared::state::{Call, Entry, Reply};
 use braid_shared::{AgentId, CallId, Drafts, Event, Frame, Record, State, Usage, money};
@@ -99,6 +99,8 @@ pub struct Session {
     pub drafts: Drafts,
     /// Each agent's steps, and which are on show.
     pub trajectories: TrajectoryStore,
+    /// The sub-agents that have a tab and a lane, in the order of their calls. A group's members have neither.
+    pub tabs: Vec<CallId>,
     /// The main agent's messages, grouped.
     pub chat: Chat,
     /// What each agent did when.
@@ -135,7 +137,7 @@ impl Session {
             changed.push(Topic::Selection);
         }
         if before.tab != after.tab {
-            changed.extend([Topic::Status(before.tab), Topic::Status(after.tab)]);
+            changed.extend([before.tab, after.tab].map(|tab| Topic::Status(self.state.shown_under(tab))));
         }
     }
 
@@ -147,6 +149,7 @@ impl Session {
         self.fold(record, changed);
 
         self.changed_by_event(record, changed);
+        changed.extend(groups::around(&self.state, record.agent).map(Topic::Status));
         if status_before != self.state.status() {
             changed.push(Topic::Session);
         }
@@ -182,9 +185,12 @@ impl Session {
         self.changed_files.catch_up(&self.state);
         if let Event::ToolCall(call) = &record.event
             && let Some(sub_agent) = self.state.agent(call.tool_call_id)
-            && self.short_names.add(sub_agent.name())
+            && self.state.shown_under(sub_agent.id) == sub_agent.id
         {
-            changed.push(Topic::ShortNames);
+            self.tabs.push(call.tool_call_id);
+            if self.short_names.add(sub_agent.name()) {
+                changed.push(Topic::ShortNames);
+            }
         }
     }
 
@@ -248,6 +254,7 @@ impl Session {
         changed.push(Topic::Call(id));
         if self.state.agent(id).is_some() {
             changed.extend(Topic::all_of(AgentId::Task(id)));
+            changed.push(Topic::Status(self.state.first_run(id.into())));
         }
     }
 
@@ -279,18 +286,18 @@ impl Session {
         format::mark_estimate(figures, !self.estimated.is_empty())
     }
 
-    /// An agent's position among all, where the main agent is 0.
+    /// The position of an agent's tab, where the main agent is 0. A member has its group's.
     pub fn position_of(&self, id: AgentId) -> usize {
         // Ids are minted in order, so the list is sorted.
-        let index = id.task().and_then(|task| self.state.sub_agents.binary_search(&task).ok());
+        let index = self.state.shown_under(id).task().and_then(|task| self.tabs.binary_search(&task).ok());
         index.map_or(0, |index| index + 1)
     }
 
     /// The agent at that position, or the last one.
     pub fn agent_at(&self, position: usize) -> AgentId {
-        match position.min(self.state.sub_agents.len()) {
+        match position.min(self.tabs.len()) {
             0 => AgentId::Main,
-            position => AgentId::Task(self.state.sub_agents[position - 1]),
+            position => AgentId::Task(self.tabs[position - 1]),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Where an agent or a call stands, and what it is doing, in the words that the page shows.
 
-use super::{Session, format, request, step, words};
+use super::{Session, format, groups, request, step, words};
 use crate::t;
 use braid_shared::event::Merge;
 use braid_shared::state::{Agent, AgentStatus, Call, CallStatus};
@@ -77,13 +77,16 @@ impl Status {
 }
 
 impl Session {
-    /// Where an agent stands.
+    /// Where an agent stands. A batch stands where its latest run does.
     pub fn status(&self, id: AgentId) -> Status {
-        let Some(agent) = self.state.agent(id) else { return Status::Queued };
+        let Some(agent) = groups::latest_run(&self.state, id) else { return Status::Queued };
+        let is_held = agent.group.as_ref().is_some_and(|group| group.paused);
         match agent.status {
-            AgentStatus::Ended(outcome) if outcome != Outcome::Paused => self.ended_status(id, outcome),
-            _ if request::blocking(&self.state).any(|approval| request::concerns(approval, id)) => Status::Waiting,
-            _ if agent.pause.is_some() || self.state.suspended.is_some() => Status::Paused,
+            AgentStatus::Ended(outcome) if outcome != Outcome::Paused => self.ended_status(agent.id, outcome),
+            _ if request::blocking(&self.state).any(|approval| request::concerns(approval, id, &self.state)) => {
+                Status::Waiting
+            }
+            _ if is_held || agent.pause.is_some() || self.state.suspended.is_some() => Status::Paused,
             AgentStatus::Ended(_) => Status::Paused,
             AgentStatus::Idle | AgentStatus::Queued => Status::Queued,
             AgentStatus::Running => Status::Running,

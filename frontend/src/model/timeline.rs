@@ -125,19 +125,22 @@ impl Timeline {
 
     fn update(&mut self, id: AgentId, state: &State) {
         let Some(agent) = state.agent(id) else { return };
-        let lane = self.lanes.entry(id).or_default();
+        let lane = self.lanes.entry(state.first_run(id)).or_default();
+        let is_held = agent.group.as_ref().is_some_and(|group| group.paused && group.live.is_empty());
         let asking = request::blocking(state).find(|it| it.agent == id);
         let asking = asking.and_then(|it| state.call(it.request.tool_call_id)?.step);
         let now = match (agent.status, asking, lane.running_steps.first()) {
-            _ if agent.pause.is_some() => None,
+            _ if is_held || agent.pause.is_some() => None,
             (AgentStatus::Queued, ..) => Some((Activity::Queued, 0)),
             (AgentStatus::Idle | AgentStatus::Ended(_), ..) => None,
             (_, Some(step), _) => Some((Activity::Waiting, step)),
+            // A group is one bar, however many members it has.
+            _ if agent.group.is_some() => Some((Activity::Tool, 0)),
             (_, _, Some(step)) => Some((Activity::Tool, *step)),
             _ => (lane.awaited_tasks == 0).then_some((Activity::Model, agent.steps.len())),
         };
         lane.worked = lane.work_time(self.clock);
-        let is_working = agent.status == AgentStatus::Running && agent.pause.is_none() && asking.is_none();
+        let is_working = agent.status == AgentStatus::Running && agent.pause.is_none() && asking.is_none() && !is_held;
         lane.working_since = is_working.then_some(self.clock);
         let open = lane.spans.last_mut().filter(|span| span.end == u64::MAX);
         if open.as_ref().map(|span| (span.activity, span.step)) != now {

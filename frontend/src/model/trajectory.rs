@@ -1,6 +1,6 @@
 //! The trajectory store: which agent each step belongs to, and which tab and step are on show.
 
-use super::{Status, step};
+use super::{Status, groups, step};
 use braid_shared::state::Call;
 use braid_shared::{AgentId, CallId, Event, MAIN, Outcome, Record, State};
 use std::collections::HashMap;
@@ -12,6 +12,8 @@ pub struct StackFrame {
     pub id: CallId,
     /// Whether it has left the queue.
     pub started: bool,
+    /// The tab that shows while it is followed. A group's members are not followed.
+    tab: Option<AgentId>,
 }
 
 impl StackFrame {
@@ -68,19 +70,19 @@ impl TrajectoryStore {
         match &record.event {
             Event::ToolCall(request) => {
                 let Some(call) = state.call(request.tool_call_id) else { return };
-                self.add_tool_execution_to_agent(record.agent, call.id());
+                // A group's tab shows its members all at once, so it has no steps to move through.
+                if request.member.is_some() {
+                    self.mark_started(record.agent);
+                } else {
+                    self.add_tool_execution_to_agent(record.agent, call.id());
+                }
                 if call.is_task() {
+                    let is_in_group = groups::around(state, record.agent).next().is_some();
                     self.create_agent_trajectory(call.id());
-                    self.enter_sub_agent(call.id());
+                    self.enter_sub_agent(call.id(), (!is_in_group).then(|| state.first_run(call.id().into())));
                 }
             }
-            Event::AgentStarted(_) => {
-                let own_frame = self.sub_agent_stack.iter_mut().find(|frame| frame.agent() == record.agent);
-                if let Some(frame) = own_frame {
-                    frame.started = true;
-                    self.follow();
-                }
-            }
+            Event::AgentStarted(_) | Event::BatchStarted(_) => self.mark_started(record.agent),
             Event::ToolCallResult(result) => {
                 let Some(call) = state.call(result.tool_call_id) else { return };
                 if call.is_task() {
@@ -102,6 +104,13 @@ impl TrajectoryStore {
         }
     }
 
+    fn mark_started(&mut self, agent: AgentId) {
+        if let Some(frame) = self.sub_agent_stack.iter_mut().find(|frame| frame.agent() == agent) {
+            frame.started = true;
+            self.follow();
+        }
+    }
+
     fn mark_failed(&mut self, call: &Call) {
         if let Some(trajectory) = self.trajectories.get_mut(&call.agent) {
             trajectory.failed.extend(call.step);
@@ -113,9 +122,9 @@ impl TrajectoryStore {
         self.trajectories.entry(AgentId::Task(id)).or_default();
     }
 
-    /// Puts a sub-agent on top of the stack.
-    pub fn enter_sub_agent(&mut self, id: CallId) {
-        self.sub_agent_stack.push(StackFrame { id, started: false });
+    /// Puts a sub-agent on top of the stack. `tab` shows while it is followed; without one it never is.
+    pub fn enter_sub_agent(&mut self, id: CallId, tab: Option<AgentId>) {
+        self.sub_agent_stack.push(StackFrame { id, started: false, tab });
         self.follow();
     }
 
@@ -142,8 +151,9 @@ impl TrajectoryStore {
 
     /// Follows the top of the stack, passing over queued sub-agents, which have nothing to show yet.
     fn follow(&mut self) {
-        let top = self.sub_agent_stack.iter().rfind(|frame| frame.started).or(self.sub_agent_stack.last());
-        self.followed = top.map_or(MAIN, StackFrame::agent);
+        let mut frames = self.sub_agent_stack.iter().filter(|frame| frame.tab.is_some());
+        let top = frames.clone().rfind(|frame| frame.started).or(frames.next_back());
+        self.followed = top.and_then(|frame| frame.tab).unwrap_or(MAIN);
     }
 
     /// An agent's trajectory.

@@ -30,8 +30,10 @@ pub fn new_session_link(workspace: Text) -> String {
     link_to(&Route { workspace: Some(workspace), ..Route::default() })
 }
 
-/// The link to a tab of the open session, or to one of its steps.
+/// The link to a tab of the open session, or to one of its steps. A group's step leads to the member that it started.
 pub fn link(tab: AgentId, step: Option<usize>) -> String {
+    let member = step.and_then(|step| session().member_at(tab, step));
+    let (tab, step) = member.map_or((tab, step), |member| (member.into(), None));
     link_to(&Route { session: page().open.clone(), tab: Some(tab), step, ..Route::default() })
 }
 
@@ -174,6 +176,7 @@ fn select(change: &dyn Fn(&mut TrajectoryStore)) {
 
 /// Shows a tab, and one of its steps if given, until the user jumps to live.
 pub fn pick(tab: AgentId, step: Option<usize>) {
+    let tab = session().state.first_run(tab);
     select(&|trajectories| trajectories.pick(tab, step));
 }
 

@@ -8,6 +8,7 @@ mod connect;
 mod dialog;
 mod focus;
 mod form;
+mod group;
 mod input;
 mod layout;
 mod on_demand;

@@ -4,7 +4,7 @@ mod rewind;
 
 pub use rewind::{describe_rewind, still_stands};
 
-use super::{Topic, format};
+use super::{Topic, format, groups};
 use crate::plural;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::{Call, Entry};
@@ -100,7 +100,7 @@ impl Chat {
             Event::UserMessage(_) => self.messages_sent += 1,
             Event::ToolCall(request) if request.todos().is_some() => self.replan(&state.todos, changed),
             Event::ToolCall(request) => {
-                if let Some(call) = state.call(request.tool_call_id) {
+                if let Some(call) = state.call(request.tool_call_id).filter(|call| !groups::is_further_run(call)) {
                     self.add_call(call, changed);
                 }
             }

@@ -13,9 +13,9 @@ use leptos::prelude::untrack;
 use std::cell::Ref;
 
 impl Store {
-    /// Every sub-agent, in the order of their calls.
+    /// The sub-agents that have a tab, in the order of their calls.
     pub fn sub_agents(self) -> Guard<[CallId]> {
-        Ref::map(self.session(&[Topic::Roster]), |session| session.state.sub_agents.as_slice())
+        Ref::map(self.session(&[Topic::Roster]), |session| session.tabs.as_slice())
     }
 
     /// Where each of some sub-agents stands, for one subscription however many they are.

@@ -7,6 +7,7 @@ mod changes;
 mod chat;
 mod composer;
 mod files;
+mod groups;
 mod page;
 mod projects;
 mod results;

@@ -32,7 +32,7 @@ impl Store {
     /// The oldest of one agent's requests that wait.
     pub fn request_of(self, agent: AgentId) -> Option<ApprovalId> {
         let session = self.session(&[Topic::Approvals]);
-        let own = request::pending(&session.state).find(|approval| request::concerns(approval, agent));
+        let own = request::pending(&session.state).find(|approval| request::concerns(approval, agent, &session.state));
         own.map(|approval| approval.request.approval_id)
     }
 

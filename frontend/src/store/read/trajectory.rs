@@ -58,7 +58,8 @@ impl Store {
 
     /// Whether an agent's tab is on show. Unlike [`Self::selection`], this does not run every tab at every step.
     pub fn is_selected(self, agent: AgentId) -> bool {
-        self.session(&[Topic::Status(agent)]).trajectories.selection().tab == agent
+        let session = self.session(&[Topic::Status(agent)]);
+        session.state.shown_under(session.trajectories.selection().tab) == agent
     }
 
     /// What the pane shows of its tab and step.

@@ -6,13 +6,14 @@ use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
 use crate::view::changes::Totals;
+use crate::view::group::GroupCard;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::api::Scope;
 use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
 
-/// Collapsed, it shows status, description, progress and activity. Expanded, it adds each inner call.
+/// The card of a sub-agent, or of a group of them.
 #[component]
 pub fn TaskToolCallCard(
     /// The `task` call.
@@ -21,6 +22,15 @@ pub fn TaskToolCallCard(
     #[prop(optional)]
     last_expanded: Option<RwSignal<Option<CallId>>>,
 ) -> impl IntoView {
+    match use_store().group_kind(id.into()) {
+        Some(kind) => view! { <GroupCard id kind /> }.into_any(),
+        None => view! { <SubAgentCard id last_expanded /> }.into_any(),
+    }
+}
+
+/// Collapsed, it shows status, description, progress and activity. Expanded, it adds each inner call.
+#[component]
+pub fn SubAgentCard(id: CallId, last_expanded: Option<RwSignal<Option<CallId>>>) -> impl IntoView {
     let store = use_store();
     let agent = AgentId::Task(id);
     let expanded = local_signal(false);

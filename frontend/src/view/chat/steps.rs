@@ -70,7 +70,7 @@ pub fn StepList(steps: Steps) -> impl IntoView {
 /// A call that started a sub-agent shows as its card, so that cards nest.
 #[component]
 fn Step(id: CallId) -> impl IntoView {
-    if use_store().call(id).is_some_and(|call| call.is_task()) {
+    if use_store().has_card(id) {
         view! { <TaskToolCallCard id /> }.into_any()
     } else {
         view! { <StepRow id /> }.into_any()

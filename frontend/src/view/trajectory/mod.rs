@@ -18,6 +18,7 @@ use crate::store::{Dialog, SideView, navigation, use_store};
 use crate::t;
 use braid_shared::api::Scope;
 use leptos::prelude::*;
+pub use panel::StepsPanel;
 use panel::TabPanel;
 use tabs::TabBar;
 use timeline::Timeline;

@@ -6,6 +6,7 @@ use crate::model::{Status, Tag, format, partial::PartialString};
 use crate::store::{StepView, Store, navigation, use_store};
 use crate::t;
 use crate::view::chat::card::{EndingNote, SubAgentControls};
+use crate::view::group::{GroupPanel, WayBack};
 use crate::view::reactive::{Show, local_memo};
 use crate::view::widgets::{Choice, StatusIcon, Tags, hue_class};
 use braid_shared::{AgentId, CallId, MAIN, text};
@@ -16,10 +17,19 @@ const HEAD_BYTES: usize = 4096;
 
 #[component]
 pub fn TabPanel(tab: AgentId) -> impl IntoView {
+    match tab.task().zip(use_store().group_kind(tab)) {
+        Some((id, kind)) => view! { <GroupPanel id kind /> }.into_any(),
+        None => view! { <StepsPanel tab /> }.into_any(),
+    }
+}
+
+#[component]
+pub fn StepsPanel(tab: AgentId) -> impl IntoView {
     let store = use_store();
     let activity = move || store.activity(tab).unwrap_or_else(|| store.status(tab).label().into());
     view! {
         <div class=format!("panel {}", hue_class(tab)) role="tabpanel" aria-label=move || store.agent_name(tab)>
+            <WayBack agent=tab />
             {tab.task().map(|id| view! { <AgentBar id /> <EndingNote id /> })}
             <div class="step-head">
                 <div class="step-title">

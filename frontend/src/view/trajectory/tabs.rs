@@ -1,5 +1,6 @@
 //! The tab bar: Main, and a tab for each sub-agent.
 
+use crate::model::format;
 use crate::net::browser;
 use crate::store::{Dialog, SideView, navigation, use_store};
 use crate::t;
@@ -92,6 +93,7 @@ fn reveal_selected_tab() {
 fn Tab(agent: AgentId) -> impl IntoView {
     let store = use_store();
     let is_sub_agent = agent != MAIN;
+    let count = move || store.member_count(agent).map(format::count);
     let icon = move || view! { <StatusIcon status=store.status(agent) /> };
     view! {
         <button
@@ -106,6 +108,7 @@ fn Tab(agent: AgentId) -> impl IntoView {
         >
             {is_sub_agent.then(|| view! { <Swatch agent /> })}
             <span class="clip" dir="auto">{move || store.short_name(agent)}</span>
+            {store.group_kind(agent).map(|_| view! { <span class="meta">{count}</span> })}
             {is_sub_agent.then_some(icon)}
         </button>
     }
