@@ -1,6 +1,6 @@
 //! What a sub-agent's card says, and what it lets the user do.
 
-use super::{Session, Status, Tag, format};
+use super::{Session, Status, Tag, format, groups};
 use crate::{plural, t};
 use braid_shared::state::Source;
 use braid_shared::{AgentId, CallId, Millis};
@@ -21,6 +21,8 @@ pub struct Controls {
     pub steer: bool,
     /// Start another attempt.
     pub retry: bool,
+    /// For a batch: do some of its items again.
+    pub retry_items: bool,
     /// Undo its changes.
     pub undo: bool,
     /// Redo them.
@@ -105,20 +107,24 @@ impl Session {
 
     /// What the user can do with a sub-agent now.
     pub fn controls(&self, task: CallId) -> Controls {
-        let Some(agent) = self.state.agent(task) else { return Controls::default() };
+        let Some(agent) = groups::latest_run(&self.state, task.into()) else { return Controls::default() };
+        // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
+        let is_wanted = !self.chat.is_rewound(agent.id, &self.state);
+        let retry_items = is_wanted && agent.undone.is_none();
         if agent.is_live() {
-            return Controls { steer: true, ..Controls::default() };
+            return Controls { steer: true, retry_items, ..Controls::default() };
         }
         // A tool that Braid cannot see into records no change, and the undo's preview is where the user learns of that.
         let mut calls = agent.steps.iter().filter_map(|step| self.state.call(*step));
-        let may_have_written = !agent.changes.is_empty()
+        let mut runs = self.state.batch_runs(task).into_iter().filter_map(|run| self.state.agent(run));
+        let may_have_written = runs.any(|run| !run.changes.is_empty())
             || agent.group.is_none() && calls.any(|call| call.started_at.is_some() && !call.is_task());
         // A group has its own ways to try again.
         let is_alone = agent.group.is_none() && agent.member.is_none();
         Controls {
             steer: false,
-            // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
-            retry: is_alone && !self.chat.is_rewound(agent.id, &self.state),
+            retry: is_alone && is_wanted,
+            retry_items,
             undo: may_have_written && agent.undone.is_none(),
             redo: agent.undone.is_some(),
         }

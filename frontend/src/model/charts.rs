@@ -35,10 +35,14 @@ fn svg(shapes: &str) -> String {
 
 /// One bar, divided among some sub-agents by status.
 pub fn meter(tasks: &[(CallId, Status)]) -> String {
+    shares(&METER_ORDER.map(|status| (status, tasks.iter().filter(|(_, own)| *own == status).count())))
+}
+
+/// One bar, with a part for each of these counts.
+pub fn shares(counts: &[(Status, usize)]) -> String {
     let mut parts = String::new();
     let mut x = 0;
-    for status in METER_ORDER {
-        let width = tasks.iter().filter(|(_, own)| *own == status).count();
+    for (status, width) in counts {
         parts += &format!(r#"<rect class="{}" x="{x}" width="{width}" height="1"/>"#, status.name());
         x += width;
     }

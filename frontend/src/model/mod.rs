@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod apps;
+pub mod batch;
 pub mod blame;
 pub mod card;
 mod changed_files;

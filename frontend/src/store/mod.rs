@@ -6,6 +6,7 @@
 
 pub mod access;
 pub mod answers;
+pub mod batches;
 pub mod changes;
 pub mod commands;
 pub mod comments;
@@ -36,9 +37,10 @@ pub use topics::redrawn_at;
 use crate::model::{Session, Topic};
 use crate::net::api::{Api, Failure};
 use braid_shared::api::{SessionOptions, SessionSummary, Setup};
-use braid_shared::{ApprovalId, SessionId, Settings};
+use braid_shared::{ApprovalId, CallId, SessionId, Settings};
 use feedback::report_success;
 use std::cell::{Ref, RefCell, RefMut};
+use std::collections::HashMap;
 use topics::{announce, announce_everything, watch};
 
 /// Whether the page can use its API.
@@ -118,6 +120,8 @@ struct Page {
     side_view: SideView,
     /// What the trajectory pane shows.
     step_view: StepView,
+    /// Where the user is in each batch's table.
+    tables: HashMap<CallId, batches::TablePlace>,
     /// The pane that a narrow screen shows.
     pane: Pane,
     /// The request for approval that the user chose to see.

@@ -140,6 +140,7 @@ pub(super) fn open_addressed_session() {
     page.session_generation += 1;
     page.side_view = SideView::Trajectory;
     page.step_view = StepView::Preview;
+    page.tables.clear();
     page.picked_request = None;
     page.grants.list.clear();
     page.log = processes::Log::default();

@@ -1,6 +1,8 @@
 //! The card and the tab of a group, chosen by its kind, and the way back to it from a member.
 
+use super::batch::{BatchCard, BatchTab};
 use super::chat::card::SubAgentCard;
+use super::on_demand::on_demand;
 use super::trajectory::StepsPanel;
 use crate::store::{navigation, use_store};
 use crate::t;
@@ -12,7 +14,7 @@ use leptos::prelude::*;
 #[component]
 pub fn GroupCard(id: CallId, kind: GroupKind) -> impl IntoView {
     match kind {
-        GroupKind::Batch => view! { <SubAgentCard id last_expanded=None /> }.into_any(),
+        GroupKind::Batch => on_demand!(batch, |id: CallId| view! { <BatchCard id /> }),
 
         GroupKind::Attempts => view! { <SubAgentCard id last_expanded=None /> }.into_any(),
     }
@@ -22,7 +24,7 @@ pub fn GroupCard(id: CallId, kind: GroupKind) -> impl IntoView {
 #[component]
 pub fn GroupPanel(id: CallId, kind: GroupKind) -> impl IntoView {
     match kind {
-        GroupKind::Batch => view! { <StepsPanel tab=id.into() /> }.into_any(),
+        GroupKind::Batch => on_demand!(batch, |id: CallId| view! { <BatchTab id /> }),
 
         GroupKind::Attempts => view! { <StepsPanel tab=id.into() /> }.into_any(),
     }

@@ -13,7 +13,7 @@ use braid_shared::{ApprovalId, Ask, MAIN};
 pub fn answerable() -> Option<(ApprovalId, Ask)> {
     let session = session();
     let asked = session.state.approval(session.shown_request(page().picked_request)?)?;
-    let is_answerable = asked.agent == MAIN && asked.request.is_consultation();
+    let is_answerable = asked.agent == MAIN && matches!(asked.request.ask, Some(Ask::Question | Ask::Plan));
     Some((asked.request.approval_id, asked.request.ask.filter(|_| is_answerable)?))
 }
 

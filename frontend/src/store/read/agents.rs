@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// Only a running agent's figures change with time, so the others do not subscribe to the clock.
-    fn now_for(self, agent: AgentId) -> Millis {
+    pub(super) fn now_for(self, agent: AgentId) -> Millis {
         if self.status(agent) == Status::Running { self.now() } else { 0 }
     }
 

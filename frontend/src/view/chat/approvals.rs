@@ -6,11 +6,13 @@ use crate::model::{code, words};
 use crate::net::browser;
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
+use crate::view::batch::BatchQuestion;
+use crate::view::on_demand::on_demand;
 use crate::view::preview::listing::{Code, UnifiedDiff};
 use crate::view::reactive::{Keyed, Show, local_signal};
 use crate::view::widgets::{Button, DialogButton, Expander, GuardedActions, Swatch, SymbolButton};
 use braid_shared::event::{ApprovalRequested, Decision, Verdict};
-use braid_shared::{AgentId, ApprovalId, Ask, Grant, Text};
+use braid_shared::{AgentId, ApprovalId, Ask, CallId, Grant, Text};
 use leptos::prelude::*;
 
 /// The request on show, with who asks and the way to the others that wait.
@@ -56,6 +58,10 @@ fn Request(id: ApprovalId) -> impl IntoView {
     Some(match request.ask {
         Some(Ask::Question) => view! { <Question request /> }.into_any(),
         Some(Ask::Plan) => view! { <Proposal request /> }.into_any(),
+        Some(Ask::Batch) => {
+            let run = request.tool_call_id;
+            on_demand!(batch, |id: ApprovalId, run: CallId| view! { <BatchQuestion id run /> })
+        }
         _ => view! { <Permission request /> }.into_any(),
     })
 }

@@ -41,9 +41,6 @@ pub fn SubAgentCard(id: CallId, last_expanded: Option<RwSignal<Option<CallId>>>)
         }
     };
     let its_changes = Scope { sub_agent_task_id: Some(id), ..Scope::default() };
-    let tags = move || -> Vec<Tag> {
-        store.tag(id).into_iter().chain(store.has_left_sandbox(agent).then_some(Tag::Unsandboxed)).collect()
-    };
     view! {
         <article
             class=move || format!("card {}", store.status(agent).name())
@@ -53,7 +50,7 @@ pub fn SubAgentCard(id: CallId, last_expanded: Option<RwSignal<Option<CallId>>>)
                 {move || view! { <StatusIcon status=store.status(agent) /> }}
                 <span class="name clip" dir="auto">{move || store.agent_name(agent)}</span>
                 <Swatch agent />
-                <Tags words=tags />
+                <CardTags id />
                 <span class="meta">{move || store.progress(id).unwrap_or_default()}</span>
                 <Show when=move || !store.is_live(agent)>
                     <span class="card-lines">{Totals::new(its_changes).lines()}</span>
@@ -73,6 +70,16 @@ pub fn SubAgentCard(id: CallId, last_expanded: Option<RwSignal<Option<CallId>>>)
             </Show>
         </article>
     }
+}
+
+/// The words that mark a card.
+#[component]
+pub fn CardTags(id: CallId) -> impl IntoView {
+    let store = use_store();
+    let tags = move || -> Vec<Tag> {
+        store.tag(id).into_iter().chain(store.has_left_sandbox(id.into()).then_some(Tag::Unsandboxed)).collect()
+    };
+    view! { <Tags words=tags /> }
 }
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.

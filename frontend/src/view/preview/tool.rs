@@ -27,7 +27,7 @@ pub fn ToolPreview(call: Call) -> impl IntoView {
     if call.request.tool_name == BASH {
         return view! { <CommandPreview call /> }.into_any();
     }
-    if let Some(asked) = use_store().consultation(call.id()) {
+    if let Some(asked) = use_store().consultation(call.id()).filter(|_| !call.is_task()) {
         return view! { <ConsultationPreview asked /> }.into_any();
     }
     let is_denied = use_store().call_status(call.id()) == Status::Denied;
