@@ -1,5 +1,6 @@
 //! Tests of the model, and the scripted session that they share.
 
+mod batch;
 mod changes;
 mod links;
 mod previews;
