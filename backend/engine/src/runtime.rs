@@ -3,6 +3,7 @@
 use crate::blocking::blocking;
 use crate::config::Configure;
 use crate::error::{Error, Result};
+use crate::files::git_needs_recovery;
 use crate::grants::ProjectGrants;
 use crate::journal::{JournalFactory, Opened, search_pattern, summarize};
 use crate::log::{Log, now};
@@ -12,7 +13,7 @@ use crate::session::{Session, checked};
 use braid_shared::api::SessionSummary;
 use braid_shared::event::SessionStarted;
 use braid_shared::{Event, FORMAT_VERSION, MAIN, Record, SessionId, Settings, State};
-use braid_workspace::{Blobs, has_unfinished_git};
+use braid_workspace::Blobs;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -128,7 +129,7 @@ impl Agent {
     /// then its repository is locked or half changed, for the user and for every other session.
     pub async fn recover_git(&self) {
         let journals = self.0.journals.clone();
-        let found = blocking(move || journals.list(&|id| has_unfinished_git(&journals.files(id)))).await;
+        let found = blocking(move || journals.list(&|id| git_needs_recovery(&Blobs::new(journals.files(id))))).await;
         for summary in found.unwrap_or_default() {
             // One that another process has open is refused, and its git command is still running.
             self.session(&summary.id).await.ok();

@@ -3,8 +3,8 @@
 //! A hook puts unstaged work aside while it runs. If it is killed, taking git back returns that work, except to a file
 //! that someone has edited meanwhile. There it is merged in, or else kept in a file of its own.
 
-use super::Files;
 use super::recorder::latest_change;
+use super::{Files, git_needs_recovery};
 use crate::blocking::blocking;
 use crate::error::{Error, Result};
 use crate::log::Log;
@@ -14,7 +14,7 @@ use braid_shared::{ChangeSet, Event, FileChange, FileVersion, MAIN, Text};
 use braid_tools::NO_CALL;
 use braid_workspace::changes::Moves;
 use braid_workspace::environment::{FileState, OnChange};
-use braid_workspace::{Blobs, Finished, Note, Workspace};
+use braid_workspace::{Blobs, Finished, Note, UnfinishedCommit, Workspace};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -54,6 +54,21 @@ impl Files {
             tell_main_agent(&self.log, format!("The user's commit was stopped. {report}"));
         }
         Ok((finished, report))
+    }
+
+    /// Deals with a commit that died with an earlier process: it is taken back, or else the index catches up with it.
+    pub(super) async fn recover_commit(&self) -> Result<()> {
+        let blobs = self.log.blobs.clone();
+        let look = move || Ok(git_needs_recovery(&blobs).then(|| UnfinishedCommit::find(&blobs)));
+        let Some(commit) = blocking(look).await? else { return Ok(()) };
+        // Opening the workspace takes back the git commands that had not finished.
+        let workspace = self.workspace(MAIN).await?;
+        if let Some(commit) = commit
+            && let Some(problem) = workspace.recover_commit(NO_CALL, &commit).await
+        {
+            tell_main_agent(&self.log, format!("Braid was interrupted during the user's commit. {problem}"));
+        }
+        Ok(())
     }
 }
 

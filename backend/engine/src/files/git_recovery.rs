@@ -5,8 +5,13 @@ use crate::log::Log;
 use braid_shared::Event;
 use braid_shared::event::Notice;
 use braid_tools::NO_CALL;
-use braid_workspace::{Note, Workspace};
+use braid_workspace::{Blobs, Note, UnfinishedCommit, Workspace, has_unfinished_git};
 use std::sync::Arc;
+
+/// Whether a session's store tells of a git command, or a commit of the user's, that has not ended. This blocks.
+pub fn git_needs_recovery(blobs: &Blobs) -> bool {
+    has_unfinished_git(blobs.dir()) || UnfinishedCommit::find(blobs).is_some()
+}
 
 /// Takes them back, and tells their agents. Gives the note on the user's own commit, if that was among them.
 pub async fn take_back_git(log: &Arc<Log>, workspace: &Workspace) -> Result<Option<Note>> {

@@ -9,6 +9,7 @@ pub mod recorder;
 pub mod selection;
 
 pub use commit::{cut_short_note, versions};
+pub use git_recovery::git_needs_recovery;
 pub use knowledge::outdated_files;
 pub use merge::Merged;
 
@@ -18,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::log::Log;
 use braid_shared::state::Agent;
 use braid_shared::{AgentId, CallId, MAIN, State};
-use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace, has_unfinished_git};
+use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace};
 use changes::DiffCache;
 use commit::CommitChanges;
 use knowledge::LoggedHistory;
@@ -150,10 +151,7 @@ impl Files {
             self.workspace(agent).await?;
         }
         // The user's own commit is no call of any agent.
-        let blobs = self.log.blobs.clone();
-        if blocking(move || Ok(has_unfinished_git(blobs.dir()))).await? {
-            self.workspace(MAIN).await?;
-        }
+        self.recover_commit().await?;
         self.changer().await.map(drop)
     }
 

@@ -15,6 +15,16 @@ fn delegating(step: Step) -> Fixture {
     Fixture::new(Script::new().agent("Begin", [task("A", "Work"), say("Done.")]).agent("Work", [step, say("Ok.")]))
 }
 
+/// Runs scripts in the workspace, as a person who has set git up.
+fn git_user(fixture: &Fixture) -> impl Fn(&str) -> String {
+    fixture.write("home/.gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n");
+    |script| {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", script]).current_dir(fixture.path("work")).env("HOME", fixture.path("home"));
+        String::from_utf8(shell.output().unwrap().stdout).unwrap()
+    }
+}
+
 fn noise(bytes: usize, seed: u64) -> Vec<u8> {
     let mut noise = vec![0; bytes];
     fastrand::Rng::with_seed(seed).fill(&mut noise);
@@ -43,12 +53,7 @@ async fn a_checkout_that_died_with_the_server_is_taken_back_when_braid_next_star
         return;
     }
     let fixture = Fixture::new(Script::new().agent("Begin", [bash("git switch topic")]).agent("Other", [say("Ok.")]));
-    let user = |script: &str| {
-        let mut shell = std::process::Command::new("sh");
-        shell.args(["-ec", script]).current_dir(fixture.path("work")).env("HOME", fixture.path("home"));
-        String::from_utf8(shell.output().unwrap().stdout).unwrap()
-    };
-    fixture.write("home/.gitconfig", "[user]\nname = Dev\nemail = dev@example.com\n");
+    let user = git_user(&fixture);
     user(
         "git init -qb main; mkdir .claude; echo main | tee .a .claude/x; git add .; git commit -qm Main
         git switch -qc topic; echo topic | tee .a .claude/x; git commit -qam Topic; git switch -q main",
@@ -70,6 +75,35 @@ async fn a_checkout_that_died_with_the_server_is_taken_back_when_braid_next_star
         }
         assert_eq!(user("git status -sb; ls .git/*.lock"), "## main\n");
     }
+}
+
+#[tokio::test]
+async fn the_index_catches_up_with_a_commit_that_died_in_its_last_hook() {
+    if !has_sandbox() {
+        return;
+    }
+    let fixture = delegating(bash("echo agent | tee -a plain staged restaged new"));
+    let user = git_user(&fixture);
+    user(
+        "git init -qb main; touch plain staged restaged mine; git add .; git commit -qm First
+        echo user | tee staged restaged mine; git add .
+        printf '#!/bin/sh\\ntouch .git/in-hook; sleep 600' > .git/hooks/post-commit; chmod +x .git/hooks/post-commit",
+    );
+    let server = fixture.serve(&[]).await;
+    let session = server.say("Begin").await;
+    server.events(&session).await.next_of("run_finished").await;
+    let files = server.post(&format!("{session}/commit/preview"), json!({})).await["files"].clone();
+    let commit = server.request(Method::POST, &format!("{session}/commit"));
+    tokio::spawn(commit.json(&json!({ "message": "Second", "files": files })).send());
+    eventually(|| fixture.path("work/.git/in-hook").exists()).await;
+    server.end(Signal::KILL).await;
+    user("echo later >> restaged; git add restaged");
+
+    let _server = fixture.serve(&[]).await;
+    let note = fixture.path(&format!("data/sessions/{}/session.files/unfinished-commit.json", id(&session)));
+    eventually(|| !note.exists()).await;
+    assert_eq!(user("git log --format=%s; git status -s"), "Second\nFirst\nM  mine\nM  restaged\n");
+    assert_eq!(user("git show :restaged"), "user\nagent\nlater\n");
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ mod commit;
 mod near_miss;
 mod write;
 
-pub use commit::GitStatus;
+pub use commit::{GitStatus, UnfinishedCommit};
 pub use write::{Change, Written};
 
 use crate::environment::{Process, Reader, Search};

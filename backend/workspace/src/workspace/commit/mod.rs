@@ -1,8 +1,10 @@
 //! Committing chosen files. Git runs as any command does, so its hooks and its config get no more rights than an agent.
 
 mod status;
+mod unfinished;
 
 pub use status::GitStatus;
+pub use unfinished::UnfinishedCommit;
 
 use super::Workspace;
 use crate::names::to_path;
@@ -51,22 +53,68 @@ impl Workspace {
         let paths = |is_wanted: fn(&&FileToCommit) -> bool| {
             files.iter().filter(is_wanted).flat_map(|file| terminated(&file.path)).collect::<Vec<u8>>()
         };
-        let sandbox = sandboxed.then_some(Sandbox { writable: true, network: false });
-        let command = |script: &str| Command::new(script, sandbox, TIMEOUT, MAX_OUTPUT_BYTES);
+        let unfinished = UnfinishedCommit::new(files, before, sandboxed);
+        let (noted, blobs) = (unfinished.clone(), self.blobs().clone());
+        blocking(move || noted.save(&blobs).map_err(Error::Storage)).await?;
+
         let (present, absent) = (paths(|file| file.version.is_some()), paths(|file| file.version.is_none()));
         let inputs = vec![("message", message.into()), ("present", present), ("absent", absent)];
-        let mut finished = self.run_with_files(call, command(include_str!("commit.sh")), inputs, cancel).await?;
+        let command = writing_command(include_str!("commit.sh"), sandboxed);
+        let mut finished = self.run_with_files(call, command, inputs, cancel).await?;
 
         // Git may have been stopped after it had committed, so this follows any ending, and cannot be cancelled.
-        let succeeded = if finished.ending == Termination::Exited(0) { "yes" } else { "" };
-        let inputs = vec![("base", before.base().into()), ("chosen", paths(|_| true)), ("succeeded", succeeded.into())];
-        let update = command(include_str!("update_index.sh"));
-        match self.run_with_files(call, update, inputs, &CancellationToken::new()).await {
-            Ok(Finished { ending: Termination::Exited(0), .. }) => {}
-            Ok(Finished { output, .. }) => finished.output += &format!("{output}{STALE_INDEX}\n"),
-            Err(error) => finished.output += &format!("{error}\n{STALE_INDEX}\n"),
-        }
+        let committed = (finished.ending == Termination::Exited(0)).then(|| paths(|_| true));
+        finished.output.extend(self.finish_commit(call, &unfinished, committed).await);
         Ok(finished)
+    }
+
+    /// Brings the index in step with a commit that died with Braid. If that fails, this gives words for the user.
+    pub async fn recover_commit(&self, call: CallId, commit: &UnfinishedCommit) -> Option<String> {
+        self.finish_commit(call, commit, None).await
+    }
+
+    /// `committed` has the commit's files if it is known to have been made.
+    async fn finish_commit(
+        &self,
+        call: CallId,
+        commit: &UnfinishedCommit,
+        committed: Option<Vec<u8>>,
+    ) -> Option<String> {
+        let problem = match self.update_index(call, commit, committed).await {
+            Ok(Finished { ending: Termination::Exited(0), .. }) => None,
+            Ok(Finished { output, .. }) => Some(format!("{output}{STALE_INDEX}\n")),
+            Err(error) => Some(format!("{error}\n{STALE_INDEX}\n")),
+        };
+        let blobs = self.blobs().clone();
+        let forgotten = blocking(move || UnfinishedCommit::forget(&blobs).map_err(Error::Storage)).await;
+        problem.or(forgotten.err().map(|error| format!("{error}\n")))
+    }
+
+    async fn update_index(
+        &self,
+        call: CallId,
+        commit: &UnfinishedCommit,
+        committed: Option<Vec<u8>>,
+    ) -> Result<Finished, Error> {
+        let succeeded = if committed.is_some() { "yes" } else { "" };
+        let chosen = match committed {
+            Some(files) => files,
+            None => self.still_staged(call, commit).await?,
+        };
+        let inputs = vec![("base", commit.base.clone().into()), ("chosen", chosen), ("succeeded", succeeded.into())];
+        let command = writing_command(include_str!("update_index.sh"), commit.sandboxed);
+        self.run_with_files(call, command, inputs, &CancellationToken::new()).await
+    }
+
+    /// A commit's files that are staged as they were before it. What the user has staged since must stay.
+    async fn still_staged(&self, call: CallId, commit: &UnfinishedCommit) -> Result<Vec<u8>, Error> {
+        if commit.staged.is_empty() {
+            return Ok(Vec::new());
+        }
+        let asked: Vec<(Text, bool)> = commit.staged.iter().map(|(path, _)| (path.clone(), false)).collect();
+        let now = GitStatus::new(&self.git_status(call, &asked, commit.sandboxed).await?.output);
+        let unchanged = commit.staged.iter().filter(|(path, entry)| now.index_entry(path) == entry.as_deref());
+        Ok(unchanged.flat_map(|(path, _)| terminated(path)).collect())
     }
 
     /// Runs a command with variables that name files of these contents. So no name or message is ever read as code.
@@ -86,6 +134,10 @@ impl Workspace {
         command.script.insert_str(0, &assignments);
         self.run(&Actor::new(MAIN, "Braid".into(), call), command, cancel).await
     }
+}
+
+fn writing_command(script: &str, sandboxed: bool) -> Command {
+    Command::new(script, sandboxed.then_some(Sandbox { writable: true, network: false }), TIMEOUT, MAX_OUTPUT_BYTES)
 }
 
 fn folders_above(path: &str) -> impl Iterator<Item = &str> {

@@ -23,7 +23,8 @@ pub struct GitStatus {
 
 #[derive(Default)]
 struct Facts {
-    is_tracked: bool,
+    /// Its mode, id and stage in the index, if git tracks it.
+    index_entry: Option<String>,
     matches_ignore_rule: bool,
     is_repository: bool,
     /// The differences between the last commit and the index, the index and the disk, and the commit and the disk.
@@ -72,7 +73,7 @@ impl GitStatus {
 
     /// Whether git ignores a file.
     pub fn is_ignored(&self, path: &str) -> bool {
-        self.of(path).is_some_and(|facts| facts.matches_ignore_rule && !facts.is_tracked)
+        self.of(path).is_some_and(|facts| facts.matches_ignore_rule && facts.index_entry.is_none())
     }
 
     /// Whether a file lies in a submodule or another repository.
@@ -83,7 +84,7 @@ impl GitStatus {
     /// Whether the last commit has a file as it is on disk, or lacks one that is gone.
     pub fn is_committed(&self, path: &str, is_present: bool) -> bool {
         let is_same = match self.of(path) {
-            Some(facts) => facts.uncommitted.is_none() && (facts.is_tracked || !is_present),
+            Some(facts) => facts.uncommitted.is_none() && (facts.index_entry.is_some() || !is_present),
             None => !is_present,
         };
         self.is_compared && is_same && !self.is_nested(path)
@@ -114,6 +115,15 @@ impl GitStatus {
         self.is_compared && is_offered && !file.versions_since_chosen().any(is_committed)
     }
 
+    /// Whether the index differs from the last commit in a file.
+    pub(super) fn is_staged(&self, path: &str) -> bool {
+        self.of(path).is_some_and(|facts| facts.staged.is_some())
+    }
+
+    pub(super) fn index_entry(&self, path: &str) -> Option<&str> {
+        self.of(path)?.index_entry.as_deref()
+    }
+
     fn of(&self, path: &str) -> Option<&Facts> {
         self.paths.get(&quoted(path))
     }
@@ -122,7 +132,7 @@ impl GitStatus {
 impl Facts {
     fn add(&mut self, kind: &str, values: &[&str]) {
         match (kind, values) {
-            ("tracked", _) => self.is_tracked = true,
+            ("indexed", [entry]) => self.index_entry = Some((*entry).into()),
             ("matched", _) => self.matches_ignore_rule = true,
             ("repository", _) => self.is_repository = true,
             ("staged", [added, removed]) => self.staged = Some(Difference::new(added, removed)),

@@ -10,7 +10,7 @@ facts() { awk -F '\t' -v kind="$1" 'NR == FNR { asked[$0]; next } $NF in asked {
 list() { git -c core.quotePath=true "$@" 2>/dev/null; }
 compare() { list diff --relative --no-renames --no-ext-diff --no-textconv --no-abbrev --ignore-submodules "$@"; }
 
-list ls-files | facts tracked
+list ls-files --stage | facts indexed
 # With the index, one path in a submodule would end the whole check.
 list check-ignore --no-index --stdin <"$present" | facts matched
 list ls-files --stage | awk -F '\t' '/^160000/ { print "repository\t" $2 }'

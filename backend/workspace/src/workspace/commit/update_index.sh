@@ -1,5 +1,5 @@
-# Brings the real index in step with the commit that followed $base: for the files in $chosen, and for any others that
-# a hook added and in which the user has nothing staged. Otherwise their next commit would take those changes back.
+# Brings the real index in step with the commit that followed $base: for the files in $chosen, and for any others in
+# which the user has nothing staged. Otherwise their next commit would take those changes back.
 # shellcheck shell=bash
 : "${base:?}" "${chosen:?}" "${succeeded:?}"
 set -e -o pipefail
@@ -14,11 +14,15 @@ git diff-tree -r "$base" HEAD -- |
     awk -F '\t' 'NR == FNR { staged[$0]; next } !($2 in staged) { split($1, it, " "); print it[2] " " it[4] "\t" $2 }' \
         "$scratch/staged" - >"$scratch/stale"
 # Whoever committed with the real index has left nothing stale.
-[ -s "$scratch/stale" ] || [ -s "$succeeded" ] || exit 0
-(cd "./$(git rev-parse --show-cdup)" && git update-index --index-info <"$scratch/stale")
+[ ! -s "$scratch/stale" ] || (cd "./$(git rev-parse --show-cdup)" && git update-index --index-info <"$scratch/stale")
 
-# The name of a file that has become a folder would stand for all that is staged in there.
 while IFS= read -r -d '' path; do
-    { [ -d "./$path" ] && [ ! -L "./$path" ]; } || printf ':(literal)%s\0' "$path"
+    # The name of a file that has become a folder would stand for all that is staged in there.
+    if [ -d "./$path" ] && [ ! -L "./$path" ]; then
+        continue
+    fi
+    if [ -s "$succeeded" ] || ! git diff-tree --quiet -r "$base" HEAD -- ":(literal)$path"; then
+        printf ':(literal)%s\0' "$path"
+    fi
 done <"$chosen" >"$scratch/paths"
 [ ! -s "$scratch/paths" ] || git reset --quiet --pathspec-from-file="$scratch/paths" --pathspec-file-nul
