@@ -128,20 +128,25 @@ test("an old step's HTML and Markdown have the styles, images and links of that 
   await ui.expectAnswer("Done.");
 
   const frame = ui.panel.frameLocator("iframe").frameLocator("iframe");
-  const widths = (within: typeof frame | typeof ui.panel) =>
-    within.locator("img").evaluateAll((all) => all.map((image) => (image as HTMLImageElement).naturalWidth));
+  // The frame loads anew as its files arrive, which these assertions outlast and a script in it would not.
+  const expectWidths = async (within: typeof frame | typeof ui.panel, widths: number[]) => {
+    await expect(within.locator("img")).toHaveCount(widths.length);
+    for (const [index, width] of widths.entries()) {
+      await expect(within.locator("img").nth(index)).toHaveJSProperty("naturalWidth", width);
+    }
+  };
   await expect(frame.locator("h1")).toHaveCSS("color", "rgb(0, 0, 255)");
-  await expect.poll(() => widths(frame)).toEqual([22, 11, 13]);
+  await expectWidths(frame, [22, 11, 13]);
   await ui.slider.fill("4");
   await expect(frame.locator("h1")).toHaveCSS("color", "rgb(255, 0, 0)");
   await expect(frame.locator("p")).toHaveCSS("background-image", /data:image\/svg/);
-  await expect.poll(() => widths(frame)).toEqual([21, 11, 0]);
+  await expectWidths(frame, [21, 11, 0]);
   await button(ui.panel, "site/notes.txt").click();
   await expect(ui.dialog).toContainText("In red");
   await ui.page.keyboard.press("Escape");
 
   await ui.slider.fill("5");
-  await expect.poll(() => widths(ui.panel)).toEqual([21, 11]);
+  await expectWidths(ui.panel, [21, 11]);
   await button(ui.panel, "notes").click();
   await expect(ui.dialog).toContainText("In red");
   await ui.page.keyboard.press("Escape");

@@ -41,12 +41,18 @@ pub async fn load(id: &str) -> Option<File> {
     JsFuture::from(start.array_buffer()).await.ok().map(|_| file)
 }
 
-/// Removes the list of files that version 0.1.0 kept under a key, and gives them.
-pub async fn take_list(key: &str) -> Vec<File> {
-    let read = async { open().await?.get(JsValue::from(key))?.await };
-    let Ok(Some(list)) = read.await else { return Vec::new() };
-    remove(key);
-    js_sys::Array::from(&list).iter().map(JsCast::unchecked_into).collect()
+/// Gives each file of the list that version 0.1.0 kept under a key an id of its own. One transaction does that and
+/// removes the list, so that a reload meanwhile neither loses the files nor finds them twice.
+pub async fn split_list(key: &str) -> Result<Vec<(String, File)>, idb::Error> {
+    let Some(list) = open().await?.get(JsValue::from(key))?.await? else { return Ok(Vec::new()) };
+    let files = js_sys::Array::from(&list);
+    let files: Vec<(String, File)> = files.iter().map(|file| (browser::unique_name(), file.unchecked_into())).collect();
+    let store = open().await?;
+    for (id, file) in &files {
+        store.put(file, Some(&id.into()))?;
+    }
+    store.delete(JsValue::from(key))?;
+    Ok(if store.transaction().await?.is_committed() { files } else { Vec::new() })
 }
 
 async fn write(id: JsValue, file: Option<File>) {

@@ -8,11 +8,9 @@ use braid_shared::SessionId;
 /// Moves a session's draft, if it has one, into its message box.
 pub async fn adopt_draft(session: Option<SessionId>) {
     let key = format!("draft {}", session.as_ref().map_or("", SessionId::as_str));
-    let files = draft_files::take_list(&key).await.into_iter().map(|file| {
-        let (id, name, size) = (browser::unique_name(), file.name().into(), file.size() as u64);
-        draft_files::save(&id, file);
-        AttachedFile { id, name, size, uploaded: None }
-    });
+    let files = draft_files::split_list(&key).await.unwrap_or_default().into_iter();
+    let files =
+        files.map(|(id, file)| AttachedFile { id, name: file.name().into(), size: file.size() as u64, uploaded: None });
     let draft =
         Unsent { id: browser::unique_name(), text: browser::stored(&key), files: files.collect(), answers: None };
     if !draft.is_empty() {
