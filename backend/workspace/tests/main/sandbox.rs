@@ -38,6 +38,17 @@ async fn only_the_workspace_and_the_sessions_tmp_are_writable() {
 }
 
 #[tokio::test]
+async fn a_command_has_the_harmless_devices_and_terminals_of_its_own() {
+    let f = Fixture::new(&[]);
+    let names = "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n";
+    assert_eq!(f.sh(1, "echo $(ls /dev)").await, names);
+    assert_eq!(f.sh(1, "echo lost > /dev/null; head -c 3 /dev/urandom | wc -c > /dev/stdout").await, "3\n");
+    assert_eq!(f.sh(1, "exec 5<> /dev/ptmx; touch /dev/shm/a; echo $(ls /dev/pts)").await, "0 ptmx\n");
+    f.fails("cat /dev/shm/a").await;
+    f.fails("touch /dev/null").await;
+}
+
+#[tokio::test]
 async fn hidden_folders_in_the_workspace_cannot_be_seen_or_moved() {
     let f = Fixture::open(tempfile::tempdir().unwrap(), "work/local/data", &[("local/data/config", "key")]);
     for script in ["cat local/data/config", "mv local elsewhere", "mv local/data local/b", "touch local/data/new"] {

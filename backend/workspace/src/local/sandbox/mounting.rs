@@ -4,7 +4,8 @@
 //! 0.12 even out of the sandbox (GHSA-pxhw-h44j-8pfx). Here every path is opened with links refused, and every mount
 //! goes from one descriptor to another.
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, mkdirat, mknodat, openat2, statat, unlinkat};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{mkdirat, mknodat, openat2, statat, symlinkat, unlinkat};
 use rustix::io::Errno;
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::mount::{fsconfig_create, fsconfig_set_string, fsmount, fsopen, move_mount, open_tree};
@@ -19,6 +20,17 @@ pub(super) const STAGE: &str = "/sys";
 
 const HARMLESS: u64 = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
 
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+
+/// The links in `/dev`, each with where it leads.
+const DEVICE_LINKS: [(&CStr, &CStr); 5] = [
+    (c"stdin", c"/proc/self/fd/0"),
+    (c"stdout", c"/proc/self/fd/1"),
+    (c"stderr", c"/proc/self/fd/2"),
+    (c"fd", c"/proc/self/fd"),
+    (c"ptmx", c"pts/ptmx"),
+];
+
 enum Step {
     /// Makes something to mount on, in a folder that is Braid's own.
     Make {
@@ -29,12 +41,16 @@ enum Step {
     Bind {
         source: CString,
         target: CString,
-        writable: bool,
+        attributes: u64,
     },
     /// An empty folder, and its mode in octal.
     Empty(CString, &'static CStr),
     /// Makes an empty folder read-only, once the mounts inside it are there.
     Seal(CString),
+    /// Pseudo-terminals of the command's own.
+    Terminals(CString),
+    /// Makes [`DEVICE_LINKS`] in a folder.
+    DeviceLinks(CString),
 }
 
 /// The system calls that build a file system, in order. Targets are paths as the command will see them.
@@ -58,7 +74,24 @@ impl Steps {
     }
 
     pub fn bind(&mut self, source: &Path, target: &Path, writable: bool) {
-        self.0.push(Step::Bind { source: c_string(source), target: staged(target), writable });
+        let attributes = HARMLESS | if writable { 0 } else { libc::MOUNT_ATTR_RDONLY };
+        self.0.push(Step::Bind { source: c_string(source), target: staged(target), attributes });
+    }
+
+    /// A `/dev` with the few harmless devices, which are the only ones that any mount allows. Bubblewrap's `--dev`
+    /// makes the same, but reads the whole table of mounts again for each, which takes milliseconds.
+    pub fn devices(&mut self) {
+        let dev = Path::new("/dev");
+        self.empty(dev, c"755");
+        for device in DEVICES.map(|name| dev.join(name)) {
+            self.make(&device, false);
+            // A device on a read-only mount can be written to, but its mode cannot be changed.
+            let attributes = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_RDONLY;
+            self.0.push(Step::Bind { source: c_string(&device), target: staged(&device), attributes });
+        }
+        self.make(&dev.join("shm"), true);
+        self.make(&dev.join("pts"), true);
+        self.0.extend([Step::Terminals(staged(&dev.join("pts"))), Step::DeviceLinks(staged(dev))]);
     }
 
     pub fn empty(&mut self, target: &Path, mode: &'static CStr) {
@@ -86,20 +119,21 @@ impl Step {
     fn perform(&self) -> Result<(), Errno> {
         match self {
             Self::Make { folder, name, kind } => make(&open(folder)?, name, *kind),
-            Self::Bind { source, target, writable } => {
+            Self::Bind { source, target, attributes } => {
                 let whole = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE;
                 let flags = whole | OpenTreeFlags::AT_EMPTY_PATH | OpenTreeFlags::OPEN_TREE_CLOEXEC;
                 let tree = open_tree(open(source)?, c"", flags)?;
-                let read_only = if *writable { 0 } else { libc::MOUNT_ATTR_RDONLY };
-                set_attributes(&tree, HARMLESS | read_only, libc::AT_RECURSIVE)?;
+                set_attributes(&tree, *attributes, libc::AT_RECURSIVE)?;
                 attach(&tree, target)
             }
-            Self::Empty(target, mode) => {
-                let tmpfs = fsopen(c"tmpfs", FsOpenFlags::FSOPEN_CLOEXEC)?;
-                fsconfig_set_string(&tmpfs, c"mode", *mode)?;
-                fsconfig_create(&tmpfs)?;
-                let attributes = MountAttrFlags::from_bits_retain(HARMLESS as u32);
-                attach(&fsmount(&tmpfs, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?, target)
+            Self::Empty(target, mode) => mount_new(c"tmpfs", &[(c"mode", mode)], HARMLESS, target),
+            Self::Terminals(target) => {
+                let attributes = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NOEXEC;
+                mount_new(c"devpts", &[(c"ptmxmode", c"666"), (c"mode", c"620")], attributes, target)
+            }
+            Self::DeviceLinks(folder) => {
+                let folder = open(folder)?;
+                DEVICE_LINKS.into_iter().try_for_each(|(name, target)| symlinkat(target, &folder, name))
             }
             Self::Seal(target) => set_attributes(&open(target)?, libc::MOUNT_ATTR_RDONLY, 0),
         }
@@ -124,6 +158,14 @@ fn make(folder: &OwnedFd, name: &CStr, kind: FileType) -> Result<(), Errno> {
     };
     // Another command may be starting too.
     if made == Err(Errno::EXIST) { Ok(()) } else { made }
+}
+
+fn mount_new(kind: &CStr, options: &[(&CStr, &CStr)], attributes: u64, target: &CStr) -> Result<(), Errno> {
+    let filesystem = fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    options.iter().try_for_each(|(name, value)| fsconfig_set_string(&filesystem, *name, *value))?;
+    fsconfig_create(&filesystem)?;
+    let attributes = MountAttrFlags::from_bits_retain(attributes as u32);
+    attach(&fsmount(&filesystem, FsMountFlags::FSMOUNT_CLOEXEC, attributes)?, target)
 }
 
 fn attach(tree: &OwnedFd, target: &CStr) -> Result<(), Errno> {

@@ -144,6 +144,7 @@ impl Mounts {
         }
         let empty = self.0.iter().filter(|(_, mount)| matches!(mount, Mount::Empty | Mount::Shut));
         empty.for_each(|(path, _)| steps.seal(path));
+        steps.devices();
         steps
     }
 }

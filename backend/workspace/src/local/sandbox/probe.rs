@@ -35,7 +35,8 @@ pub(super) fn tools() -> Result<&'static Tools, &'static str> {
 impl Tools {
     /// The start of a command line that runs what follows it in `folder`, once an [`Entrance`] has been taken.
     pub fn arguments(&self, folder: &Path) -> Vec<OsString> {
-        let mounts = ["--bind", STAGE, "/", "--dev", "/dev", "--proc", "/proc", "--chdir"];
+        // Each mount below the stage already says whether it allows devices, and bubblewrap keeps that.
+        let mounts = ["--dev-bind", STAGE, "/", "--proc", "/proc", "--chdir"];
         let options = ISOLATION.split(' ').chain(mounts).map(OsString::from);
         [self.bwrap.clone().into()].into_iter().chain(options).chain([folder.into(), "--".into()]).collect()
     }
