@@ -1,12 +1,10 @@
 //! How each record changes the state. The engine, the page and the exporters all run this one fold.
 
-use crate::event::{
-    ApprovalRequested, ApprovalResolved, GroupKind, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict,
-};
+use crate::event::{ApprovalRequested, ApprovalResolved, RunFinished, ToolCall, ToolCallResult, UserMessage, Verdict};
 use crate::group::Group;
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Pause, Reply, Source};
 use crate::{
-    AgentId, ApprovalId, CallId, Event, Millis, Mode, Outcome, Reason, Record, Settings, State, Text, Usage, text,
+    AgentId, ApprovalId, Ask, CallId, Event, Millis, Mode, Outcome, Reason, Record, Settings, State, Text, Usage, text,
 };
 use std::fmt;
 use std::sync::Arc;
@@ -91,6 +89,11 @@ impl State {
             Event::SettingsChanged(settings) => self.set_settings(settings),
             Event::Renamed(renamed) => self.title = renamed.title.clone(),
             Event::RunStarted => self.start_run(),
+            Event::WorkResumed => {
+                self.resume_sub_agents();
+                self.suspended = None;
+                self.run_usage = Usage::default();
+            }
             Event::RunFinished(finished) => self.finish_run(finished, at),
             Event::Interrupted(interrupted) => {
                 let reason = Reason::of_record(&interrupted.reason, &interrupted.message);
@@ -146,6 +149,8 @@ impl State {
             Event::BatchStarted(batch) => self.start_batch(id, batch, at)?,
             Event::BatchPaused => self.group_mut(id)?.paused = true,
             Event::BatchResumed => self.group_mut(id)?.paused = false,
+            Event::BatchRetried(retried) => self.retry_items(id, &retried.items)?,
+            Event::BatchMoved(moved) => self.move_rows(id, &moved.output_file)?,
             Event::AttemptKept(kept) => self.group_mut(id)?.kept = Some(kept.task_id),
             Event::ApprovalRequested(request) => self.add_approval(record, request)?,
             Event::ApprovalResolved(resolved) => self.resolve_approval(resolved, at)?,
@@ -160,15 +165,8 @@ impl State {
                 self.withdraw_requests(ended.tool_call_id, at)?;
             }
             Event::FilesChanged(files) => self.add_changes(seq, files.clone())?,
-            Event::Undone(set) => {
-                let its_own = agent.changes.clone();
-                self.agent_mut(id)?.undone = Some(self.history.len());
-                self.add_revert(seq, set, its_own.iter().map(|place| self.history[*place].seq).collect());
-            }
-            Event::Redone(set) => {
-                let undo = agent.undone.take();
-                self.add_revert(seq, set, undo.iter().map(|place| self.history[*place].seq).collect());
-            }
+            Event::Undone(set) => self.undo(id, seq, set)?,
+            Event::Redone(set) => self.redo(id, seq, set)?,
             Event::Rewound(rewound) => self.rewind(seq, rewound)?,
             Event::Reverted(reverted) => self.add_reverted(seq, reverted),
             Event::CommentsSent(sent) => self.sent_comments.extend(sent.ids.iter().cloned()),
@@ -198,14 +196,18 @@ impl State {
         self.main.status = AgentStatus::Running;
         self.main.ended_at = None;
         self.main.pause = None;
-        for task in &self.live_sub_agents {
-            self.agents.entry(*task).and_modify(|agent| agent.pause = None);
-        }
+        self.resume_sub_agents();
         // A run that a sub-agent's report wakes goes on spending the budget of the run that started that sub-agent.
         let is_woken = matches!(self.main.inbox.last(), Some(Input { source: Source::Report(_), .. }));
         let was_suspended = self.suspended.take().is_some();
         if was_suspended || !is_woken {
             self.run_usage = Usage::default();
+        }
+    }
+
+    fn resume_sub_agents(&mut self) {
+        for task in &self.live_sub_agents {
+            self.agents.entry(*task).and_modify(|agent| agent.pause = None);
         }
     }
 
@@ -254,6 +256,10 @@ impl State {
         let id = request.tool_call_id;
         if self.calls.contains_key(&id) {
             return Err(Misfit::RepeatedCall(id));
+        }
+        // A batch without a main agent is a run of its own, as far as the budget goes.
+        if request.is_standalone() && !self.has_unfinished_work() {
+            self.run_usage = Usage::default();
         }
         if let Some(index) = request.member {
             self.add_member(record.agent, index, id, record.at)?;
@@ -314,8 +320,8 @@ impl State {
             agent.entries.extend(earlier.entries.iter().take(origin.entries).cloned());
             agent.surroundings.clone_from(&earlier.surroundings);
             // A batch that is retried keeps the rows that it had.
-            if origin.retry && call.request.group == Some(GroupKind::Batch) {
-                agent.group.clone_from(&earlier.group);
+            if origin.retry && call.request.is_batch() {
+                agent.group = earlier.group.as_ref().map(|group| group.reopened().into());
             }
             earlier.retries.extend(origin.retry.then_some(call.id()));
         }
@@ -343,6 +349,9 @@ impl State {
             caller.awaited_sub_agents -= usize::from(!background);
             if let Some(group) = &mut caller.group {
                 group.end_member(id, result.ending());
+            }
+            if result.withdrawn {
+                self.restore_member(id);
             }
         }
         if !self.has_unfinished_work() && self.main.status != AgentStatus::Ended(Outcome::Paused) {
@@ -390,10 +399,12 @@ impl State {
         let approval = self.settle_approval(*approval_id, at)?;
         approval.answer = Some(answer.clone());
         let (id, grants) = (approval.request.tool_call_id, approval.request.grants().cloned().collect::<Vec<_>>());
+        let is_batch_approved = approval.request.ask == Some(Ask::Batch) && answer.decision == Verdict::Approve;
         if approval.request.is_plan_approved_by(answer) && self.settings.mode == Mode::Plan {
             self.approved_plans.push(id);
         }
         match answer.decision {
+            _ if is_batch_approved => self.group_mut(id.into())?.approved = true,
             Verdict::Approve if answer.for_session => {
                 self.grants.retain(|earlier| !grants.contains(earlier));
                 self.grants.extend(grants);

@@ -2,7 +2,7 @@
 
 use crate::event::{FilesChanged, Reverted};
 use crate::fold::Folded;
-use crate::{BASH, ChangeSet, FileChange, State};
+use crate::{AgentId, BASH, ChangeSet, FileChange, State};
 use std::collections::{HashMap, HashSet};
 
 /// The changes to files in one record.
@@ -96,6 +96,30 @@ impl State {
     pub(crate) fn add_revert(&mut self, seq: u64, set: &ChangeSet, takes_back: Vec<u64>) -> usize {
         let files = FilesChanged { takes_back, ..set.clone().into() };
         self.push_history(HistoryEntry { seq, files, guessed: false, is_revert: true, is_partial: false })
+    }
+
+    pub(crate) fn undo(&mut self, id: AgentId, seq: u64, set: &ChangeSet) -> Folded {
+        let (place, mut its_own) = (self.history.len(), Vec::new());
+        for run in self.undone_together(id) {
+            let agent = self.agent_mut(run)?;
+            agent.undone = Some(place);
+            its_own.extend_from_slice(&agent.changes);
+        }
+        self.add_revert(seq, set, its_own.iter().map(|place| self.history[*place].seq).collect());
+        Ok(())
+    }
+
+    pub(crate) fn redo(&mut self, id: AgentId, seq: u64, set: &ChangeSet) -> Folded {
+        let mut undo = None;
+        for run in self.undone_together(id) {
+            undo = self.agent_mut(run)?.undone.take().or(undo);
+        }
+        self.add_revert(seq, set, undo.iter().map(|place| self.history[*place].seq).collect());
+        Ok(())
+    }
+
+    fn undone_together(&self, id: AgentId) -> Vec<AgentId> {
+        id.task().map_or(vec![id], |task| self.batch_runs(task).into_iter().map(AgentId::Task).collect())
     }
 
     pub(crate) fn add_reverted(&mut self, seq: u64, reverted: &Reverted) {

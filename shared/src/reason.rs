@@ -55,6 +55,18 @@ coded! {
             /// How often in a row.
             times: usize,
         },
+        /// The results that it gave for an item of a batch did not satisfy the schema.
+        InvalidResult {
+            /// What was wrong with the last.
+            detail: Text,
+        },
+        /// None of a batch's items has given a result, so it starts no more.
+        BatchFailing {
+            /// How many have failed.
+            failed: usize,
+        },
+        /// The user paused a batch.
+        BatchPaused,
         /// Braid was shut down.
         Shutdown,
         /// Braid's process died.
@@ -112,6 +124,8 @@ wire! {
         Question,
         /// To have a plan approved.
         Plan,
+        /// To go on with a large batch, after its first results. [`State::forecast`](crate::State::forecast) has the cost.
+        Batch,
     }
 }
 
@@ -168,6 +182,11 @@ coded! {
         /// The provider withheld its last reply, because a call in it was wrong.
         MalformedCall {
             /// The provider's words.
+            detail: Text,
+        },
+        /// Its result for an item of a batch does not satisfy the schema.
+        InvalidResult {
+            /// What is wrong.
             detail: Text,
         },
         /// Its model is unavailable, and it goes on with the fallback.
@@ -282,6 +301,9 @@ impl fmt::Display for Reason {
                 f,
                 "It was stopped because it made the same call {times} times with the same result. Its work is kept."
             ),
+            Self::InvalidResult { detail } => write!(f, "Invalid result: {detail}"),
+            Self::BatchFailing { failed } => write!(f, "No item gave a result, and {failed} failed."),
+            Self::BatchPaused => f.write_str("The user paused a batch."),
             Self::Shutdown => f.write_str("Braid was shut down in mid-run."),
             Self::Crash => f.write_str("Braid ended before this run did."),
         }

@@ -343,10 +343,10 @@ impl State {
     }
 
     /// The last request that a call made before it could run. Those of its running command do not count, and
-    /// neither does a question, whose answer is what the call was for.
+    /// neither does a question, whose answer is what the call was for, or a large batch's.
     pub fn request_to_run(&self, call: &Call) -> Option<&Approval> {
         let mut requests = call.approvals.iter().filter_map(|id| self.approval(*id));
-        requests.rfind(|asked| !asked.request.held && asked.request.ask != Some(Ask::Question))
+        requests.rfind(|asked| !asked.request.held && !matches!(asked.request.ask, Some(Ask::Question | Ask::Batch)))
     }
 
     /// The question or plan that a call has put to the user.

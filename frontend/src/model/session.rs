@@ -154,7 +154,9 @@ impl Session {
             changed.extend([Topic::Approvals, Topic::Roster, Topic::Status(record.agent)]);
         }
         // A run that starts ends every agent's pause.
-        if was_suspended != self.state.suspended.is_some() || matches!(record.event, Event::RunStarted) {
+        if was_suspended != self.state.suspended.is_some()
+            || matches!(record.event, Event::RunStarted | Event::WorkResumed)
+        {
             changed.extend(self.trajectories.live_agents().flat_map(Topic::all_of));
         }
     }
@@ -224,7 +226,9 @@ impl Session {
             Event::AgentPaused(_) | Event::AgentResumed => {
                 changed.extend([Topic::Session, Topic::Roster, Topic::Status(agent)]);
             }
-            Event::RunStarted | Event::RunFinished(_) => changed.extend([Topic::Session, Topic::Status(agent)]),
+            Event::RunStarted | Event::WorkResumed | Event::RunFinished(_) => {
+                changed.extend([Topic::Session, Topic::Status(agent)])
+            }
             Event::SessionStarted(_)
             | Event::SettingsChanged(_)
             | Event::Renamed(_)
@@ -235,7 +239,11 @@ impl Session {
             Event::Rewound(_) => changed.extend([Topic::Rewinds, Topic::Session, Topic::Files, Topic::Status(agent)]),
             Event::Reverted(_) => changed.push(Topic::Files),
             Event::CommentsSent(_) => changed.push(Topic::Comments),
-            Event::BatchStarted(_) | Event::BatchPaused | Event::BatchResumed => {
+            Event::BatchStarted(_)
+            | Event::BatchPaused
+            | Event::BatchResumed
+            | Event::BatchRetried(_)
+            | Event::BatchMoved(_) => {
                 changed.extend([Topic::Roster, Topic::Status(agent)]);
             }
             Event::AttemptKept(_) => changed.push(Topic::Status(agent)),

@@ -116,7 +116,7 @@ impl Timeline {
         }
         self.update(record.agent, state);
         // A run that starts ends every agent's pause.
-        if matches!(record.event, Event::RunStarted) {
+        if matches!(record.event, Event::RunStarted | Event::WorkResumed) {
             for task in &state.live_sub_agents {
                 self.update(AgentId::Task(*task), state);
             }

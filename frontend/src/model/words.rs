@@ -44,6 +44,9 @@ pub fn reason(reason: &Reason) -> String {
                 times
             )
         }
+        Reason::InvalidResult { detail } => t!("Invalid result: {detail}", detail),
+        Reason::BatchFailing { failed } => t!("No item gave a result, and {failed} failed.", failed),
+        Reason::BatchPaused => t!("You paused a batch.").into(),
         Reason::Shutdown => t!("Braid was shut down in mid-run.").into(),
         Reason::Crash => t!("Braid ended before this run did.").into(),
         Reason::Provider { fault, detail } => {
@@ -94,6 +97,7 @@ fn gravest_ask(request: &ApprovalRequested, path: &str) -> String {
         (Some(Ask::Fetch), Grant::Host(host)) => t!("Fetch from {host}?", host),
         (Some(Ask::Mcp), Grant::Mcp(server)) => t!("Use the MCP server {server}?", server),
         (Some(Ask::Tool), Grant::Tool(tool)) => t!("Use {tool}?", tool),
+        (Some(Ask::Batch), _) => t!("Go on with this batch?").into(),
         (Some(Ask::Question | Ask::Plan), _) => request.detail.to_string(),
         (Some(Ask::Connect | Ask::OpenFolder | Ask::Fetch | Ask::Mcp | Ask::Tool) | None, _) => {
             format!("{} {path}", request.reason).trim_end().into()
@@ -171,6 +175,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::CutShort) => t!("Note to the agent: its reply was stopped"),
         Some(News::EmptyReply) => t!("Note to the agent: its reply was empty"),
         Some(News::MalformedCall { .. }) => t!("Note to the agent: the provider refused its call"),
+        Some(News::InvalidResult { .. }) => t!("Note to the agent: its result does not satisfy the schema"),
         Some(News::ResultsCleared { .. }) => t!("Note to the agent: old results were dropped to make room"),
         Some(News::Repeating) => t!("Note to the agent: it keeps making the same call"),
         Some(News::ModeChanged { .. }) => t!("Note to the agent: the mode has changed"),

@@ -1,5 +1,6 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod batch;
 mod changes;
 mod compose;
 mod previews;
@@ -9,6 +10,7 @@ mod rewind;
 mod sandbox;
 mod trust;
 
+pub use batch::{RetryItems, RowsFormat, RunningBatch, StartBatch};
 pub use changes::{
     ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
     FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,

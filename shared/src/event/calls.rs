@@ -200,9 +200,9 @@ impl ApprovalRequested {
         std::iter::once(&self.grant).chain(&self.more_grants)
     }
 
-    /// Whether it is a question or a plan. No mode and no grant answers one of those.
+    /// Whether it is a question, a plan or a large batch. No mode and no grant answers one of those.
     pub fn is_consultation(&self) -> bool {
-        matches!(self.ask, Some(Ask::Question | Ask::Plan))
+        matches!(self.ask, Some(Ask::Question | Ask::Plan | Ask::Batch))
     }
 
     /// Whether it is a plan, and this answer approves it, as it is or edited.
@@ -251,6 +251,16 @@ impl ToolCall {
     /// Whether the user made it, and not a model or a group.
     pub fn is_users(&self) -> bool {
         self.member.is_none() && (self.by_user || self.is_retry())
+    }
+
+    /// Whether it starts a batch.
+    pub fn is_batch(&self) -> bool {
+        self.group == Some(GroupKind::Batch)
+    }
+
+    /// Whether it starts a batch that has no main agent, so that its end does not set that to work.
+    pub fn is_standalone(&self) -> bool {
+        self.is_batch() && self.by_user
     }
 
     /// The model that the user chose for its sub-agent. Format version 1 has a retry's among the arguments.

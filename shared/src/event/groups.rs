@@ -23,7 +23,19 @@ wire! {
         /// The fields of a result, in the schema's order. Empty unless a schema describes an object.
         #[serde(default, skip_serializing_if = "is_default")]
         pub columns: Vec<Text>,
-        /// The file in the workspace that gets the rows.
+        /// The file in the workspace that gets the rows. Empty in a mode that only reads.
+        pub output_file: Text,
+    }
+
+    /// See [`Event::BatchRetried`](super::Event::BatchRetried).
+    pub struct BatchRetried {
+        /// Their places, from 0.
+        pub items: Vec<usize>,
+    }
+
+    /// See [`Event::BatchMoved`](super::Event::BatchMoved).
+    pub struct BatchMoved {
+        /// The file that has the rows now. The path is absolute if that is kept with the session.
         pub output_file: Text,
     }
 

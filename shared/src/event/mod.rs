@@ -11,7 +11,7 @@ pub use calls::{
     Verdict,
 };
 pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
-pub use groups::{AttemptKept, AttemptWork, BatchStarted, Check, GroupKind};
+pub use groups::{AttemptKept, AttemptWork, BatchMoved, BatchRetried, BatchStarted, Check, GroupKind};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -55,6 +55,8 @@ events! {
     "run_finished" => RunFinished(RunFinished),
     /// Agents have unfinished work and nothing is running it. The session can be resumed.
     "interrupted" => Interrupted(Interrupted),
+    /// Batches that have no main agent go on after a pause or an interruption. The main agent stays at rest.
+    "work_resumed" => WorkResumed,
     /// An agent left the queue, or goes on with another model or other instructions.
     "agent_started" => AgentStarted(AgentStarted),
     /// An agent cannot go on for now. Others may, and the run pauses once none can.
@@ -91,6 +93,10 @@ events! {
     "batch_paused" => BatchPaused,
     /// The user let a batch go on.
     "batch_resumed" => BatchResumed,
+    /// The user asked a batch to do some of its items again.
+    "batch_retried" => BatchRetried(BatchRetried),
+    /// A batch's rows go to another file, since someone changed the first or it cannot be written.
+    "batch_moved" => BatchMoved(BatchMoved),
     /// One of these attempts was kept. The same commit has its changes to files.
     "attempt_kept" => AttemptKept(AttemptKept),
     /// A call waits for the user.

@@ -32,6 +32,9 @@ pub(super) fn words(state: &State, news: &News) -> String {
                 "Your last reply was refused, and none of its calls ran: {detail}. Call again as the tool's schema says."
             )
         }
+        News::InvalidResult { detail } => {
+            format!("Your result does not satisfy the schema: {detail}\nAnswer again, with nothing but the JSON.")
+        }
         News::FellBack { from, to } => format!("{from} is unavailable, so {to} goes on from here."),
         News::ResultsCleared { .. } => "To make room, long results of older reads, searches and fetches were dropped. \
             Go on, and repeat such a call only if you need its result."
