@@ -169,6 +169,7 @@ impl State {
             Event::Redone(set) => self.redo(id, seq, set)?,
             Event::Rewound(rewound) => self.rewind(seq, rewound)?,
             Event::Reverted(reverted) => self.add_reverted(seq, reverted),
+            Event::ConflictResolved(resolved) => self.resolve_conflict(id, resolved)?,
             Event::CommentsSent(sent) => self.sent_comments.extend(sent.ids.iter().cloned()),
             Event::ChangeBegun(set) => self.pending_change = Some((id, set.clone())),
             Event::ChangeEnded => self.pending_change = None,
