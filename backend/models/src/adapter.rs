@@ -1,14 +1,14 @@
 //! What differs from one protocol to the next.
 
-use crate::{Instructions, Preset, Protocol, assembly::Assembly, failure::Failure, history::Entry, json::Json};
-use crate::{chat, messages, responses};
+use crate::{Instructions, Protocol, assembly::Assembly, failure::Failure, history::Entry, json::Json};
+use crate::{chat, messages, responses, target::Target};
 
 /// One protocol's way of writing requests and reading replies.
 pub struct Adapter {
     /// The path below the provider's address.
     pub path: &'static str,
     /// The fields of a request that hold the conversation.
-    pub request: for<'a> fn(&'a Instructions, &'a [Entry<'a>], &Preset) -> Json<'a>,
+    pub request: for<'a> fn(&'a Instructions, &'a [Entry<'a>], &Target) -> Json<'a>,
     /// Adds the `data` of one server-sent event to a reply.
     pub read: fn(&str, &mut Assembly) -> Result<(), Failure>,
 }

@@ -21,6 +21,8 @@ use tracing::Instrument;
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
 /// For this long after a call has run out of attempts, calls that have a fallback get only one.
 const OUTAGE_MEMORY: Duration = Duration::from_secs(300);
+/// A request that is itself larger than the rate limit never gets its turn, and holds up the others with each try.
+const MAX_EXCUSED: u32 = 50;
 /// How long an agent's first step waits for the provider's list.
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(5);
 /// A shorter conversation is not what overflows a window.
@@ -130,24 +132,26 @@ impl Model for Client {
 
 impl Client {
     pub async fn call(&self, request: &Request, progress: &mut OnProgress<'_>) -> Result<Reply, Failure> {
-        let Target { config, endpoint, protocol, .. } = &self.target;
+        let Target { config, endpoint, .. } = &self.target;
         let is_first_step = request.messages.len() == 1 && !request.instructions.tools.is_empty();
-        let mut lead = match protocol {
-            Protocol::Messages if is_first_step => {
-                endpoint.stagger.enter((&config.name, &request.instructions.system)).await
-            }
-            _ => None,
+        let mut lead = if is_first_step && self.target.charges_for_cache_writes() {
+            endpoint.stagger.enter((&config.name, &request.instructions.system)).await
+        } else {
+            None
         };
         let (mut adjusted, mut failed, mut has_doubted) = (self.adjustments(), 0, false);
+        let (mut successes, mut excused) = (endpoint.throttle.successes(), 0);
         loop {
-            while let Some(wait) = endpoint.closed_for() {
+            while let Some(wait) = endpoint.throttle.closed_for() {
                 if wait > Duration::from_secs(1) {
                     progress(retry(failed, wait, "waiting for the provider's rate limit".into()));
                 }
                 sleep(wait + jitter(wait)).await;
             }
+            let permit = endpoint.throttle.admit().await;
             let failure = match self.attempt(self.body(request, Images::Send, &adjusted), lead.take(), progress).await {
                 Ok(reply) => {
+                    permit.succeed();
                     self.has_answered.store(true, Relaxed);
                     let mut learned = self.learned.lock();
                     learned.adjustments.absorb(adjusted);
@@ -156,6 +160,11 @@ impl Client {
                 }
                 Err(failure) => failure,
             };
+            // While the provider answers others, a rate limit only means that this call has not had its turn.
+            let answered_before = std::mem::replace(&mut successes, endpoint.throttle.successes());
+            if failure.kind == Kind::RateLimited && successes > answered_before && excused < MAX_EXCUSED {
+                (failed, excused) = (0, excused + 1);
+            }
             failed += 1;
             let is_adjusted = self.adjust(&failure, request, &mut adjusted);
             let is_suspect = !is_adjusted && self.could_be_overflow(&failure, failed, request, &adjusted);
@@ -166,7 +175,9 @@ impl Client {
                 return Err(if is_suspect { self.diagnose(failure, request, &adjusted).await } else { failure });
             };
             if failure.kind == Kind::RateLimited {
-                endpoint.close_for(wait);
+                permit.refuse(wait);
+            } else {
+                drop(permit);
             }
             let error = self.target.quote(&failure);
             tracing::warn!(model = self.name(), attempt = failed, error, "model call failed; trying again");
@@ -206,7 +217,7 @@ impl Client {
         };
         let (entries, own_fields) =
             (history::entries(&request.messages, self.name(), options), self.fields(request, adjusted));
-        let mut body = (self.target.protocol.adapter().request)(&request.instructions, &entries, self.target.preset);
+        let mut body = (self.target.protocol.adapter().request)(&request.instructions, &entries, &self.target);
         if let Json::Object(fields) = &mut body {
             fields.splice(0..0, own_fields.iter().map(|(name, value)| (name.as_str(), value.into())));
         }

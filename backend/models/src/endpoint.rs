@@ -1,13 +1,13 @@
-//! What all the models at one address share: connections, the prompt cache, and the wait that a rate limit imposes.
+//! What all the models at one address share: connections, the prompt cache, and the rate limit.
 
 use crate::failure::{Failure, Kind, with_causes};
-use crate::stagger::Stagger;
+use crate::{stagger::Stagger, throttle::Throttle};
 use parking_lot::Mutex;
 use reqwest::{Client, Url, redirect};
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -16,8 +16,8 @@ static IN_USE: Mutex<BTreeMap<Url, Weak<Endpoint>>> = Mutex::new(BTreeMap::new()
 pub struct Endpoint {
     pub base: Url,
     pub stagger: Stagger,
+    pub throttle: Throttle,
     client: OnceLock<Result<Client, String>>,
-    closed_until: Mutex<Option<Instant>>,
 }
 
 impl Endpoint {
@@ -29,7 +29,7 @@ impl Endpoint {
                 base,
                 stagger: Stagger::default(),
                 client: OnceLock::new(),
-                closed_until: Mutex::new(None),
+                throttle: Throttle::default(),
             });
             in_use.insert(endpoint.base.clone(), Arc::downgrade(&endpoint));
             endpoint
@@ -40,17 +40,6 @@ impl Endpoint {
     pub fn client(&self) -> Result<&Client, Failure> {
         let client = self.client.get_or_init(|| build_client(&self.base).map_err(|error| with_causes(&error)));
         client.as_ref().map_err(|error| Failure::new(Kind::Unreachable, error))
-    }
-
-    /// Holds back every request to this address for at least `wait`.
-    pub fn close_for(&self, wait: Duration) {
-        let mut until = self.closed_until.lock();
-        *until = (*until).max(Some(Instant::now() + wait));
-    }
-
-    /// How much longer requests are held back.
-    pub fn closed_for(&self) -> Option<Duration> {
-        self.closed_until.lock().and_then(|until| until.checked_duration_since(Instant::now()))
     }
 }
 

@@ -35,8 +35,7 @@ impl Target {
                 let renamed = adjusted.renames_output_limit.then_some("max_completion_tokens");
                 set(renamed.unwrap_or(self.preset.output_limit_field), json!(max_output));
                 set("stream_options", json!({"include_usage": true}));
-                // A tilde marks an alias for the latest model of a line.
-                if self.preset.id == "openrouter" && model.trim_start_matches('~').starts_with("anthropic/") {
+                if self.is_claude_on_openrouter() {
                     set("cache_control", json!({"type": "ephemeral"}));
                 }
                 // Without this, Qwen makes one call a reply.

@@ -30,6 +30,7 @@ mod scaling;
 mod stagger;
 mod surrogates;
 mod target;
+mod throttle;
 mod trace;
 pub mod trial;
 mod usage;

@@ -69,6 +69,16 @@ impl Target {
         self.endpoint.base.as_str() == self.preset.base_url
     }
 
+    pub fn is_claude_on_openrouter(&self) -> bool {
+        // A tilde marks an alias for the latest model of a line.
+        self.preset.id == "openrouter" && self.model().trim_start_matches('~').starts_with("anthropic/")
+    }
+
+    /// Whether a prefix that misses the cache can cost more than plain input.
+    pub fn charges_for_cache_writes(&self) -> bool {
+        self.protocol == Protocol::Messages || self.preset.id == "openai" || self.is_claude_on_openrouter()
+    }
+
     /// The provider's id in the catalogue, where that applies. A gateway, a plan or a region has prices of its own.
     pub fn catalog_id(&self) -> Option<&'static str> {
         let host = self.endpoint.base.host_str().unwrap_or_default();

@@ -36,11 +36,12 @@ pub fn deliver(plan: Plan, shared: Shared) -> Body {
         _ => actions.push(Action::Send(end.into())),
     }
 
+    let streaming = shared.borrow().streaming.clone();
     let delay = Duration::from_millis(step.delay_ms);
     // Beats are counted from a fixed time, so that the rate holds however busy the server is.
     let sent = stream::unfold(
-        (actions.into_iter(), Instant::now(), shared),
-        move |(mut actions, mut beat, shared)| async move {
+        (actions.into_iter(), Instant::now(), shared, streaming),
+        move |(mut actions, mut beat, shared, streaming)| async move {
             let chunk = loop {
                 match actions.next()? {
                     Action::Send(bytes) => break Ok(bytes),
@@ -64,7 +65,7 @@ pub fn deliver(plan: Plan, shared: Shared) -> Body {
                     }
                 }
             };
-            Some((chunk, (actions, beat, shared)))
+            Some((chunk, (actions, beat, shared, streaming)))
         },
     );
     Body::from_stream(sent.fuse())

@@ -19,6 +19,8 @@ pub struct Script {
     pub context_window: Option<u64>,
     /// The key that every request must have.
     pub api_key: Option<String>,
+    /// How many replies may stream at once. A further request gets a 429.
+    pub max_concurrent: Option<usize>,
     /// Whether images are refused.
     pub text_only: bool,
     /// The entries in the list of models. By default, two bare names.
@@ -174,6 +176,11 @@ impl Script {
     /// Requires a key.
     pub fn key(self, key: &str) -> Self {
         Self { api_key: Some(key.into()), ..self }
+    }
+
+    /// Answers with a 429 while this many replies are streaming.
+    pub fn max_concurrent(self, replies: usize) -> Self {
+        Self { max_concurrent: Some(replies), ..self }
     }
 
     /// Refuses images.

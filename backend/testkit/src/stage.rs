@@ -5,6 +5,7 @@ use crate::workload::Tally;
 use crate::{Fail, Protocol, Script, Seen, Step, choose, rules, say};
 use serde_json::Value;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use tokio::sync::watch;
 
 /// Everything that a test can wait on.
@@ -19,6 +20,8 @@ pub struct Stage {
     pub released: HashSet<String>,
     pub arrivals: HashMap<String, usize>,
     pub tally: Tally,
+    /// Each reply holds a clone while it streams.
+    pub streaming: Arc<()>,
     /// By agent, task and turn. Summaries are counted together.
     attempts: HashMap<Option<(Option<usize>, String, usize)>, u32>,
     /// The turn that each agent would ask for next.
@@ -55,6 +58,9 @@ impl Stage {
         seen.turn = choose::turn(agent.map(|index| &self.script.agents[index]), seen);
 
         self.admit(protocol, key)?;
+        if self.script.max_concurrent.is_some_and(|most| Arc::strong_count(&self.streaming) > most) {
+            return Err(protocol.refusal(429, "Too many concurrent requests."));
+        }
         if self.script.text_only && seen.messages.iter().any(|message| message.images > 0) {
             return Err(protocol.refusal(400, "This model does not support image input."));
         }

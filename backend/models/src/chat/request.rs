@@ -2,22 +2,29 @@
 
 use crate::history::{Entry, Past, Picture};
 use crate::json::{Json, object};
-use crate::{Instructions, Preset, replay::ReasoningField};
+use crate::{Instructions, Preset, replay::ReasoningField, target::Target};
 use serde_json::Value;
 
 /// What Gemini accepts on a call that it did not sign.
 const UNSIGNED: &str = "skip_thought_signature_validator";
 
-pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], preset: &Preset) -> Json<'a> {
+pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], target: &Target) -> Json<'a> {
     let mut messages = Vec::new();
     if !instructions.system.is_empty() {
-        messages.push(object! {"role": "system", "content": &instructions.system});
+        let mut content = Json::from(&instructions.system);
+        // The top-level marker covers the whole conversation, which no sibling shares.
+        if target.is_claude_on_openrouter() {
+            let mut chunk = text_chunk(&instructions.system);
+            chunk.set("cache_control", object! {"type": "ephemeral"});
+            content = vec![chunk].into();
+        }
+        messages.push(object! {"role": "system", "content": content});
     }
     for entry in entries {
         match entry {
             Entry::User(content) => messages.push(user(&content.text, content.pictures.iter().collect())),
             Entry::Assistant(past) => {
-                messages.push(assistant(past, preset));
+                messages.push(assistant(past, target.preset));
                 for call in &past.calls {
                     messages.push(object! {"role": "tool", "tool_call_id": &*call.id, "content": &*call.result.text});
                 }

@@ -3,9 +3,9 @@
 use crate::history::{Content, Entry, Past};
 use crate::json::{Json, object};
 use crate::replay::{Part, spanned};
-use crate::{Instructions, Preset};
+use crate::{Instructions, target::Target};
 
-pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], _: &Preset) -> Json<'a> {
+pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], _: &Target) -> Json<'a> {
     let mut turns: Vec<(&str, Vec<Json>)> = Vec::new();
     let mut add = |role, blocks: Vec<Json<'a>>| match turns.last_mut() {
         Some((last, earlier)) if *last == role => earlier.extend(blocks),

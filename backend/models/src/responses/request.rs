@@ -3,9 +3,9 @@
 use crate::history::{Content, Entry, Past};
 use crate::json::{Json, object};
 use crate::replay::{Part, Span, spanned};
-use crate::{Instructions, Preset};
+use crate::{Instructions, target::Target};
 
-pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], _: &Preset) -> Json<'a> {
+pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], _: &Target) -> Json<'a> {
     let mut input = Vec::new();
     for entry in entries {
         match entry {

@@ -57,6 +57,19 @@ async fn a_rate_limit_holds_back_every_model_at_that_address() {
 }
 
 #[tokio::test]
+async fn many_calls_settle_at_what_the_provider_takes_and_none_fails() {
+    let talk = Talk::new("openai-compatible", script([say("Done.").paced(1, 2)]).max_concurrent(3));
+    let agent = async || {
+        for _ in 0..10 {
+            assert_eq!(talk.model.complete(&talk.request, &mut |_| {}).await.unwrap().message.text, "Done.");
+        }
+    };
+    futures_util::future::join_all((0..30).map(|_| agent())).await;
+    let refused = talk.server.requests().iter().filter(|seen| seen.refused.is_some()).count();
+    assert!((1..150).contains(&refused), "{refused} refusals for 300 calls");
+}
+
+#[tokio::test]
 async fn an_overflow_is_told_apart_in_every_protocol() {
     for (provider, wanted) in PROVIDERS.into_iter().zip([Some(1000), Some(1000), None]) {
         let mut talk = Talk::new(provider, script([say("Hi.")]).window(1000));

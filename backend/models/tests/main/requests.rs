@@ -239,3 +239,15 @@ async fn azure_and_bedrock_need_only_their_host_and_each_model_finds_its_protoco
         assert_eq!((&*talk.reply().await.message.text, talk.last_request().protocol), ("Hi.", protocol));
     }
 }
+
+#[test]
+fn claude_on_openrouter_has_a_marker_where_the_prefix_of_siblings_ends() {
+    let instructions = braid_models::Instructions { system: "Be brief.".into(), tools: Vec::new() }.into();
+    let request = braid_models::Request { instructions, messages: vec![Message::user("Go")] };
+    let system = |name| {
+        let model = connect(ModelConfig { api_key: Some("unused".into()), ..ModelConfig::new(name) }).unwrap();
+        model.request_body(&request)["messages"][0]["content"].clone()
+    };
+    let marked = json!([{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]);
+    assert_eq!([system("openrouter/anthropic/claude"), system("openrouter/other/m")], [marked, json!("Be brief.")]);
+}
