@@ -35,6 +35,8 @@ pub struct Group {
     pub ended_members: usize,
     /// For attempts: the one whose work is in the workspace.
     pub kept: Option<CallId>,
+    /// For attempts: the retries and continuations of members. They report to the main agent, and can be kept too.
+    pub follow_ups: Vec<CallId>,
 }
 
 /// How many members ended in each way.
@@ -78,6 +80,7 @@ impl Group {
             failed_in_a_row: 0,
             ended_members: 0,
             kept: None,
+            follow_ups: Vec::new(),
         }
     }
 
