@@ -13,7 +13,9 @@ macro_rules! wire {
 }
 
 pub mod api;
+mod attempts;
 mod coded;
+mod conflicts;
 mod drafts;
 mod effort;
 pub mod event;

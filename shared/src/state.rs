@@ -67,10 +67,13 @@ pub struct State {
     pub run_usage: Usage,
     /// The `propose_plan` calls whose approval ended the mode `plan`.
     pub(crate) approved_plans: Vec<CallId>,
+    pub(crate) keeps: crate::attempts::Keeps,
     pub(crate) agents: HashMap<CallId, Agent>,
     pub(crate) calls: HashMap<CallId, Call>,
     /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
     pub(crate) reverts: Vec<usize>,
+    /// For each sub-agent, by file, the resolutions of its conflicts that stand.
+    pub(crate) resolutions: HashMap<CallId, HashMap<Text, crate::event::ConflictResolved>>,
     /// For each file, the places in `history` that change it, each with the change's place in that entry.
     pub(crate) changes_by_path: HashMap<Text, Vec<(usize, usize)>>,
 }
@@ -323,11 +326,12 @@ impl State {
         main.into_iter().chain(self.live_sub_agents.iter().filter_map(|task| self.agent(*task)))
     }
 
-    /// The calls of an agent's last reply that have no result. For a group, those of its live members.
+    /// The calls of an agent's last reply, or the check after it, that have no result. For a group, those of its live members.
     pub fn open_calls<'a>(&'a self, agent: &'a Agent) -> impl Iterator<Item = &'a Call> {
         let calls = agent.replies().next_back().into_iter().flat_map(|reply| &reply.calls);
         let members = agent.group.iter().flat_map(|group| &group.live);
-        calls.chain(members).filter_map(|call| self.call(*call)).filter(|call| call.result.is_none())
+        let calls = calls.chain(members).filter_map(|call| self.call(*call));
+        calls.chain(self.last_check(agent)).filter(|call| call.result.is_none())
     }
 
     /// Where a call stands.
@@ -343,10 +347,10 @@ impl State {
     }
 
     /// The last request that a call made before it could run. Those of its running command do not count, and
-    /// neither does a question, whose answer is what the call was for.
+    /// neither does a question, whose answer is what the call was for, or a large batch's.
     pub fn request_to_run(&self, call: &Call) -> Option<&Approval> {
         let mut requests = call.approvals.iter().filter_map(|id| self.approval(*id));
-        requests.rfind(|asked| !asked.request.held && asked.request.ask != Some(Ask::Question))
+        requests.rfind(|asked| !asked.request.held && !matches!(asked.request.ask, Some(Ask::Question | Ask::Batch)))
     }
 
     /// The question or plan that a call has put to the user.

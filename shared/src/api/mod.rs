@@ -1,7 +1,10 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
+mod attempts;
+mod batch;
 mod changes;
 mod compose;
+mod conflicts;
 mod previews;
 mod projects;
 mod provider;
@@ -9,11 +12,14 @@ mod rewind;
 mod sandbox;
 mod trust;
 
+pub use attempts::{AttemptsStarted, DEFAULT_ATTEMPTS, Keep, MAX_ATTEMPTS, StartAttempts};
+pub use batch::{RetryItems, RowsFormat, RunningBatch, StartBatch};
 pub use changes::{
     ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
     FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,
 };
 pub use compose::{Compact, Completion, CompletionKind, SettingsCheck, SettingsProblem, Withdraw};
+pub use conflicts::{ConflictFile, ConflictKind, Conflicts, MAX_MARKED_BYTES, Resolve, Unresolve};
 pub use previews::{
     DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, MAX_DRAWING_BYTES, MAX_DRAWINGS,
     MAX_FOUND_FILES, Notation, Unreadable, document_path,

@@ -50,6 +50,10 @@ wire! {
         /// Whether the user started this group, so that the call follows no reply.
         #[serde(default, skip_serializing_if = "is_default")]
         pub by_user: bool,
+        /// For the `bash` call with which Braid runs a task's `check`: the work that it scores, if that is in a
+        /// worktree. The call follows the sub-agent's answer, and its model never sees it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub checks: Option<Arc<AttemptWork>>,
     }
 
     /// See [`Event::ToolStarted`](super::Event::ToolStarted).
@@ -113,6 +117,12 @@ wire! {
         /// The folder that holds whatever was not merged.
         #[serde(skip_serializing_if = "is_default")]
         pub kept_in: Option<Text>,
+        /// What the sub-agent did to each of `conflicts`. Format version 1 has none, and only `kept_in` has its files.
+        #[serde(skip_serializing_if = "is_default")]
+        pub unmerged: Vec<crate::FileChange>,
+        /// The commits that the sub-agent made.
+        #[serde(skip_serializing_if = "is_default")]
+        pub commits: Option<super::Commits>,
     }
 
     /// See [`Event::ApprovalRequested`](super::Event::ApprovalRequested).
@@ -200,9 +210,9 @@ impl ApprovalRequested {
         std::iter::once(&self.grant).chain(&self.more_grants)
     }
 
-    /// Whether it is a question or a plan. No mode and no grant answers one of those.
+    /// Whether it is a question, a plan or a large batch. No mode and no grant answers one of those.
     pub fn is_consultation(&self) -> bool {
-        matches!(self.ask, Some(Ask::Question | Ask::Plan))
+        matches!(self.ask, Some(Ask::Question | Ask::Plan | Ask::Batch))
     }
 
     /// Whether it is a plan, and this answer approves it, as it is or edited.
@@ -240,6 +250,7 @@ impl ToolCall {
             group: None,
             member: None,
             by_user: false,
+            checks: None,
         }
     }
 
@@ -251,6 +262,16 @@ impl ToolCall {
     /// Whether the user made it, and not a model or a group.
     pub fn is_users(&self) -> bool {
         self.member.is_none() && (self.by_user || self.is_retry())
+    }
+
+    /// Whether it starts a batch.
+    pub fn is_batch(&self) -> bool {
+        self.group == Some(GroupKind::Batch)
+    }
+
+    /// Whether it starts a batch that has no main agent, so that its end does not set that to work.
+    pub fn is_standalone(&self) -> bool {
+        self.is_batch() && self.by_user
     }
 
     /// The model that the user chose for its sub-agent. Format version 1 has a retry's among the arguments.

@@ -1,6 +1,6 @@
 //! The records of batches and of attempts. [`Group`](crate::group::Group) says how they fit together.
 
-use crate::{CallId, FileChange, Text, is_default};
+use crate::{CallId, FileChange, FolderChange, Text, is_default};
 
 wire! {
     /// What a group's members are.
@@ -23,7 +23,19 @@ wire! {
         /// The fields of a result, in the schema's order. Empty unless a schema describes an object.
         #[serde(default, skip_serializing_if = "is_default")]
         pub columns: Vec<Text>,
-        /// The file in the workspace that gets the rows.
+        /// The file in the workspace that gets the rows. Empty in a mode that only reads.
+        pub output_file: Text,
+    }
+
+    /// See [`Event::BatchRetried`](super::Event::BatchRetried).
+    pub struct BatchRetried {
+        /// Their places, from 0.
+        pub items: Vec<usize>,
+    }
+
+    /// See [`Event::BatchMoved`](super::Event::BatchMoved).
+    pub struct BatchMoved {
+        /// The file that has the rows now. The path is absolute if that is kept with the session.
         pub output_file: Text,
     }
 
@@ -39,7 +51,16 @@ wire! {
     pub struct AttemptWork {
         /// What keeping it would change, from the files as they were when it started.
         pub changes: Vec<FileChange>,
-        /// How many lines those changes add.
+        /// The folders that it made or removed.
+        #[serde(skip_serializing_if = "is_default")]
+        pub folders: Vec<FolderChange>,
+        /// The files that keeping it leaves out: protected ones that nobody approved, and those too large to store.
+        #[serde(skip_serializing_if = "is_default")]
+        pub left_out: Vec<Text>,
+        /// The folder that holds those, and the ignored files that it made.
+        #[serde(skip_serializing_if = "is_default")]
+        pub set_aside_in: Option<Text>,
+        /// How many lines its changes add.
         pub added: usize,
         /// How many they remove.
         pub removed: usize,

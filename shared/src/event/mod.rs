@@ -3,6 +3,7 @@
 mod calls;
 mod changes;
 mod groups;
+mod merges;
 mod processes;
 mod surroundings;
 
@@ -11,7 +12,8 @@ pub use calls::{
     Verdict,
 };
 pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
-pub use groups::{AttemptKept, AttemptWork, BatchStarted, Check, GroupKind};
+pub use groups::{AttemptKept, AttemptWork, BatchMoved, BatchRetried, BatchStarted, Check, GroupKind};
+pub use merges::{Choice, Commits, ConflictResolved, Work};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -55,6 +57,8 @@ events! {
     "run_finished" => RunFinished(RunFinished),
     /// Agents have unfinished work and nothing is running it. The session can be resumed.
     "interrupted" => Interrupted(Interrupted),
+    /// Batches that have no main agent go on after a pause or an interruption. The main agent stays at rest.
+    "work_resumed" => WorkResumed,
     /// An agent left the queue, or goes on with another model or other instructions.
     "agent_started" => AgentStarted(AgentStarted),
     /// An agent cannot go on for now. Others may, and the run pauses once none can.
@@ -91,6 +95,10 @@ events! {
     "batch_paused" => BatchPaused,
     /// The user let a batch go on.
     "batch_resumed" => BatchResumed,
+    /// The user asked a batch to do some of its items again.
+    "batch_retried" => BatchRetried(BatchRetried),
+    /// A batch's rows go to another file, since someone changed the first or it cannot be written.
+    "batch_moved" => BatchMoved(BatchMoved),
     /// One of these attempts was kept. The same commit has its changes to files.
     "attempt_kept" => AttemptKept(AttemptKept),
     /// A call waits for the user.
@@ -113,6 +121,8 @@ events! {
     "rewound" => Rewound(Rewound),
     /// The user reverted a file or a hunk, or took such a revert back.
     "reverted" => Reverted(Reverted),
+    /// The user resolved a file that this sub-agent's merge left in conflict, or took that back.
+    "conflict_resolved" => ConflictResolved(ConflictResolved),
     /// The user sent comments on lines. The same commit has the messages that hold them.
     "comments_sent" => CommentsSent(CommentsSent),
     /// Braid is about to make these changes, all or none, in this agent's folder.
