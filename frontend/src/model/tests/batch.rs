@@ -21,7 +21,8 @@ impl Script {
     fn batch(&mut self, count: usize) -> CallId {
         self.say(MAIN, "");
         let parameters = json!({"description": "Refunds", "result_schema": {"type": "object"}});
-        let id = self.make(MAIN, |id| ToolCall { group: Some(GroupKind::Batch), ..ToolCall::new(id, "batch", parameters) });
+        let id =
+            self.make(MAIN, |id| ToolCall { group: Some(GroupKind::Batch), ..ToolCall::new(id, "batch", parameters) });
         let started = BatchStarted {
             source: "t*".into(),
             items: (1..=count).map(|number| format!("t{number}").into()).collect(),
@@ -101,7 +102,8 @@ fn a_batch_waits_for_the_user_while_a_member_does() {
     script.say(Task(asker), "");
     let call = script.call(Task(asker), "bash", json!({"command": "make"}));
     let approval_id = script.session.state.next_approval_id();
-    let request = json!({"approval_id": approval_id, "tool_call_id": call, "reason": "", "grant": "tool:bash", "detail": ""});
+    let request =
+        json!({"approval_id": approval_id, "tool_call_id": call, "reason": "", "grant": "tool:bash", "detail": ""});
     script.record(Task(asker), Event::ApprovalRequested(serde_json::from_value::<ApprovalRequested>(request).unwrap()));
     let statuses = [batch, asker, other].map(|id| script.session.status(Task(id)));
     assert_eq!(statuses, [Status::Waiting, Status::Waiting, Status::Running]);
