@@ -4,7 +4,7 @@ use crate::blocking::blocking;
 use crate::config::AgentConfig;
 use crate::error::{Error, Result};
 use crate::files::outdated_files;
-use crate::services::{Services, Windows};
+use crate::services::{Schemas, Services, Windows};
 use braid_shared::event::{Decision, ToolCallResult, ToolStarted};
 use braid_shared::state::Agent;
 use braid_shared::{AgentId, ApprovalId, Attachment, CallId, Delta, Event, FileList, Grant, Hash, News, State, Text};
@@ -94,6 +94,11 @@ impl Handle {
     /// Puts the sub-agent of a `task` call in the queue. It gives the call its result when it ends.
     pub fn enqueue(&self, task: CallId) {
         self.record(Event::ToolStarted(ToolStarted { tool_call_id: task, unsandboxed: false }));
+        self.wake_supervisor();
+    }
+
+    /// Has the supervisor start the sub-agents that have just joined the queue.
+    pub fn wake_supervisor(&self) {
         (self.wake_supervisor)();
     }
 
@@ -140,6 +145,10 @@ impl Handle {
         &self.services.windows
     }
 
+    pub fn schemas(&self) -> &Schemas {
+        &self.services.schemas
+    }
+
     /// Text without keys and tokens.
     pub fn redact(&self, text: &str) -> Text {
         self.services.redact(text)
@@ -159,6 +168,15 @@ impl Handle {
     pub async fn keep(&self, content: Vec<u8>) -> Result<Hash> {
         let blobs = self.services.log.blobs.clone();
         blocking(move || blobs.put(&content).map_err(Error::storage(blobs.dir()))).await
+    }
+
+    /// Keeps content as a file that agents can read, and gives its path.
+    pub async fn publish(&self, name: String, content: Vec<u8>) -> Result<PathBuf> {
+        let blobs = self.services.log.blobs.clone();
+        let publish = move || {
+            blobs.attach(&name, &content).and_then(|file| blobs.publish(&file)).map_err(Error::storage(blobs.dir()))
+        };
+        blocking(publish).await
     }
 
     /// The content that has a hash.

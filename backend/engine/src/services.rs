@@ -7,6 +7,7 @@ use crate::grants::ProjectGrants;
 use crate::log::Log;
 use crate::processes::Processes;
 use braid_shared::{AgentId, CallId, Text, text};
+use braid_tools::batch::ResultSchema;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -23,6 +24,7 @@ pub struct Services {
     pub project_grants: ProjectGrants,
     pub processes: Arc<Processes>,
     pub windows: Windows,
+    pub schemas: Schemas,
     /// Each foreground command that may write holds a share, so taking all of it waits until they have ended.
     pub writing_commands: tokio::sync::RwLock<()>,
 }
@@ -56,6 +58,16 @@ impl Windows {
     }
 }
 
+/// Each batch's schema, which would otherwise be compiled for every item.
+#[derive(Default)]
+pub struct Schemas(Mutex<HashMap<CallId, Option<Arc<ResultSchema>>>>);
+
+impl Schemas {
+    pub fn of(&self, batch: CallId, compile: impl FnOnce() -> Option<ResultSchema>) -> Option<Arc<ResultSchema>> {
+        self.0.lock().entry(batch).or_insert_with(|| compile().map(Arc::new)).clone()
+    }
+}
+
 impl Services {
     pub fn new(
         log: Arc<Log>,
@@ -70,6 +82,7 @@ impl Services {
             config,
             project_grants,
             windows: Windows::default(),
+            schemas: Schemas::default(),
             writing_commands: Default::default(),
         }
     }

@@ -11,8 +11,8 @@ use std::sync::Arc;
 const MAX_BYTES: u64 = 40_000;
 const ASSUMED_WINDOW: u64 = 64_000;
 
-/// Providers refuse more than 128 tools. This leaves room for the engine's four, `skill` and the two for look-up.
-const MAX_TOOLS: usize = 121;
+/// Providers refuse more than 128 tools. This leaves room for the engine's five, `skill` and the two for look-up.
+const MAX_TOOLS: usize = 120;
 
 /// Descriptions are cut to the first of these lengths at which all fit.
 const DESCRIPTION_BYTES: [usize; 5] = [1024, 400, 200, 100, 50];

@@ -196,7 +196,8 @@ impl View<'_> {
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }
-        if result.outcome == Some(Outcome::Completed) {
+        // A batch cannot be continued, and its summary counts the files.
+        if result.outcome == Some(Outcome::Completed) && !call.request.is_batch() {
             text = format!("{text}\n\n{}", footer(self.state, call.id())).into();
         }
         (text, result.is_error)

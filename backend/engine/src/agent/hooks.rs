@@ -89,6 +89,14 @@ impl Heard {
         self.halt = self.halt.take().or(verdict.halt);
     }
 
+    /// Adds what other hooks have said of the same call.
+    pub fn join(&mut self, other: Self) {
+        self.refusal = self.refusal.take().or(other.refusal);
+        self.ask = self.ask.take().or(other.ask);
+        self.halt = self.halt.take().or(other.halt);
+        self.remarks.extend(other.remarks);
+    }
+
     /// What the user is shown, with the reason if a hook has them asked. A diff has no place for that, so it becomes text.
     pub fn explained(&self, preview: Preview) -> Preview {
         let Some(why) = &self.ask else { return preview };

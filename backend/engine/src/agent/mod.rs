@@ -29,6 +29,7 @@ mod task;
 
 pub use compaction::requested::compact_on_request;
 pub use dispatch::{mark_failed, panic_message};
+pub use group::batch;
 pub use hooks::{HookRunner, remarks};
 pub use setup::{Run, work};
 pub use task::is_waiting;
@@ -70,6 +71,9 @@ impl Worker<'_> {
     async fn run(&mut self) -> Result<(), Exit> {
         loop {
             self.finish_calls().await?;
+            if self.has_answered() {
+                self.check_result()?;
+            }
             if self.has_answered() {
                 self.hooks_at_end().await?;
             }

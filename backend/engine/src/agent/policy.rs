@@ -113,6 +113,7 @@ fn to_text(path: &Path) -> Text {
 impl fmt::Display for Need {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.ask, &self.grant) {
+            (Ask::Batch, _) => f.write_str("Asks to go on with a large batch"),
             (Ask::Write, _) => f.write_str("Asks to change a file"),
             (Ask::Command, _) | (_, Grant::Command(_)) => f.write_str("Asks to run a command"),
             (Ask::Connect, Grant::Host(host)) => write!(f, "Asks to connect to {host}"),

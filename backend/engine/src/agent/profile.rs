@@ -2,13 +2,13 @@
 
 use super::catalog::{self, Catalog};
 use super::task::{self, Assignment};
-use super::{briefing, consultation, estimate};
+use super::{batch, briefing, consultation, estimate};
 use crate::config::AgentConfig;
 use crate::error::Result;
 use crate::handle::Handle;
 use braid_models::{Instructions, ToolSpec};
 use braid_shared::event::Surroundings;
-use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, Hash, PROPOSE_PLAN, TASK, WRITE_TODOS};
+use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, BATCH, Hash, PROPOSE_PLAN, TASK, WRITE_TODOS};
 use braid_tools::{SKILL, Tool};
 use braid_workspace::Workspace;
 use serde_json::json;
@@ -71,6 +71,7 @@ impl Profiles {
         let Catalog { agent_types, offered, on_demand } = Catalog::new(agents, &skills, tools, catalog::share(window));
         let asks = config.offer_questions && allowed(ASK_USER) && !config.has_tool(ASK_USER);
         let specs = (delegates.then(|| task::spec(config, &agent_types, own_type.is_none())).into_iter())
+            .chain((delegates && allowed(BATCH) && !config.has_tool(BATCH)).then(batch::spec))
             .chain(own_type.is_none().then(todos_spec))
             .chain((own_type.is_none() && !config.has_tool(PROPOSE_PLAN)).then(consultation::plan_spec))
             .chain(asks.then(consultation::question_spec))

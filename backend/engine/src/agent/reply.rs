@@ -4,8 +4,8 @@ use super::limits::is_blank;
 use super::{Exit, Worker, estimate, task, unless_stopped};
 use braid_models::{ModelError, Progress, Reply, Request};
 use braid_shared::api::ProviderFault;
-use braid_shared::event::{AgentStarted, AssistantMessage, ModelRetry, ToolCall};
-use braid_shared::{Delta, DeltaKind, Event, MAIN, News, Reason, TASK, Text, WRITE_TODOS};
+use braid_shared::event::{AgentStarted, AssistantMessage, GroupKind, ModelRetry, ToolCall};
+use braid_shared::{BATCH, Delta, DeltaKind, Event, MAIN, News, Reason, TASK, Text, WRITE_TODOS};
 use std::time::Instant;
 
 pub enum Answer {
@@ -128,9 +128,13 @@ impl Worker<'_> {
         let detail = self.handle.redact(&error.to_string());
         let (any_has_replied, has_replied) =
             self.handle.read(|state, agent| (state.last_reply_seq > 0, agent.replies().next().is_some()));
+        // Were a batch's member to fail for an outage, so would every item after it.
+        let is_item = self.handle.read(|state, agent| state.group_of(agent).is_some_and(|group| group.batch.is_some()));
         let has_worked = has_replied || self.model.name() == self.config.model.name();
         match *error {
-            ModelError::Unavailable(fault, _) if any_has_replied => Exit::Paused(Reason::Provider { fault, detail }),
+            ModelError::Unavailable(fault, _) if any_has_replied || is_item => {
+                Exit::Paused(Reason::Provider { fault, detail })
+            }
             ModelError::NoAccess(fault, _) if has_worked => {
                 Exit::until_mended(self.handle.id, Reason::Provider { fault, detail })
             }
@@ -159,6 +163,9 @@ impl Worker<'_> {
                 call.unavailable = !self.profile.instructions.tools.iter().any(|tool| *made.name == tool.name);
                 if made.name == TASK && !call.unavailable {
                     task::annotate(state, agent, &mut call);
+                }
+                if made.name == BATCH && !call.unavailable && !self.config.has_tool(BATCH) {
+                    call.group = Some(GroupKind::Batch);
                 }
                 Event::ToolCall(call)
             });

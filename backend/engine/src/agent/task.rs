@@ -74,7 +74,8 @@ pub fn annotate(state: &State, caller: AgentId, call: &mut ToolCall) {
     call.background = caller == MAIN && background.is_some_and(|flag| *flag == true || *flag == "true");
     let continued = call.parameters.get("task_id").and_then(|id| id.as_str()?.trim().parse::<CallId>().ok());
     call.origin = continued.and_then(|task_id| {
-        let earlier = state.agent(task_id).filter(|earlier| !earlier.is_live() && earlier.parent == caller)?;
+        let can_go_on = |earlier: &&Agent| !earlier.is_live() && earlier.parent == caller && earlier.group.is_none();
+        let earlier = state.agent(task_id).filter(can_go_on)?;
         Some(Origin { task_id, entries: earlier.entries.len(), retry: false })
     });
 }
@@ -127,8 +128,17 @@ fn first_attempt<'a>(state: &'a State, call: &'a Call) -> &'a Call {
     std::iter::successors(Some(call), |call| state.call(call.request.origin?.task_id)).last().unwrap_or(call)
 }
 
+/// Refuses a type of sub-agent that does not exist, or whose model does not.
+pub fn check_type(config: &AgentConfig, name: Option<&str>) -> Result<(), String> {
+    Assignment { types: vec![kind_named(config, name)?], ..Assignment::default() }.model(config).map(drop)
+}
+
 fn kind(config: &AgentConfig, call: &Call) -> Result<SubAgent, String> {
-    let name = call.argument("subagent_type").map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
+    kind_named(config, call.argument("subagent_type"))
+}
+
+fn kind_named(config: &AgentConfig, name: Option<&str>) -> Result<SubAgent, String> {
+    let name = name.map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
     let defined = find_named(&config.sub_agents, name, |kind| &kind.name).cloned();
     defined.or_else(|| SubAgent::built_in(name)).ok_or_else(|| {
         let known = config.sub_agents.iter().fold(GENERAL_PURPOSE.to_owned(), |known, kind| known + ", " + &kind.name);
@@ -145,7 +155,7 @@ pub fn is_delegated(call: &Call) -> bool {
 /// Whether an agent can do nothing until sub-agents have ended.
 pub fn is_waiting(state: &State, agent: &Agent) -> bool {
     if let Some(group) = &agent.group {
-        return group::is_waiting(group);
+        return group::is_waiting(state, group);
     }
     (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && state.open_calls(agent).all(is_delegated)
 }
@@ -165,7 +175,12 @@ impl Worker<'_> {
     /// Puts a call's sub-agent in the queue. That changes nothing by itself, so only `interrupt_on` or a hook can
     /// make it ask.
     pub(super) async fn delegate(&self, id: CallId) -> Result<(), Exit> {
-        let heard = self.hooks_before(&self.call(id)).await?;
+        let call = self.call(id);
+        let heard = if call.request.is_batch() {
+            self.hooks_before_batch(&call).await?
+        } else {
+            self.hooks_before(&call).await?
+        };
         if !heard.remarks.is_empty() {
             self.handle.tell(News::HookSaid { text: remarks(self.handle, &heard.remarks) });
         }
@@ -187,7 +202,9 @@ impl Worker<'_> {
                 return Ok(());
             }
             let mut rules = Rules::of_session(self.handle, &self.config.grants);
-            let action = Action { must_ask: heard.ask.is_some(), ..Action::new(TASK, &Intent::Read { path: None }) };
+            let is_batch = call.request.is_batch();
+            let must_ask = heard.ask.is_some() || is_batch && group::batch::must_ask(rules.mode, self.config);
+            let action = Action { must_ask, ..Action::new(&call.request.tool_name, &Intent::Read { path: None }) };
             if self.depends_on_grants(action, &rules) {
                 rules.add_project(self.handle).await;
             }
@@ -204,7 +221,10 @@ impl Worker<'_> {
                     return Ok(());
                 }
                 Permission::MustAsk(needs) => {
-                    let brief = Preview::text(call.argument("prompt").unwrap_or_default());
+                    let brief = match is_batch {
+                        true => group::batch::preview(&call),
+                        false => Preview::text(call.argument("prompt").unwrap_or_default()),
+                    };
                     approval::request(self.handle, id, &needs, &heard.explained(brief), false);
                 }
                 Permission::Waiting(request) => self.await_answer(request, rules).await?,

@@ -26,10 +26,7 @@ pub struct LoggedHistory {
 
 impl History for LoggedHistory {
     fn seen(&self, agent: AgentId, path: &str) -> Option<Hash> {
-        self.log.read(|state| {
-            let calls = latest_in_force(&state.agent(agent)?.entries).flat_map(|(_, entry)| entry.calls().iter().rev());
-            calls.filter_map(|call| state.call(*call)).find_map(|call| shown_by(state, call, path))
-        })
+        self.log.read(|state| seen(state, state.agent(agent)?, path))
     }
 
     fn writer(&self, path: &str, version: &FileVersion) -> Option<Text> {
@@ -61,6 +58,17 @@ impl History for LoggedHistory {
     }
 }
 
+/// A batch may replace the rows that it last wrote, and before its first write, whatever its caller may.
+fn seen(state: &State, agent: &Agent, path: &str) -> Option<Hash> {
+    if agent.group.is_some() {
+        let mut runs = state.attempts(agent).filter_map(|run| state.call(run.id.task()?));
+        let own = runs.find_map(|run| shown_by(state, run, path));
+        return own.or_else(|| seen(state, state.agent(agent.parent)?, path));
+    }
+    let calls = latest_in_force(&agent.entries).flat_map(|(_, entry)| entry.calls().iter().rev());
+    calls.filter_map(|call| state.call(*call)).find_map(|call| shown_by(state, call, path))
+}
+
 fn call_of<'a>(state: &'a State, entry: &HistoryEntry) -> Option<&'a Call> {
     state.call(entry.files.tool_call_id?)
 }
@@ -81,6 +89,10 @@ fn is_unseen_edit(state: &State, entry: &HistoryEntry) -> bool {
 
 /// The version of a file that a call read or wrote whole.
 fn shown_by(state: &State, call: &Call, path: &str) -> Option<Hash> {
+    if call.request.is_batch() {
+        let mut changes = call.changes.iter().rev().flat_map(|place| &state.history[*place].files.changes);
+        return changes.find(|change| change.path == path)?.after.as_ref()?.hash.clone();
+    }
     match call.result.as_ref()?.seen.as_ref() {
         Some(seen) => (seen.path == path).then(|| seen.hash.clone()),
         None if call.request.tool_name == WRITE_FILE => {

@@ -9,7 +9,7 @@ pub mod recorder;
 pub mod selection;
 
 pub use commit::{cut_short_note, versions};
-pub use knowledge::outdated_files;
+pub use knowledge::{WRITE_FILE, outdated_files};
 pub use merge::Merged;
 
 use crate::blocking::blocking;

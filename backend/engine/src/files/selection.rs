@@ -43,8 +43,9 @@ impl Selection {
     pub fn new<'a>(state: &'a State, calls: &BTreeSet<CallId>, wanted: impl Fn(&HistoryEntry) -> bool) -> Self {
         let entries: Vec<&HistoryEntry> =
             state.history.iter().filter(|entry| !entry.files.isolated && wanted(entry)).collect();
-        let is_unaccounted =
-            |call: &&Call| call.started_at.is_some() && !ACCOUNTED_FOR.contains(&&*call.request.tool_name);
+        let is_unaccounted = |call: &&Call| {
+            call.started_at.is_some() && !call.request.is_batch() && !ACCOUNTED_FOR.contains(&&*call.request.tool_name)
+        };
         let tools = calls.iter().filter_map(|call| state.call(*call)).filter(is_unaccounted);
         let tools = tools.map(|call| Gap { kind: GapKind::Tool, subject: call.request.tool_name.clone() });
         let gaps = entries.iter().flat_map(|entry| entry.files.gaps.iter().cloned()).chain(tools).collect();

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::journal::{Journal, summarize};
 use braid_shared::event::{ApprovalResolved, Decision, Notice, ToolCallResult};
 use braid_shared::state::SessionStatus;
-use braid_shared::{AgentId, ApprovalId, Event, Millis, News, Record, SessionId, State};
+use braid_shared::{AgentId, ApprovalId, Event, MAIN, Millis, News, Record, SessionId, State};
 use braid_workspace::Blobs;
 use feed::Feed;
 use parking_lot::Mutex;
@@ -75,8 +75,15 @@ impl Commit<'_> {
         }
     }
 
-    /// Leaves a notice in an agent's inbox.
+    /// Leaves a notice in an agent's inbox. A group has no model to read one, so its caller gets that.
     pub fn tell(&mut self, agent: AgentId, news: News) {
+        let agent = match self.agent(agent).filter(|agent| agent.group.is_some()) {
+            Some(group) => self
+                .lineage(group.parent)
+                .find(|it| it.is_live() && it.group.is_none())
+                .map_or(MAIN, |caller| caller.id),
+            None => agent,
+        };
         let text = notice::words(self, &news).into();
         self.add(agent, Event::Notice(Notice { text, news: Some(news.into()) }));
     }

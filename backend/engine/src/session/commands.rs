@@ -51,6 +51,11 @@ impl Session {
                 if to != MAIN && !find_agent(commit, to)?.is_live() {
                     return Err(Error::Conflict("That sub-agent has ended. Retry it with your instruction.".into()));
                 }
+                if commit.group(to).is_some() {
+                    return Err(Error::Conflict(
+                        "That has no model to read a message. Write to one of its sub-agents.".into(),
+                    ));
+                }
                 if let Some(typed) = message.typed.as_ref().filter(|_| commit.title.is_empty()) {
                     commit.add(MAIN, Event::Renamed(Renamed { title: text::headline(typed, MAX_NAME_BYTES).into() }));
                 }
@@ -78,7 +83,13 @@ impl Session {
     /// Continues an interrupted, paused, failed or stopped run from each agent's last finished step.
     /// If every agent is at work or the session has its answer, this does nothing.
     pub async fn resume(&self) -> Result<()> {
-        self.command(|session| async move { session.supervisor().commit(Some(Cause::Resume), |_| Ok(())) }).await
+        self.command(|session| async move {
+            session.supervisor().commit(Some(Cause::Resume), |commit| {
+                super::batch::resume_paused(commit);
+                Ok(())
+            })
+        })
+        .await
     }
 
     /// Gives the session a title: the first line of `title`.

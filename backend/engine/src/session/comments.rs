@@ -84,7 +84,9 @@ fn by_writer(state: &State, comments: Vec<Comment>) -> Result<BTreeMap<AgentId, 
             Some(id) => state.call(id).ok_or_else(|| Error::NotFound(format!("There is no step {id}.")))?.writer(),
             None => MAIN,
         };
-        let first = state.agent(writer).map_or(MAIN, |agent| first_attempt(state, agent));
+        // A batch's rows are written by no model.
+        let first =
+            state.agent(writer).filter(|agent| agent.group.is_none()).map_or(MAIN, |agent| first_attempt(state, agent));
         groups.entry(first).or_default().push(comment);
     }
     Ok(groups)

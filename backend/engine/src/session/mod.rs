@@ -1,6 +1,7 @@
 //! A loaded session, and what a person can do to it.
 
 mod approvals;
+mod batch;
 mod commands;
 mod comments;
 mod commit;

@@ -1,6 +1,7 @@
 //! Another attempt of a sub-agent, from any of its steps.
 
 use super::Session;
+use super::batch::{add_retry, check_member_retry};
 use super::commands::find_ended;
 use crate::error::{Error, Result};
 use crate::files::recorder::add_changes;
@@ -36,6 +37,9 @@ impl Session {
     /// Starts another attempt of a sub-agent that has ended, and returns its id. The main agent gets the result.
     pub async fn retry(&self, retry: Retry) -> Result<CallId> {
         self.command(move |session| async move {
+            if session.read(|state| state.call(retry.sub_agent_task_id).is_some_and(|call| call.request.is_batch())) {
+                return session.retry_whole_batch(&retry);
+            }
             if let Some(model) = &retry.model {
                 let config = session.config().configure(&session.read(|state| state.settings.clone())).await;
                 config.and_then(|config| config.model_named(model)).map_err(Error::Invalid)?;
@@ -56,8 +60,7 @@ impl Session {
             changer
                 .change(MAIN, set, |commit, set| {
                     let call = another_attempt(commit, &retry, entries);
-                    id = call.tool_call_id;
-                    commit.add(MAIN, Event::ToolCall(call));
+                    id = add_retry(commit, call);
                     instruction.into_iter().for_each(|message| commit.add(id.into(), Event::UserMessage(message)));
                     add_changes(commit, FilesChanged { tool_call_id: Some(id), takes_back, ..set.into() });
                 })
@@ -72,6 +75,7 @@ impl Session {
 fn retry_point(state: &State, retry: &Retry) -> Result<RetryPoint> {
     let agent = find_ended(state, retry.sub_agent_task_id)?;
     refuse_rival(state, agent)?;
+    check_member_retry(state, agent)?;
     let entries = kept_entries(state, agent, retry.starts_from())?;
     let steps = |entries: &[Entry]| -> Vec<CallId> {
         let is_step = |call: &CallId| state.call(*call).is_some_and(|call| call.step.is_some());

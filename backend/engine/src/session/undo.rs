@@ -29,7 +29,7 @@ impl Session {
         let (changer, task) = (self.files().changer().await?, request.sub_agent_task_id);
         if direction == Direction::Undo && !request.preview {
             self.read(|state| select(state, &request, direction))?;
-            self.stop_processes_of(vec![task]).await;
+            self.stop_processes_of(self.read(|state| state.batch_runs(task))).await;
         }
         let plan = self.files().plan(self.read(|state| select(state, &request, direction))?, &request.review).await?;
         if request.preview {
@@ -60,8 +60,11 @@ impl Session {
 }
 
 fn select(state: &State, request: &Undo, direction: Direction) -> Result<Selection> {
+    // A batch is undone with its retries, which wrote the same file.
+    let runs = state.batch_runs(request.sub_agent_task_id);
+    runs.iter().try_for_each(|run| find_ended(state, *run).map(drop))?;
     match (direction, find_ended(state, request.sub_agent_task_id)?.undone) {
-        (Direction::Undo, None) => Ok(Selection::of_calls(state, [request.sub_agent_task_id])),
+        (Direction::Undo, None) => Ok(Selection::of_calls(state, runs)),
         (Direction::Redo, Some(undo)) => Ok(Selection::of_record(state, state.history[undo].seq)),
         (Direction::Undo, Some(_)) => {
             Err(Error::Conflict("Its changes are already undone. To include more files, redo it first.".into()))

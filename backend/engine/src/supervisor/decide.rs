@@ -1,8 +1,8 @@
 //! What starts, waits, pauses and ends, as a function of the state. Nothing here does any of it.
 
 use crate::agent::is_waiting;
-use braid_shared::state::{Agent, Call, Input, SessionStatus};
-use braid_shared::{AgentId, CallId, News, Reason, State};
+use braid_shared::state::{Agent, AgentStatus, Call, Input, SessionStatus, Source};
+use braid_shared::{AgentId, CallId, News, Outcome, Reason, State};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How an agent is to end.
@@ -78,23 +78,44 @@ pub fn decide(situation: &Situation<'_>) -> Vec<Decision> {
 /// Whether something that has just been recorded starts a run, or resumes one.
 pub fn starts_run(state: &State, cause: Cause) -> bool {
     let (main, is_suspended) = (&state.main, state.suspended.is_some());
-    let stands_still = || is_suspended || state.live_agents().any(|agent| agent.pause.is_some());
     match cause {
-        Cause::Message(AgentId::Main) => !main.is_live() || stands_still(),
+        Cause::Message(AgentId::Main) => !main.is_live() || stands_still(state),
         Cause::Message(sub_agent) => state.agent(sub_agent).is_some_and(|agent| agent.pause.is_some()),
         Cause::Resume => {
-            let can_wait = |input: &Input| matches!(input.news.as_deref(), Some(News::ProcessEnded { .. }));
+            let can_wait = |input: &Input| match input.source {
+                Source::Report(task) => is_standalone(state, task.into()),
+                Source::Notice if main.last_said().is_none() => true,
+                _ => matches!(input.news.as_deref(), Some(News::ProcessEnded { .. })),
+            };
             let owes_an_answer =
                 !main.inbox.iter().all(can_wait) || main.last_said().is_some() && main.answer().is_none();
-            !main.is_live() && owes_an_answer || stands_still()
+            !main.is_live() && owes_an_answer || stands_still(state)
         }
         Cause::Approval => state.status() == SessionStatus::Interrupted,
         Cause::Retry => is_suspended,
+        Cause::Report(task) if is_standalone(state, task.into()) => false,
         Cause::Report(task) => {
             let result = state.call(task).filter(|call| call.request.background).and_then(|call| call.result.as_ref());
             result.is_some_and(|result| !result.withdrawn) && !main.is_live() && !is_suspended
         }
     }
+}
+
+/// Whether the run that `cause` starts has the main agent in it. Batches that have none go on without.
+pub fn needs_main_agent(state: &State, cause: Cause) -> bool {
+    let is_for_main = matches!(cause, Cause::Message(AgentId::Main) | Cause::Report(_));
+    let is_main_at_rest = !state.main.is_live() && state.main.status != AgentStatus::Ended(Outcome::Paused);
+    let has_only_batches = state.has_unfinished_work() && state.live_agents().all(|it| is_standalone(state, it.id));
+    is_for_main || !(is_main_at_rest && has_only_batches && stands_still(state))
+}
+
+fn stands_still(state: &State) -> bool {
+    state.suspended.is_some() || state.live_agents().any(|agent| agent.pause.is_some())
+}
+
+/// Whether an agent is a batch without a main agent, or works for one.
+fn is_standalone(state: &State, id: AgentId) -> bool {
+    state.lineage(id).filter_map(|agent| state.call(agent.id.task()?)).any(|call| call.request.is_standalone())
 }
 
 /// An agent ends after the sub-agents that depend on it, so that its report can tell of theirs.
@@ -122,11 +143,12 @@ fn endings(situation: &Situation<'_>) -> Vec<Decision> {
 /// paused does not, since the next would only meet the same budget or outage.
 fn starts(situation: &Situation<'_>) -> Vec<Decision> {
     let Situation { state, busy, endings, max_parallel, .. } = *situation;
-    let mut room = max_parallel.saturating_sub(busy.len() - usize::from(busy.contains(&AgentId::Main)));
+    // The limit is on models at work, and a group has none.
+    let takes_room = |id: AgentId| id != AgentId::Main && state.group(id).is_none();
+    let mut room = max_parallel.saturating_sub(busy.iter().filter(|id| takes_room(**id)).count());
     let mut decisions = Vec::new();
     for agent in state.live_agents() {
-        let is_sub_agent = agent.id != AgentId::Main;
-        if is_sub_agent && room == 0 {
+        if takes_room(agent.id) && room == 0 {
             break;
         } else if busy.contains(&agent.id) || endings.contains_key(&agent.id) {
             continue;
@@ -138,7 +160,7 @@ fn starts(situation: &Situation<'_>) -> Vec<Decision> {
         } else {
             continue;
         }
-        room -= usize::from(is_sub_agent);
+        room -= usize::from(takes_room(agent.id));
     }
     decisions
 }
@@ -148,6 +170,7 @@ fn is_pause_over(state: &State, agent: &Agent) -> bool {
         reason if reason.is_budget() => state.exhausted_budget().is_none(),
         // Another agent has had a reply since, so the outage may be over.
         Reason::Provider { .. } => state.last_reply_seq > pause.seq,
+        Reason::BatchPaused => agent.group.as_ref().is_some_and(|group| !group.paused),
         _ => false,
     })
 }

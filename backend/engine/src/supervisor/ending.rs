@@ -1,8 +1,10 @@
 //! How an agent's ending is recorded: every open call gets a result, and a sub-agent's parent gets one report.
 
 use super::decide::EndCause;
+use crate::agent::batch;
 use crate::agent::context::{UNKNOWN_OUTCOME, footer};
 use crate::files::Merged;
+use crate::handle::Handle;
 use crate::log::Commit;
 use crate::processes::Stop;
 use crate::services::Services;
@@ -33,7 +35,8 @@ pub async fn prepare(services: &Services, agent: AgentId, ending: &EndCause) -> 
 
 /// An agent that has answered must still read a message that has just reached it.
 fn goes_on(state: &State, agent: AgentId, ending: &EndCause) -> bool {
-    *ending == EndCause::Answered && state.agent(agent).is_some_and(|agent| !agent.inbox.is_empty())
+    *ending == EndCause::Answered
+        && state.agent(agent).is_some_and(|agent| !agent.inbox.is_empty() || batch::has_more_to_do(agent))
 }
 
 impl Prepared {
@@ -41,6 +44,15 @@ impl Prepared {
     pub fn merged_task(&self) -> Option<CallId> {
         let report = self.report.as_ref()?;
         report.merge.as_ref().filter(|merge| merge.error.is_none()).map(|_| report.tool_call_id)
+    }
+
+    /// Gives a batch, or a member of one, the result that it has in place of the usual report.
+    pub async fn conclude_batch(&mut self, handle: &Handle) {
+        if let Some(report) = &mut self.report
+            && let Some(result) = batch::conclude(handle, report.ending(), report.reason.as_deref()).await
+        {
+            report.result = result;
+        }
     }
 
     /// Adds the ending, and says so, unless the agent goes on after all.

@@ -15,7 +15,7 @@ use crate::log::Commit;
 use crate::services::Services;
 use braid_shared::event::{AgentPaused, RunFinished};
 use braid_shared::{AgentId, Event, MAIN, Outcome, Reason, State, TASK};
-use decide::{Decision, EndCause, Phase, Situation, decide, starts_run};
+use decide::{Decision, EndCause, Phase, Situation, decide, needs_main_agent, starts_run};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -142,6 +142,8 @@ impl Supervisor {
             }
             for decision in decisions {
                 match decision {
+                    // One of the decisions before it may have stopped it.
+                    Decision::Start(id) if table.endings.contains_key(&id) => {}
                     Decision::Start(id) => self.start(table, id),
                     Decision::Stop(id) => table.stop(id),
                     Decision::End(id, ending) => self.spawn_job(table, id, self.clone().end(id, ending)),
@@ -250,7 +252,10 @@ impl Supervisor {
     }
 
     async fn end(self: Arc<Self>, id: AgentId, how: EndCause) {
-        let prepared = ending::prepare(&self.services, id, &how).await;
+        let mut prepared = ending::prepare(&self.services, id, &how).await;
+        if let Some(prepared) = &mut prepared {
+            prepared.conclude_batch(&Handle::new(self.services.clone(), id, CancellationToken::new(), || {})).await;
+        }
         let merged = prepared.as_ref().and_then(ending::Prepared::merged_task);
         let record = |table: &mut Table| {
             let has_ended = self.services.log.commit(|commit| {
@@ -292,7 +297,7 @@ impl Table {
     fn start_run(&mut self, commit: &mut Commit<'_>, cause: Cause) {
         let starts = starts_run(commit, cause);
         if starts {
-            commit.add(MAIN, Event::RunStarted);
+            commit.add(MAIN, if needs_main_agent(commit, cause) { Event::RunStarted } else { Event::WorkResumed });
         }
         if starts || cause == Cause::Retry {
             self.run = Arc::default();

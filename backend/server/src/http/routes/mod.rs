@@ -1,6 +1,7 @@
 //! The API's routes, in three groups by what stands in front of them.
 
 mod archive;
+mod batches;
 mod changes;
 mod compose;
 mod control;
@@ -50,6 +51,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::preview_commit))
         .routes(routes!(control::preview_retry))
         .routes(routes!(control::compact))
+        .routes(routes!(batches::batch_rows))
         .routes(routes!(files::export))
         .routes(routes!(grants::list_grants))
         .routes(routes!(processes::process_log))
@@ -73,6 +75,10 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
         .routes(routes!(control::rewind))
+        .routes(routes!(batches::start_batch))
+        .routes(routes!(batches::pause_batch))
+        .routes(routes!(batches::resume_batch))
+        .routes(routes!(batches::retry_items))
         .routes(routes!(changes::send_comments))
         .routes(routes!(changes::revert))
         .routes(routes!(changes::take_back_revert))
