@@ -275,8 +275,8 @@ async fn a_batch_is_paused_resumed_and_stopped_and_a_second_click_does_nothing()
 #[tokio::test]
 async fn items_are_retried_while_it_runs_and_one_with_an_instruction_after_it_has_ended() {
     let fixture = Fixture::new(script(json!({ "items": ["flaky", "slow"] }), |item, seen| match seen.last_text() {
-        "Shout" => say("SLOW"),
-        "Hang" => say("").gate("never"),
+        text if text.ends_with("Shout") => say("SLOW"),
+        text if text.ends_with("Hang") => say("").gate("never"),
         _ if item == "flaky" => echo(item, seen).fail(400, 1),
         _ => echo(item, seen).gate("slow"),
     }));
