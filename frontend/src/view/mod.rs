@@ -1,6 +1,7 @@
 //! The page's components. Each reads the store and sends commands, and holds no rules.
 
 mod app;
+mod batch;
 mod changes;
 mod chat;
 mod chat_focus;
@@ -8,6 +9,7 @@ mod connect;
 mod dialog;
 mod focus;
 mod form;
+mod group;
 mod input;
 mod layout;
 mod on_demand;
