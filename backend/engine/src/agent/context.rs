@@ -10,7 +10,6 @@ use super::clearing::{CLEARED, can_be_cleared};
 use super::images::Place;
 use crate::handle::Handle;
 use braid_models::{AnsweredCall, Image, Message, Turn};
-use braid_shared::event::GroupKind;
 use braid_shared::state::{Call, Entry, Input, Reply, Source, in_force, latest_in_force};
 use braid_shared::{Attachment, CallId, FileList, Hash, News, Outcome, State, Text, text};
 use std::fmt::Write;
@@ -200,8 +199,8 @@ impl View<'_> {
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }
-        // The id of a group of attempts would be taken for that of one.
-        if result.outcome == Some(Outcome::Completed) && call.request.group != Some(GroupKind::Attempts) {
+        // A group cannot be continued, and its own report tells of the files.
+        if result.outcome == Some(Outcome::Completed) && call.request.group.is_none() {
             text = format!("{text}\n\n{}", footer(self.state, call.id())).into();
         }
         (text, result.is_error)

@@ -30,7 +30,7 @@ mod task;
 
 pub use compaction::requested::compact_on_request;
 pub use dispatch::{mark_failed, panic_message};
-pub use group::attempts;
+pub use group::{attempts, batch};
 pub use hooks::{HookRunner, remarks};
 pub use setup::{Run, work};
 pub use task::is_waiting;
@@ -74,6 +74,9 @@ impl Worker<'_> {
         self.repeat_interrupted_check().await?;
         loop {
             self.finish_calls().await?;
+            if self.has_answered() {
+                self.check_result()?;
+            }
             if self.has_answered() && !self.is_checked() {
                 self.hooks_at_end().await?;
             }

@@ -97,8 +97,7 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
     // Another attempt keeps the types of its first parent's line, although it reports to the main agent.
     let line = state.lineage(first_attempt(state, call).id()).filter(|agent| agent.group.is_none());
     let line = line.filter_map(|agent| state.call(agent.id.task()?));
-    let types =
-        line.map(|call| kind(config, first_attempt(state, call).parameters())).collect::<Result<Vec<_>, _>>()?;
+    let types = line.map(|call| kind(config, first_attempt(state, call))).collect::<Result<Vec<_>, _>>()?;
     if agent.group.is_none() && attempts::count(call.parameters()) != Ok(1) {
         return Err("`attempts` is only for a new call of the main agent. Leave it out.".into());
     }
@@ -128,10 +127,17 @@ fn first_attempt<'a>(state: &'a State, call: &'a Call) -> &'a Call {
     std::iter::successors(Some(call), |call| state.call(call.request.origin?.task_id)).last().unwrap_or(call)
 }
 
-/// The type of sub-agent that the arguments of a call name.
-pub fn kind(config: &AgentConfig, arguments: &Value) -> Result<SubAgent, String> {
-    let name =
-        arguments["subagent_type"].as_str().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
+/// Refuses a type of sub-agent that does not exist, or whose model does not.
+pub fn check_type(config: &AgentConfig, name: Option<&str>) -> Result<(), String> {
+    Assignment { types: vec![kind_named(config, name)?], ..Assignment::default() }.model(config).map(drop)
+}
+
+fn kind(config: &AgentConfig, call: &Call) -> Result<SubAgent, String> {
+    kind_named(config, call.argument("subagent_type"))
+}
+
+pub fn kind_named(config: &AgentConfig, name: Option<&str>) -> Result<SubAgent, String> {
+    let name = name.map(str::trim).filter(|name| !name.is_empty()).unwrap_or(GENERAL_PURPOSE);
     let defined = find_named(&config.sub_agents, name, |kind| &kind.name).cloned();
     defined.or_else(|| SubAgent::built_in(name)).ok_or_else(|| {
         let known = config.sub_agents.iter().fold(GENERAL_PURPOSE.to_owned(), |known, kind| known + ", " + &kind.name);
@@ -148,7 +154,7 @@ pub fn is_delegated(call: &Call) -> bool {
 /// Whether an agent can do nothing until sub-agents have ended.
 pub fn is_waiting(state: &State, agent: &Agent) -> bool {
     if let Some(group) = &agent.group {
-        return group::is_waiting(group);
+        return group::is_waiting(state, group);
     }
     (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && state.open_calls(agent).all(is_delegated)
 }
@@ -168,7 +174,12 @@ impl Worker<'_> {
     /// Puts a call's sub-agent in the queue. That changes nothing by itself, so only `interrupt_on` or a hook can
     /// make it ask.
     pub(super) async fn delegate(&self, id: CallId) -> Result<(), Exit> {
-        let heard = self.hooks_before(&self.call(id)).await?;
+        let call = self.call(id);
+        let heard = if call.request.is_batch() {
+            self.hooks_before_batch(&call).await?
+        } else {
+            self.hooks_before(&call).await?
+        };
         if !heard.remarks.is_empty() {
             self.handle.tell(News::HookSaid { text: remarks(self.handle, &heard.remarks) });
         }
@@ -190,7 +201,9 @@ impl Worker<'_> {
                 return Ok(());
             }
             let mut rules = Rules::of_session(self.handle, &self.config.grants);
-            let action = Action { must_ask: heard.ask.is_some(), ..Action::new(TASK, &Intent::Read { path: None }) };
+            let is_batch = call.request.is_batch();
+            let must_ask = heard.ask.is_some() || is_batch && group::batch::must_ask(rules.mode, self.config);
+            let action = Action { must_ask, ..Action::new(&call.request.tool_name, &Intent::Read { path: None }) };
             if self.depends_on_grants(action, &rules) {
                 rules.add_project(self.handle).await;
             }
@@ -207,7 +220,10 @@ impl Worker<'_> {
                     return Ok(());
                 }
                 Permission::MustAsk(needs) => {
-                    let brief = Preview::text(call.argument("prompt").unwrap_or_default());
+                    let brief = match is_batch {
+                        true => group::batch::preview(&call),
+                        false => Preview::text(call.argument("prompt").unwrap_or_default()),
+                    };
                     approval::request(self.handle, id, &needs, &heard.explained(brief), false);
                 }
                 Permission::Waiting(request) => self.await_answer(request, rules).await?,

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod attempts;
+mod batch;
 mod commands;
 mod comments;
 mod commit;

@@ -2,6 +2,7 @@
 
 mod archive;
 mod attempts;
+mod batches;
 mod changes;
 mod compose;
 mod control;
@@ -51,6 +52,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::preview_commit))
         .routes(routes!(control::preview_retry))
         .routes(routes!(control::compact))
+        .routes(routes!(batches::batch_rows))
         .routes(routes!(files::export))
         .routes(routes!(grants::list_grants))
         .routes(routes!(processes::process_log))
@@ -76,6 +78,10 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::rewind))
         .routes(routes!(attempts::start_attempts))
         .routes(routes!(attempts::keep))
+        .routes(routes!(batches::start_batch))
+        .routes(routes!(batches::pause_batch))
+        .routes(routes!(batches::resume_batch))
+        .routes(routes!(batches::retry_items))
         .routes(routes!(changes::send_comments))
         .routes(routes!(changes::revert))
         .routes(routes!(changes::take_back_revert))

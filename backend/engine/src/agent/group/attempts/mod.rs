@@ -33,7 +33,7 @@ pub fn count(arguments: &Value) -> Result<usize, String> {
 /// Why attempts with these arguments cannot start, before anything is spent on them.
 pub fn validate(config: &AgentConfig, arguments: &Value) -> Result<(), String> {
     count(arguments)?;
-    check::validate(config, arguments, &[task::kind(config, arguments)?])
+    check::validate(config, arguments, &[task::kind_named(config, arguments["subagent_type"].as_str())?])
 }
 
 /// Starts all attempts, and ends when they have.
