@@ -1,8 +1,10 @@
 //! Writes a session as a Markdown document: the conversation, then a section for each sub-agent.
 
 use crate::escape::{fenced, inline, quoted};
+use braid_shared::event::{AttemptWork, GroupKind};
+use braid_shared::group::Group;
 use braid_shared::state::{Agent, AgentStatus, Call, CallStatus, Entry, Input, Reply, Source};
-use braid_shared::{CallId, Outcome, Reason, State, Usage, money};
+use braid_shared::{CallId, Outcome, Reason, State, Text, Usage, money};
 use serde_json::Value;
 
 const EDITED: &str = "edited by the user";
@@ -22,10 +24,12 @@ pub fn markdown(state: &State) -> String {
             format!("{} {}", if origin.retry { "another attempt of" } else { "continues" }, origin.task_id)
         });
         let undone = agent.undone.map(|_| "its changes to files were undone".to_owned());
+        let place = agent.member.zip(agent.parent.task()).map(|(index, group)| format!("number {} of {group}", index + 1));
         page.facts([
             Some(status(agent.status).into()),
+            place,
             Some(agent.model.to_string()),
-            spent(agent.usage),
+            spent(agent.group.as_ref().map_or(agent.usage, |group| group.usage)),
             origin,
             undone,
         ]);
@@ -58,7 +62,13 @@ impl Page<'_> {
 
     fn label(&self, id: Option<CallId>) -> String {
         let named = id.zip(self.state.agent(id));
-        named.map(|(id, agent)| format!("Sub-agent {id}: {}", inline(agent.name()))).unwrap_or_default()
+        let Some((id, agent)) = named else { return String::new() };
+        let kind = match agent.group.as_ref().map(|group| group.kind) {
+            Some(GroupKind::Batch) => "Batch",
+            Some(GroupKind::Attempts) => "Attempts",
+            None => "Sub-agent",
+        };
+        format!("{kind} {id}: {}", inline(agent.name()))
     }
 
     fn agent(&mut self, agent: &Agent) {
@@ -67,7 +77,7 @@ impl Page<'_> {
                 Entry::Input(input) => self.input(input, ""),
                 Entry::Reply(reply) => self.reply(reply),
                 Entry::Compacted(compacted) => self.speech("Summary of the context so far", &compacted.summary),
-                Entry::UserTask(id) => self.add(format!("**Retried by the user** as {}", self.label(Some(*id)))),
+                Entry::UserTask(id) => self.users_task(*id),
                 Entry::Rewound(rewind) => self.add(format!("**{}**", rewind.describe())),
                 Entry::Halted(outcome, why) => {
                     self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &Reason::words(why.as_ref()))
@@ -75,11 +85,60 @@ impl Page<'_> {
             }
         }
         agent.inbox.iter().for_each(|input| self.input(input, " (not read)"));
+        match agent.group.as_deref() {
+            Some(group) if group.kind == GroupKind::Batch => self.items(group),
+            Some(group) => self.attempts(agent, group),
+            None => {}
+        }
         let changes = self.state.net_changes(agent.changes.iter().copied());
         if !changes.is_empty() {
             let files: Vec<_> = changes.iter().map(|change| inline(&change.path)).collect();
             self.add(format!("Files changed: {}", files.join(", ")));
         }
+    }
+
+    fn users_task(&mut self, id: CallId) {
+        let is_retry = self.state.call(id).is_some_and(|call| call.request.is_retry());
+        let how = if is_retry { "Retried" } else { "Started" };
+        self.add(format!("**{how} by the user** as {}", self.label(Some(id))));
+    }
+
+    fn table<const N: usize>(&mut self, header: [&str; N], rows: Vec<[String; N]>) {
+        let mut lines = vec![format!("| {} |", header.join(" | ")), format!("|{}", "---|".repeat(N))];
+        lines.extend(rows.into_iter().map(|cells| format!("| {} |", cells.map(|cell| inline(&cell)).join(" | "))));
+        self.add(lines.join("\n"));
+    }
+
+    fn items(&mut self, group: &Group) {
+        let Some(batch) = &group.batch else { return };
+        let row = |(item, member): (&Text, &Option<CallId>)| {
+            let Some((call, agent)) = member.and_then(|id| self.state.call(id).zip(self.state.agent(id))) else {
+                return [item.to_string(), String::new(), "not started".into(), String::new()];
+            };
+            let result = call.result.as_ref().map(|result| match &result.reason {
+                Some(reason) => reason.to_string(),
+                None => result.result.to_string(),
+            });
+            [item.to_string(), call.id().to_string(), status(agent.status).into(), result.unwrap_or_default()]
+        };
+        let rows = batch.items.iter().zip(&group.members).map(row).collect();
+        self.table(["Item", "Sub-agent", "Status", "Result"], rows);
+    }
+
+    fn attempts(&mut self, agent: &Agent, group: &Group) {
+        let row = |id: CallId| {
+            let (attempt, work) = (self.state.agent(id)?, self.state.attempt_work(id));
+            let kept = if group.kept == Some(id) { ", kept" } else { "" };
+            Some([
+                id.to_string(),
+                attempt.model.to_string(),
+                format!("{}{kept}", status(attempt.status)),
+                work.map(check).unwrap_or_default(),
+                work.map(|work| format!("+{} −{}", work.added, work.removed)).unwrap_or_default(),
+            ])
+        };
+        let rows = agent.id.task().into_iter().flat_map(|id| self.state.attempts_of(id)).filter_map(row).collect();
+        self.table(["Sub-agent", "Model", "Status", "Check", "Lines"], rows);
     }
 
     fn input(&mut self, input: &Input, note: &str) {
@@ -154,6 +213,11 @@ impl Page<'_> {
         };
         self.add(format!("*{name}*:{separated}"));
     }
+}
+
+fn check(work: &AttemptWork) -> String {
+    let verdict = work.check.as_ref().map(|check| if check.has_passed() { "passed" } else { "failed" });
+    verdict.unwrap_or_default().into()
 }
 
 fn in_brackets<'a>(marks: impl IntoIterator<Item = Option<&'a str>>) -> String {

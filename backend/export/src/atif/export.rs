@@ -51,7 +51,11 @@ impl Writer<'_> {
             let added = life.and_then(|life| time((*life.entry_times.get(index)?)?));
             Some(Step { timestamp: step.timestamp.or(added), ..step })
         });
-        let steps = entries.chain(agent.inbox.iter().map(|input| heard(input, true)));
+        let members = agent.steps.iter().filter_map(|call| {
+            let call = self.state.call(*call)?;
+            Some(self.delegation(&format!("Number {} started.", call.request.member? + 1), "member", call, false))
+        });
+        let steps = entries.chain(members).chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
         let children = agent.steps.iter().filter_map(|call| self.state.agent(*call));
         // ATIF's totals are sums over steps, and only a reply's step can have metrics.
@@ -103,13 +107,20 @@ impl Writer<'_> {
             Entry::Rewound(rewind) => system(rewind.describe(), json!({ "kind": "rewind" })),
             Entry::UserTask(call) => {
                 let call = self.state.call(*call)?;
-                let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
-                let step =
-                    system("The user retried a sub-agent.", json!({ "kind": "retry", "call": self.tool_call(call) }));
-                Step { timestamp: time(call.called_at), observation: Some(Observation { results }), ..step }
+                match call.request.is_retry() {
+                    true => self.delegation("The user retried a sub-agent.", "retry", call, copied),
+                    false => self.delegation("The user started sub-agents.", "user_task", call, copied),
+                }
             }
         };
         Some(Step { is_copied_context: copied.then_some(true), ..step })
+    }
+
+    /// A sub-agent that no model asked for. Only a model's step can have `tool_calls`, so its call is in `extra`.
+    fn delegation(&self, message: &str, kind: &str, call: &Call, copied: bool) -> Step {
+        let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
+        let step = system(message, json!({ "kind": kind, "call": self.tool_call(call) }));
+        Step { timestamp: time(call.called_at), observation: Some(Observation { results }), ..step }
     }
 
     fn reply(&self, reply: &Reply, copied: bool) -> Step {
@@ -160,6 +171,7 @@ impl Writer<'_> {
                     "reason": result.reason,
                     "usage": result.usage,
                     "merge": result.merge,
+                    "attempt": result.attempt,
                     "withdrawn": result.withdrawn.then_some(true),
                 })
             }),
@@ -188,6 +200,10 @@ impl Writer<'_> {
                 "skipped": call.step.is_none().then_some(true),
                 "unfinished": call.result.is_none().then_some(true),
                 "background": call.request.background.then_some(true),
+                "group": call.request.group,
+                "member": call.request.member,
+                "by_user": call.request.by_user.then_some(true),
+                "continues": call.request.origin.is_some_and(|origin| !origin.retry).then_some(true),
                 "approvals": some(approvals.collect()),
                 "process_running": self.state.processes.contains_key(&call.id()).then_some(true),
                 "process_ended": call.process_ended,

@@ -1,7 +1,8 @@
 //! When each agent started, stopped and stood still, and what it waited for. ATIF has no field for these, so Braid
 //! writes them to `extra`. Without them, time in the queue or between two runs would be read as work.
 
-use braid_shared::event::{AgentPaused, AgentStarted, ApprovalRequested, Decision, Interrupted, RunFinished};
+use super::format::time;
+use braid_shared::event::{AgentPaused, AgentStarted, ApprovalRequested, AttemptKept, BatchStarted, Decision, Interrupted, RunFinished};
 use braid_shared::{AgentId, Event, MAIN, Millis, Record, State, Text, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -27,6 +28,10 @@ pub(super) enum Kind {
     AgentPaused(AgentPaused),
     AgentResumed,
     UsageReported(Usage),
+    BatchStarted(Arc<BatchStarted>),
+    BatchPaused,
+    BatchResumed,
+    AttemptKept(AttemptKept),
 }
 
 /// An item of a call's `extra.approvals`.
@@ -50,6 +55,9 @@ impl Kind {
             Event::AgentPaused(paused) => Self::AgentPaused(paused.clone()),
             Event::AgentResumed => Self::AgentResumed,
             Event::UsageReported(usage) => Self::UsageReported(*usage),
+            Event::BatchStarted(batch) => Self::BatchStarted(batch.clone()),
+            Event::BatchPaused => Self::BatchPaused,
+            Event::BatchResumed => Self::BatchResumed,
             _ => return None,
         })
     }
@@ -67,6 +75,10 @@ impl Kind {
             Self::AgentPaused(paused) => Event::AgentPaused(paused),
             Self::AgentResumed => Event::AgentResumed,
             Self::UsageReported(usage) => Event::UsageReported(usage),
+            Self::BatchStarted(batch) => Event::BatchStarted(batch),
+            Self::BatchPaused => Event::BatchPaused,
+            Self::BatchResumed => Event::BatchResumed,
+            Self::AttemptKept(kept) => Event::AttemptKept(kept),
         })
     }
 }
@@ -88,8 +100,18 @@ pub(super) fn fold(records: &[Arc<Record>]) -> (State, HashMap<AgentId, Life>) {
         state.apply(record);
         life.entry_times.resize(before, None);
         life.entry_times.resize(entries(&state), Some(record.at));
-        let milestone = |kind| Milestone { after_step: before, timestamp: super::format::time(record.at), kind };
+        // Each member of a group is a step of it.
+        let members = state.agent(record.agent).filter(|it| it.group.is_some()).map_or(0, |group| group.steps.len());
+        let milestone = |kind| Milestone { after_step: before + members, timestamp: time(record.at), kind };
         life.milestones.extend(Kind::of(&record.event).map(milestone));
+    }
+    // An undo can take a keep back, and undos are not exported. So only the keep that stands is.
+    for group in state.sub_agents.iter().filter_map(|id| state.agent(*id)) {
+        if let Some(task_id) = group.group.as_ref().and_then(|group| group.kept) {
+            let (after_step, kind) = (group.entries.len() + group.steps.len(), Kind::AttemptKept(AttemptKept { task_id }));
+            let timestamp = group.ended_at.and_then(time);
+            lives.entry(group.id).or_default().milestones.push(Milestone { after_step, timestamp, kind });
+        }
     }
     (state, lives)
 }

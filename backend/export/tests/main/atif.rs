@@ -65,6 +65,7 @@ fn facts(state: &State) -> Vec<String> {
         let steps = (agent.finished_steps, &agent.steps, agent.origin, &agent.retries);
         let kind = (agent.id, &agent.description, &agent.model, agent.isolated);
         facts.push(format!("{:?}", (kind, agent.status, agent.pause.is_some(), times, steps, agent.usage)));
+        facts.push(format!("{:?}", (agent.member, &agent.group)));
         facts.extend(agent.entries.iter().map(|entry| match entry {
             Entry::Input(input) => format!("{:?}", (input.source, &input.text, &input.news)),
             Entry::Reply(reply) => {
@@ -77,7 +78,7 @@ fn facts(state: &State) -> Vec<String> {
         }));
         facts.extend(agent.inbox.iter().map(|input| format!("unread: {}", input.text)));
         for call in agent.steps.iter().map(|id| state.call(*id).unwrap()) {
-            let result = call.result.as_ref().map(|it| (&it.result, it.ending(), &it.merge, it.withdrawn));
+            let result = call.result.as_ref().map(|it| (&it.result, it.ending(), &it.merge, &it.attempt, it.withdrawn));
             let approvals: Vec<_> = call.approvals.iter().map(|id| state.approval(*id).unwrap()).collect();
             let marks = (call.request.background, call.unsandboxed, &call.edited, &call.process_ended);
             let answered: Vec<_> = approvals.iter().filter(|asked| asked.answer.is_some()).collect();
@@ -138,7 +139,7 @@ fn long_day() -> Vec<Arc<Record>> {
 
 #[test]
 fn an_export_at_any_moment_imports_with_the_same_facts() {
-    for session in [delegation(), long_day()] {
+    for session in [delegation(), long_day(), crate::session::groups()] {
         for moment in 2..=session.len() {
             let (original, file) = (State::from_records(&session[..moment]), export(&session[..moment]));
             let imported = import(&file);

@@ -105,3 +105,23 @@ fn rejected_edited_and_unsandboxed_calls_are_marked() {
     assert_eq!(marks(&step["observation"]["results"], "rejected"), [true, false, false]);
     assert_eq!(marks(&step["tool_calls"], "unsandboxed"), [false, true, false]);
 }
+
+#[test]
+fn a_batch_and_attempts_each_have_a_table() {
+    let document = braid_export::markdown(&braid_shared::State::from_records(&crate::session::groups()));
+    let lines: Vec<&str> = document.lines().filter(|line| line.starts_with("| ") || line.contains("Batch")).collect();
+    assert_eq!(
+        lines,
+        [
+            "**Started by the user** as Batch c1: Count",
+            "## Batch c1: Count",
+            "| Item | Sub-agent | Status | Result |",
+            r"| a\|b | c2 | completed | 1 |",
+            r"| \<c> | c4 | failed | No again. |",
+            "| d |  | not started |  |",
+            "| Sub-agent | Model | Status | Check | Lines |",
+            "| c6 | p/small | completed | failed | +3 −1 |",
+            "| c7 | p/small | completed, kept | passed | +3 −1 |",
+        ]
+    );
+}

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub fn records(events: Value) -> Vec<Arc<Record>> {
     let mut at = 0;
     let record = |(seq, mut event): (u64, Value)| {
-        if event["type"] != "tool_call" || event["origin"]["retry"] == true {
+        if event["type"] != "tool_call" || event["origin"]["retry"] == true || event["member"].is_number() {
             at = 1_800_000_000_000 + seq * 1000;
         }
         (event["seq"], event["at"]) = (seq.into(), at.into());
@@ -62,6 +62,50 @@ pub fn delegation() -> Vec<Arc<Record>> {
         {"type": "assistant_message", "sub_agent_task_id": "c5", "text": "Two pears.", "usage": usage},
         {"type": "tool_call_result", "tool_call_id": "c5", "tool_name": "task", "result": "Two pears.", "is_error": false, "outcome": "completed"},
         {"type": "assistant_message", "text": "Five.", "usage": usage},
+        {"type": "run_finished", "outcome": "completed"},
+    ]))
+}
+
+/// A batch that the user starts, in which one item fails and is tried again, and then two attempts, of which one is kept.
+pub fn groups() -> Vec<Arc<Record>> {
+    let usage = json!({"input": 100, "output": 10, "micro_usd": 1500});
+    let member = |group, id, index, prompt| json!({"type": "tool_call", "sub_agent_task_id": group, "tool_call_id": id, "tool_name": "task", "member": index, "parameters": {"description": prompt, "prompt": prompt}});
+    let started = |id| json!({"type": "agent_started", "sub_agent_task_id": id, "model": "p/small"});
+    let reply = |id, text| json!({"type": "assistant_message", "sub_agent_task_id": id, "text": text, "usage": usage});
+    let result = |group, id, text, is_error| json!({"type": "tool_call_result", "sub_agent_task_id": group, "tool_call_id": id, "tool_name": "task", "result": text, "is_error": is_error});
+    let attempt = |id, exit_code| {
+        let mut result = result("c5", id, "Done.", false);
+        result["attempt"] = json!({"added": 3, "removed": 1, "check": {"exit_code": exit_code, "output": "", "duration_ms": 1}});
+        result
+    };
+    records(json!([
+        {"type": "session_started", "version": 2, "id": "s", "settings": braid_shared::Settings::default()},
+        {"type": "tool_call", "tool_call_id": "c1", "tool_name": "batch", "group": "batch", "by_user": true, "parameters": {"description": "Count", "prompt": "{item}"}},
+        {"type": "batch_started", "sub_agent_task_id": "c1", "items": ["a|b", "<c>", "d"], "output_file": "count.csv"},
+        member("c1", "c2", 0, "a|b"),
+        member("c1", "c3", 1, "<c>"),
+        started("c2"),
+        reply("c2", "1"),
+        result("c1", "c2", "1", false),
+        {"type": "batch_paused", "sub_agent_task_id": "c1"},
+        result("c1", "c3", "No.", true),
+        {"type": "batch_resumed", "sub_agent_task_id": "c1"},
+        member("c1", "c4", 1, "<c>"),
+        result("c1", "c4", "No again.", true),
+        {"type": "tool_call_result", "tool_call_id": "c1", "tool_name": "batch", "result": "Stopped.", "is_error": true, "outcome": "cancelled"},
+        {"type": "user_message", "text": "Speed it up"},
+        {"type": "run_started"},
+        {"type": "inbox_read"},
+        {"type": "assistant_message", "usage": usage},
+        {"type": "tool_call", "tool_call_id": "c5", "tool_name": "task", "group": "attempts", "parameters": {"description": "Faster", "prompt": "Faster", "attempts": 2}},
+        member("c5", "c6", 0, "Faster"),
+        member("c5", "c7", 1, "Faster"),
+        started("c6"),
+        started("c7"),
+        attempt("c7", 0),
+        attempt("c6", 1),
+        {"type": "tool_call_result", "tool_call_id": "c5", "tool_name": "task", "result": "Two attempts.", "is_error": false},
+        {"type": "attempt_kept", "sub_agent_task_id": "c5", "task_id": "c7"},
         {"type": "run_finished", "outcome": "completed"},
     ]))
 }

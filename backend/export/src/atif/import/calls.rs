@@ -5,10 +5,10 @@ use crate::atif::format::{Speaker, Trajectory, millis, plain, typed};
 use crate::atif::lifecycle::Answered;
 use crate::atif::pairing::Action;
 use braid_shared::event::{
-    ApprovalRequested, ApprovalResolved, AssistantMessage, Origin, ProcessEnded, ProcessRunning, ToolCall,
+    ApprovalRequested, ApprovalResolved, AssistantMessage, AttemptWork, Origin, ProcessEnded, ProcessRunning, ToolCall,
     ToolCallResult, ToolStarted,
 };
-use braid_shared::{AgentId, ApprovalId, CallId, Event, Millis, TASK, text};
+use braid_shared::{AgentId, ApprovalId, Ask, CallId, Event, Millis, TASK, text};
 use serde_json::{Value, json};
 
 /// A call whose record is written, and what is still to follow it.
@@ -98,8 +98,17 @@ impl Importer {
         let child_start = child.as_ref().filter(|_| !self.is_braids).and_then(first_time);
         let mut call = match &mut child {
             Some(child) => {
-                let is_retry = action.results.iter().all(|result| result.source_call_id.is_none());
-                ToolCall { background: own["background"] == true, ..self.task(id, arguments, child, is_retry) }
+                let is_retry =
+                    own["continues"] != true && action.results.iter().all(|result| result.source_call_id.is_none());
+                let group = typed(&own["group"]);
+                ToolCall {
+                    tool_name: if group.is_some() { name } else { TASK }.into(),
+                    background: own["background"] == true,
+                    group,
+                    member: typed(&own["member"]),
+                    by_user: own["by_user"] == true,
+                    ..self.task(id, arguments, child, is_retry)
+                }
             }
             None => ToolCall { unavailable: name == TASK, ..ToolCall::new(id, name, arguments.clone()) },
         };
@@ -160,8 +169,8 @@ impl Importer {
             let approval_id = ApprovalId(self.approvals);
             let asked_at = millis(asked_at.as_deref()).unwrap_or(0).max(called_at);
             let answered_at = millis(answered_at.as_deref()).unwrap_or(0).max(asked_at);
-            // A command that is held has started, and in the background it has its result too.
-            if !request.held {
+            // A command that is held has started, and in the background it has its result too. So has a batch that asks.
+            if !request.held && request.ask != Some(Ask::Batch) {
                 last_answer = last_answer.max(answered_at);
             }
             let request = ApprovalRequested { approval_id, tool_call_id: call, ..request };
@@ -182,6 +191,8 @@ impl Importer {
             reason: typed(own("reason")),
             usage: typed(own("usage")),
             merge: typed(own("merge")),
+            // The content of its files is not in the export, so there is no diff to show.
+            attempt: typed(own("attempt")).map(|work| AttemptWork { changes: Vec::new(), ..work }.into()),
             withdrawn: *own("withdrawn") == true,
             ..call.result(text, *action.extra("is_error") == true)
         }

@@ -122,6 +122,7 @@ impl Importer {
         let (agent, at, mut actions) = (progress.agent, progress.clock, actions(step));
         progress.has_answered = step.source == Speaker::Agent && actions.is_empty();
         let kind = step.extra["kind"].as_str().filter(|_| self.is_braids);
+        let is_delegation = matches!(kind, Some("retry" | "user_task" | "member"));
         let is_read = step.extra["unread"] != true;
         match (step.source, kind) {
             (Speaker::Agent, _) => {
@@ -130,7 +131,7 @@ impl Importer {
                 self.used += reply.usage;
                 self.push(agent, at, Event::AssistantMessage(reply));
             }
-            (_, Some("retry")) => actions.iter_mut().take(1).for_each(|retry| retry.call = typed(&step.extra["call"])),
+            _ if is_delegation => actions.iter_mut().take(1).for_each(|task| task.call = typed(&step.extra["call"])),
             (_, Some("compaction")) => {
                 let (summary, usage) = (plain(step.message.as_ref()).into(), typed(&step.extra["usage"]));
                 self.push(
@@ -150,7 +151,7 @@ impl Importer {
                 }
             }
         }
-        let end = self.add_actions(agent, actions, step.source == Speaker::Agent || kind == Some("retry"), at)?;
+        let end = self.add_actions(agent, actions, step.source == Speaker::Agent || is_delegation, at)?;
         progress.calls_ended = progress.calls_ended.max(end);
         Ok(())
     }
