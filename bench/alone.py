@@ -2,12 +2,12 @@
 
 import argparse
 
-from . import commands, load, wide
+from . import batch, commands, load, wide
 from .braid import Braid
 from .measure import Workload, measure, medians, one_client, print_table, scripted_model
 from .processes import hardware
 
-CASES = ("fan-out", "crowd", "stall", "wide", "commands")
+CASES = ("fan-out", "crowd", "stall", "wide", "batch", "commands")
 
 
 def main() -> None:
@@ -37,6 +37,8 @@ def main() -> None:
             print_table(str(load.FLOOD), columns)
         if "wide" in options.cases:
             print_table("Milliseconds", wide.columns(model))
+        if "batch" in options.cases:
+            print_table("A batch", batch.columns(model))
         if "commands" in options.cases:
             print_table(*commands.columns(model))
 

@@ -45,9 +45,10 @@ def score(job: Job, records: list[dict[str, Any]]) -> Score:
     reports = [result["result"] for result in ended if not result.get("is_error")]
     answers = [reply.get("text", "") for reply in replies if "sub_agent_task_id" not in reply]
     is_complete = of_type("run_finished")[-1]["outcome"] == "completed"
+    events = {record["type"] for record in records}
     usages = [reply.get("usage", {}) for reply in replies]
     return Score(
-        is_done=is_complete and job.is_done(Result(WORKSPACE, answers[-1], reports)),
+        is_done=is_complete and job.is_done(Result(WORKSPACE, answers[-1], reports, events)),
         steps=len(calls),
         tokens=sum(usage.get("input", 0) + usage.get("output", 0) for usage in usages),
     )

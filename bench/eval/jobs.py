@@ -1,5 +1,6 @@
 """The eval's jobs. Each is judged by the files or facts that result, and nothing that a model wrote is run for that."""
 
+import csv
 import io
 import json
 import re
@@ -15,6 +16,8 @@ class Result:
     answer: str
     # The report of each sub-agent that completed.
     reports: list[str]
+    # The type of every record, which tells whether a batch ran or an attempt was kept.
+    events: set[str]
 
     def text(self, name: str) -> str:
         path = self.workspace / name
@@ -58,6 +61,16 @@ def is_mended(result: Result) -> bool:
         return False
 
 
+def has_refunds(result: Result) -> bool:
+    rows = list(csv.DictReader(io.StringIO(result.text("refunds.csv").removeprefix("\ufeff"))))
+    try:
+        return "batch_started" in result.events and [float(row["refund"]) for row in rows] == list(REFUNDS)
+    except (KeyError, TypeError, ValueError):
+        return False
+
+
+BROKEN_CONFIG = '{\n  "name": "atlas"\n  "retries": 3\n}\n'
+REFUNDS = (19, 240, 75, 8)
 SETTINGS = "[server]\nhost = localhost\ntimeout = 30\nworkers = 4"
 MODULES = {f"src/part_{number}.py": f"def step_{number}():\n    return {number}\n" for number in range(30)}
 CITIES = ("oslo", "lima", "cairo")
@@ -102,7 +115,7 @@ JOBS = [
     Job(
         "mend",
         "config.json is not valid JSON. Fix it, and keep its values.",
-        {"config.json": '{\n  "name": "atlas"\n  "retries": 3\n}\n'},
+        {"config.json": BROKEN_CONFIG},
         is_mended,
     ),
     Job(
@@ -135,5 +148,19 @@ JOBS = [
         "such as oslo.txt.",
         {},
         lambda result: len(result.reports) >= 3 and all(city in result.text(f"{city}.txt").lower() for city in CITIES),
+    ),
+    Job(
+        "batch",
+        "Use one batch to get the refund from each file in tickets/. Save the table as refunds.csv, with the "
+        "number in a column named refund.",
+        {f"tickets/t{number}.txt": f"Please refund {refund} dollars.\n" for number, refund in enumerate(REFUNDS)},
+        has_refunds,
+    ),
+    Job(
+        "attempts",
+        "config.json is not valid JSON. Have a sub-agent make two attempts at fixing it, with "
+        "`python3 -m json.tool config.json` as the check, and keep one that passes.",
+        {"config.json": BROKEN_CONFIG},
+        lambda result: "attempt_kept" in result.events and is_mended(result),
     ),
 ]

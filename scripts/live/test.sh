@@ -36,3 +36,13 @@ for provider in llama.cpp anthropic openai; do
   second=$(braid "$provider" --session "$(session_of "$first")" "Which fruit did the file name?")
   expect "$provider continues the conversation" '"assistant_message".*[Cc]herry' "$second"
 done
+
+printf 'id;ticket\r\n1;My laptop arrived late. Please refund 19 dollars.\r\n2;The phone is cracked. Please refund 240 dollars.\r\n3;This router is slow. Please refund 75 dollars.\r\n' \
+  >"$scratch/work/tickets.csv"
+env -i PATH="$PATH" HOME="$scratch" "$built/braid" batch --workspace "$scratch/work" --data "$scratch/data" \
+  --base-url "$BRAID_LIVE_URL" --model llama.cpp/small --items-file tickets.csv --output refunds.csv \
+  --schema '{"properties": {"product": {"type": "string"}, "refund": {"type": "number"}}, "required": ["product", "refund"]}' \
+  'Name the product and the refund in this ticket, without using a tool: {ticket}' >/dev/null 2>"$scratch/braid.log" </dev/null ||
+  fail "braid batch failed: $(tail -5 "$scratch/braid.log")"
+table=$(cut -d, -f1,3- "$scratch/work/refunds.csv" | tr '\n' ' ')
+expect "a batch fills a table" '^id,product,refund,error 1,[Ll]aptop,19(\.0+)?, 2,[Pp]hone,240(\.0+)?, 3,[Rr]outer,75(\.0+)?, $' "$table"

@@ -32,6 +32,7 @@ impl Prompt {
                 "y = approve and go on in {} mode, n [COMMENT] = keep planning, e TEXT = approve this plan instead",
                 state.mode_after(&request).name()
             ),
+            Some(Ask::Batch) => "y = go on, n [REASON] = stop here".into(),
             _ => choices(&request),
         };
         Some(Self { text: format!("\n{agent} {}:\n{}\n", request.reason, request.detail.trim_end()), choices, request })
@@ -41,15 +42,19 @@ impl Prompt {
         match self.request.ask {
             Some(Ask::Question) => parse_answer(line, &self.request.options),
             Some(Ask::Plan) => parse_verdict_on_plan(line),
+            Some(Ask::Batch) => parse_yes_or_no(line),
             _ => parse(line),
         }
     }
 }
 
 /// Settles every request that waits, oldest first. Other agents work on meanwhile.
-pub async fn settle_pending(session: &Session) -> anyhow::Result<()> {
+pub async fn settle_pending(session: &Session, approves_batches: bool) -> anyhow::Result<()> {
     while let Some(prompt) = session.read(Prompt::oldest) {
-        match session.decide(prompt.request.approval_id, ask(&prompt).await?).await {
+        // With nobody to ask, a batch is bound by the budget alone.
+        let goes_on = prompt.request.ask == Some(Ask::Batch) && (approves_batches || !can_ask());
+        let decision = if goes_on { Verdict::Approve.into() } else { ask(&prompt).await? };
+        match session.decide(prompt.request.approval_id, decision).await {
             Err(braid_engine::Error::Invalid(why) | braid_engine::Error::Conflict(why)) => note(&why),
             decided => decided?,
         }
@@ -129,8 +134,12 @@ fn parse_verdict_on_plan(line: &str) -> Option<Decision> {
         Some(("e" | "E", plan)) => {
             Some(Decision { parameters: Some(json!({ "plan": plan }).into()), ..Verdict::Edit.into() })
         }
-        _ => parse(line).filter(|answer| answer.decision == Verdict::Reject || *answer == Verdict::Approve.into()),
+        _ => parse_yes_or_no(line),
     }
+}
+
+fn parse_yes_or_no(line: &str) -> Option<Decision> {
+    parse(line).filter(|answer| answer.decision == Verdict::Reject || *answer == Verdict::Approve.into())
 }
 
 fn parse(line: &str) -> Option<Decision> {

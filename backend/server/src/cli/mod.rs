@@ -1,8 +1,11 @@
 //! The command line.
 
 mod approve;
+mod batch;
 mod doctor;
+mod follow;
 mod mcp;
+mod meter;
 mod progress;
 mod run;
 mod serve;
@@ -36,6 +39,8 @@ enum Command {
     Serve(serve::Serve),
     /// Run one prompt, and print the answer
     Run(run::Run),
+    /// Give one prompt to a sub-agent for each of many items, and save the results as rows
+    Batch(batch::Batch),
     /// List sessions, the most recent first
     Sessions(sessions::List),
     /// Write a session as one file
@@ -62,7 +67,7 @@ impl Cli {
         let filter = match self.command {
             Command::Serve(_) => "braid=info",
             // Its progress shows each retry of a model call.
-            Command::Run(_) => "braid=warn,braid_models=error",
+            Command::Run(_) | Command::Batch(_) => "braid=warn,braid_models=error",
             _ => "braid=warn",
         };
         let (telemetry, flags) = (Telemetry::start(self.log_format, filter)?, self.flags);
@@ -70,6 +75,7 @@ impl Cli {
         let outcome = match self.command {
             Command::Serve(serve) => serve.run(flags).await.map(done),
             Command::Run(run) => run.run(flags).await,
+            Command::Batch(batch) => batch.run(flags).await,
             Command::Sessions(list) => list.run(flags).await.map(done),
             Command::Export(export) => export.run(flags).await.map(done),
             Command::Import(import) => import.run(flags).await.map(done),

@@ -13,7 +13,7 @@ pub use file::ConfigFile;
 pub use flags::Flags;
 pub use paths::Paths;
 pub use store::{Saved, SavedGrants};
-pub use values::{Address, ModelName, OTHER_TOOLS};
+pub use values::{Address, Dollars, ModelName, OTHER_TOOLS};
 
 use braid_shared::api::{Found, TrustRequest};
 use braid_shared::{Budget, Grant, Mode, Settings};

@@ -2,6 +2,7 @@
 
 mod background;
 mod cli;
+mod cli_batch;
 mod composing;
 mod config;
 mod consultation;
