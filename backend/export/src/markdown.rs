@@ -24,7 +24,8 @@ pub fn markdown(state: &State) -> String {
             format!("{} {}", if origin.retry { "another attempt of" } else { "continues" }, origin.task_id)
         });
         let undone = agent.undone.map(|_| "its changes to files were undone".to_owned());
-        let place = agent.member.zip(agent.parent.task()).map(|(index, group)| format!("number {} of {group}", index + 1));
+        let place =
+            agent.member.zip(agent.parent.task()).map(|(index, group)| format!("number {} of {group}", index + 1));
         page.facts([
             Some(status(agent.status).into()),
             place,

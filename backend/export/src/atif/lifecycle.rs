@@ -2,7 +2,10 @@
 //! writes them to `extra`. Without them, time in the queue or between two runs would be read as work.
 
 use super::format::time;
-use braid_shared::event::{AgentPaused, AgentStarted, ApprovalRequested, AttemptKept, BatchStarted, Decision, Interrupted, RunFinished};
+use braid_shared::event::{
+    AgentPaused, AgentStarted, ApprovalRequested, AttemptKept, BatchMoved, BatchRetried, BatchStarted, Decision,
+    Interrupted, RunFinished,
+};
 use braid_shared::{AgentId, Event, MAIN, Millis, Record, State, Text, Usage};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -31,6 +34,9 @@ pub(super) enum Kind {
     BatchStarted(Arc<BatchStarted>),
     BatchPaused,
     BatchResumed,
+    BatchRetried(BatchRetried),
+    BatchMoved(BatchMoved),
+    WorkResumed,
     AttemptKept(AttemptKept),
 }
 
@@ -58,6 +64,9 @@ impl Kind {
             Event::BatchStarted(batch) => Self::BatchStarted(batch.clone()),
             Event::BatchPaused => Self::BatchPaused,
             Event::BatchResumed => Self::BatchResumed,
+            Event::BatchRetried(retried) => Self::BatchRetried(retried.clone()),
+            Event::BatchMoved(moved) => Self::BatchMoved(moved.clone()),
+            Event::WorkResumed => Self::WorkResumed,
             _ => return None,
         })
     }
@@ -78,6 +87,9 @@ impl Kind {
             Self::BatchStarted(batch) => Event::BatchStarted(batch),
             Self::BatchPaused => Event::BatchPaused,
             Self::BatchResumed => Event::BatchResumed,
+            Self::BatchRetried(retried) => Event::BatchRetried(retried),
+            Self::BatchMoved(moved) => Event::BatchMoved(moved),
+            Self::WorkResumed => Event::WorkResumed,
             Self::AttemptKept(kept) => Event::AttemptKept(kept),
         })
     }
@@ -108,7 +120,8 @@ pub(super) fn fold(records: &[Arc<Record>]) -> (State, HashMap<AgentId, Life>) {
     // An undo can take a keep back, and undos are not exported. So only the keep that stands is.
     for group in state.sub_agents.iter().filter_map(|id| state.agent(*id)) {
         if let Some(task_id) = group.group.as_ref().and_then(|group| group.kept) {
-            let (after_step, kind) = (group.entries.len() + group.steps.len(), Kind::AttemptKept(AttemptKept { task_id }));
+            let (after_step, kind) =
+                (group.entries.len() + group.steps.len(), Kind::AttemptKept(AttemptKept { task_id }));
             let timestamp = group.ended_at.and_then(time);
             lives.entry(group.id).or_default().milestones.push(Milestone { after_step, timestamp, kind });
         }

@@ -75,7 +75,8 @@ pub fn groups() -> Vec<Arc<Record>> {
     let result = |group, id, text, is_error| json!({"type": "tool_call_result", "sub_agent_task_id": group, "tool_call_id": id, "tool_name": "task", "result": text, "is_error": is_error});
     let attempt = |id, exit_code| {
         let mut result = result("c5", id, "Done.", false);
-        result["attempt"] = json!({"added": 3, "removed": 1, "check": {"exit_code": exit_code, "output": "", "duration_ms": 1}});
+        result["attempt"] =
+            json!({"added": 3, "removed": 1, "check": {"exit_code": exit_code, "output": "", "duration_ms": 1}});
         result
     };
     records(json!([
@@ -90,6 +91,8 @@ pub fn groups() -> Vec<Arc<Record>> {
         {"type": "batch_paused", "sub_agent_task_id": "c1"},
         result("c1", "c3", "No.", true),
         {"type": "batch_resumed", "sub_agent_task_id": "c1"},
+        {"type": "batch_retried", "sub_agent_task_id": "c1", "items": [1]},
+        {"type": "batch_moved", "sub_agent_task_id": "c1", "output_file": "count-2.csv"},
         member("c1", "c4", 1, "<c>"),
         result("c1", "c4", "No again.", true),
         {"type": "tool_call_result", "tool_call_id": "c1", "tool_name": "batch", "result": "Stopped.", "is_error": true, "outcome": "cancelled"},

@@ -111,7 +111,10 @@ impl Job {
         if !self.items.is_empty() {
             return Ok(Some(self.items.iter().map(|item| item.as_str().into()).collect()));
         }
-        ensure!(!io::stdin().is_terminal(), "Give the items: after the prompt, on stdin, or with --glob or --items-file.");
+        ensure!(
+            !io::stdin().is_terminal(),
+            "Give the items: after the prompt, on stdin, or with --glob or --items-file."
+        );
         let lines = follow::read_text(io::stdin(), MAX_STDIN_BYTES)?.context("The items on stdin are over 64 MiB.")?;
         let lines = lines.lines().map(str::trim).filter(|line| !line.is_empty());
         // One more than the limit is enough to be refused.

@@ -32,7 +32,8 @@ impl Meter {
         for &id in &state.live_sub_agents {
             let Some(group) = state.group(id).filter(|group| group.batch.is_some()) else { continue };
             let total = group.members.len().max(1);
-            let now = Reading { done: total.saturating_sub(group.pending.len() + group.live.len()), at: Instant::now() };
+            let now =
+                Reading { done: total.saturating_sub(group.pending.len() + group.live.len()), at: Instant::now() };
             let (first, last) = self.readings.entry(id).or_insert((now, now));
             let (since, status) = (now.at - last.at, || status(state, group, *first, now));
             if io::stderr().is_terminal() {
@@ -41,7 +42,9 @@ impl Meter {
                     bar = Some(format!("{}{} {}", "█".repeat(filled), "░".repeat(BAR_WIDTH - filled), status()));
                     *last = now;
                 }
-            } else if now.done > last.done && (now.done * 10 / total > last.done * 10 / total || since > LONGEST_SILENCE) {
+            } else if now.done > last.done
+                && (now.done * 10 / total > last.done * 10 / total || since > LONGEST_SILENCE)
+            {
                 lines.push(format!("{} {}", label(state, id.into()), status()));
                 *last = now;
             }

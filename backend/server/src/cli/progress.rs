@@ -59,7 +59,9 @@ fn describe(state: &State, record: &Record) -> Option<(AgentId, String)> {
         Event::ToolCallResult(result) if state.call(result.tool_call_id)?.is_task() => {
             let text = match result.ending() {
                 Outcome::Completed if state.group(result.tool_call_id).is_some() => "done".into(),
-                Outcome::Completed => format!("done in {}", count(state.agent(result.tool_call_id)?.steps.len(), "step")),
+                Outcome::Completed => {
+                    format!("done in {}", count(state.agent(result.tool_call_id)?.steps.len(), "step"))
+                }
                 Outcome::Failed => match &result.reason {
                     Some(reason) => format!("failed: {reason}"),
                     None => format!("failed: {}", result.result),

@@ -53,7 +53,8 @@ impl Run {
     }
 
     async fn follow(&self, session: &Session, prompt: Option<String>) -> Result<ExitCode> {
-        let (seq, is_empty) = session.read(|state| (state.seq, state.main.status == AgentStatus::Idle && !state.has_unfinished_work()));
+        let (seq, is_empty) =
+            session.read(|state| (state.seq, state.main.status == AgentStatus::Idle && !state.has_unfinished_work()));
         match prompt {
             Some(prompt) => session.send(&prompt).await?,
             None if is_empty => bail!("The session is empty. Give a prompt."),
