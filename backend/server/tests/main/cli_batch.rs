@@ -40,7 +40,8 @@ async fn a_batch_writes_its_rows_with_one_prefix_and_no_main_agent() {
     assert!(ran.stderr.lines().count() < 20 && ran.stderr.ends_with("Results: 60 of 60\n"), "{}", ran.stderr);
     let requests = fixture.model.requests();
     assert_eq!(requests.len(), 60);
-    assert!(requests.iter().all(|seen| (&seen.system, seen.schemas()) == (&requests[0].system, requests[0].schemas())));
+    let prefix = |seen: &Seen| (seen.system.clone(), seen.body["tools"].to_string());
+    assert!(requests.iter().all(|seen| prefix(seen) == prefix(&requests[0])));
 }
 
 #[tokio::test]
