@@ -152,16 +152,17 @@ async fn first_sheet(workbook: &[u8]) -> Result<Text, String> {
 
 fn from_text(path: &str, bytes: &[u8], secrets: &[String]) -> Result<Vec<Text>, String> {
     let text = decode(bytes)?;
+    let text = without_fence(&text);
     let extension = Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let first_line = text.trim_start().lines().next().unwrap_or_default();
     match extension.as_str() {
-        "csv" | "tsv" | "tab" => table::read(&text, secrets),
-        "jsonl" | "ndjson" | "json" => from_json_values(&text, secrets),
-        _ if json::Fields::of(first_line).is_some() => from_json_values(&text, secrets),
+        "csv" | "tsv" | "tab" => table::read(text, secrets),
+        "jsonl" | "ndjson" | "json" => from_json_values(text, secrets),
+        _ if json::Fields::of(first_line).is_some() => from_json_values(text, secrets),
         // Excel saves its "Text" and "Unicode Text" as .txt, with tabs.
-        _ if first_line.trim().contains('\t') => table::read(&text, secrets),
+        _ if first_line.trim().contains('\t') => table::read(text, secrets),
         _ => {
-            let text = redact(&text, secrets);
+            let text = redact(text, secrets);
             gather(text.lines().map(str::trim).filter(|line| !line.is_empty()).map(|line| Ok(line.to_owned())))
         }
     }
@@ -180,6 +181,13 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
     // DOS programs end a file with Ctrl-Z.
     let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}');
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Text that was pasted from a chat may still have its code fence.
+fn without_fence(text: &str) -> &str {
+    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    // Its first line break stays, so that lines keep their numbers.
+    fenced.and_then(|inside| Some(&inside[inside.find('\n')?..])).unwrap_or(text)
 }
 
 /// One value after another, or one array of them.

@@ -134,16 +134,20 @@ fn cells<'a>(row: &'a Row, sources: &[Source], is_json: bool, listed: &HashSet<&
 }
 
 fn to_csv<'a>(names: &[String], rows: impl Iterator<Item = Vec<Cow<'a, str>>>) -> Vec<u8> {
-    const IN_MEMORY: &str = "rows of one length can be written to memory";
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(names.iter().map(|name| inert(name))).expect(IN_MEMORY);
-    for cells in rows {
-        writer.write_record(cells.iter().map(|cell| inert(&json::plain(cell)))).expect(IN_MEMORY);
-    }
-    let csv = writer.into_inner().expect(IN_MEMORY);
+    let line = |cells: Vec<String>| cells.join(",") + "\n";
+    let mut csv = line(names.iter().map(|name| csv_cell(name)).collect());
+    csv.extend(rows.map(|cells| line(cells.iter().map(|cell| csv_cell(&json::plain(cell))).collect())));
+    let csv = csv.into_bytes();
     // Without the mark, Excel takes the file to be in the system's legacy encoding. Other programs trip over it, so
     // it is only there when it matters.
     if csv.is_ascii() { csv } else { ["\u{feff}".as_bytes(), &csv].concat() }
+}
+
+/// Import dialogs often split at `;` and tabs as well, which could make a formula of the rest of a cell. So those are
+/// quoted too.
+fn csv_cell(text: &str) -> String {
+    let cell = inert(text);
+    if cell.contains([',', ';', '\t', '"', '\r', '\n']) { format!("\"{}\"", cell.replace('"', "\"\"")) } else { cell }
 }
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula.

@@ -142,6 +142,39 @@ fn count_titles(sample: &[Record]) -> Result<usize, String> {
     Ok(titles)
 }
 
+/// Kinds of value that no one names a column with.
+#[derive(PartialEq)]
+enum Kind {
+    Number,
+    Date,
+    Address,
+}
+
+fn kind(cell: &str) -> Option<Kind> {
+    let cell = cell.trim();
+    let has_only = |marks: &str| cell.chars().all(|c| c.is_ascii_digit() || marks.contains(c));
+    if cell.contains("://") || cell.split_once('@').is_some_and(|(_, host)| host.contains('.')) {
+        Some(Kind::Address)
+    } else if !cell.contains(|c: char| c.is_ascii_digit()) {
+        None
+    } else if cell.replace(',', ".").parse::<f64>().is_ok() {
+        Some(Kind::Number)
+    } else {
+        has_only("-/.: ").then_some(Kind::Date)
+    }
+}
+
+/// Whether what stands where the header should is like the row below it. Taken for names, that item would be lost.
+fn is_data(header: &Record, below: &Record) -> bool {
+    // Columns are sometimes years, or numbered.
+    let numbers: Vec<u32> = header.cells.iter().filter_map(|cell| cell.trim().parse().ok()).collect();
+    let is_counting = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]));
+    let is_label = |cell: &str| cell.trim().parse().is_ok_and(|year: u32| is_counting || (1900..2100).contains(&year));
+    header.cells.iter().zip(&below.cells).any(|(name, cell)| {
+        kind(name).is_some_and(|of_name| Some(of_name) == kind(cell)) && !is_label(name)
+    })
+}
+
 /// A name for each column. Those that share one are all numbered, so that a prompt cannot get the wrong one.
 fn column_names(header: &Record) -> Vec<String> {
     let tidy = |cell: &String| cell.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -168,8 +201,10 @@ fn rows(mut records: impl Iterator<Item = Result<Record, String>>, secrets: &[St
     let titles = count_titles(&sample)?;
     let mut sample = sample.into_iter().skip(titles);
     let header = sample.next().ok_or("it is empty")?;
-    if sample.len() == 0 {
-        return Err("it has a header and no rows".into());
+    let mut sample = sample.peekable();
+    let first = sample.peek().ok_or("it has a header and no rows")?;
+    if is_data(&header, first) {
+        return Err(format!("line {} looks like a row, not a header. Add a line that names the columns", header.line));
     }
     let names = column_names(&header);
     let is_spaced = header.cells.len() > 1 && header.cells[1..].iter().all(|cell| cell.starts_with(' '));

@@ -40,11 +40,13 @@ async fn a_table_reads_the_same_however_it_was_saved() {
 
 #[tokio::test]
 async fn each_kind_of_file_gives_its_items() {
-    let cases: [(&str, &str, &[&str]); 9] = [
+    let cases: [(&str, &str, &[&str]); 11] = [
         ("a.csv", "text\nHello, you\nBye\n", &[r#"{"text":"Hello, you"}"#, r#"{"text":"Bye"}"#]),
         ("a.csv", ",text\n0,a\n1,b\n", &[r#"{"column_1":"0","text":"a"}"#, r#"{"column_1":"1","text":"b"}"#]),
         ("a.csv", "id,note,note,,\n007,a\n", &[r#"{"id":"007","note_1":"a","note_2":""}"#]),
         ("a.csv", "id, size\n1, 5\" disk\n", &[r#"{"id":"1","size":"5\" disk"}"#]),
+        ("a.csv", "land,2020,2025\nPeru,1,2\n", &[r#"{"land":"Peru","2020":"1","2025":"2"}"#]),
+        ("a.csv", "```csv\nid,n\n1,2\n```\n", &[r#"{"id":"1","n":"2"}"#]),
         ("a.txt", "id\tcity\n1\tOslo\n", &[r#"{"id":"1","city":"Oslo"}"#]),
         ("a.txt", "one, two\r\n\r\n three \r\n", &["one, two", "three"]),
         ("a.jsonl", "{\"b\": 19.50, \"a\": \"\\u4e2d\"}\n\n\"text\"\n", &[r#"{"b":19.50,"a":"中"}"#, "text"]),
@@ -64,9 +66,12 @@ async fn each_kind_of_file_gives_its_items() {
 
 #[tokio::test]
 async fn a_file_that_leaves_a_doubt_is_refused_with_the_cause() {
+    const NO_HEADER: &str = "line 1 looks like a row, not a header. Add a line that names the columns";
     let too_many = "x\n".repeat(MAX_ITEMS + 1);
     let cases = [
         ("a.csv", "", "it is empty"),
+        ("a.csv", "Ann,34\nBo,28\n", NO_HEADER),
+        ("a.csv", "https://a.example\nhttps://b.example\n", NO_HEADER),
         ("a.csv", "id,name\n,\n", "it has a header and no rows"),
         ("a.csv", "id,name\n1,\"Ann\n2,Bo\n", "a quote in line 2 is not closed"),
         ("a.csv", "id,name\n1,\"Ann\n2,\"Bo\"\n", "a quote in line 2 is not closed"),

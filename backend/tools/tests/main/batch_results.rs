@@ -73,6 +73,7 @@ fn rows_are_safe_in_a_spreadsheet_and_exact_as_json() {
         encoded(Format::Jsonl, Some(&["n", "note"]), &rows[..1]),
         "{\"item\":\"=1+1\",\"n\":-19.50,\"note\":\"-2+3\",\"error\":null}\n"
     );
+    assert_eq!(encoded(Format::Csv, None, &[("a;=1", Ok("-"))]), "item,result,error\n\"a;=1\",'-,\n");
     assert_eq!(encoded(Format::Csv, None, &[("a", Ok("\"Fine\""))]), "item,result,error\na,\"\"\"Fine\"\"\",\n");
     assert_eq!(
         encoded(Format::Jsonl, Some(&[]), &[("a", Ok("[1]"))]),
