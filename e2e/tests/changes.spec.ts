@@ -59,6 +59,18 @@ test("an agent's changes have only its own lines, and each leads to its step", a
   await expect(changedLines(page)).toHaveText(["const line18 = 18;", 'const line18 = "web";']);
 });
 
+test("unsent comments leave the browser with their session", async ({ model, braid, ui, page }) => {
+  await review(model, braid, ui);
+  await button(file(page, "app.js"), "Comment on line 1").click();
+  await page.getByRole("textbox", { name: "Comment" }).fill("Half a thought");
+  const stored = () => page.evaluate(() => JSON.stringify(localStorage));
+  await expect.poll(stored).toContain("Half a thought");
+  await button(ui.chat, "More").click();
+  await button(ui.chat, "Delete").click();
+  await button(ui.dialog, "Delete").click();
+  await expect.poll(stored).not.toContain("Half a thought");
+});
+
 test("a comment is written by keyboard, outlasts a reload and a failure, and is sent once @chromium", async ({
   model,
   braid,

@@ -120,7 +120,10 @@ pub fn delete() {
     navigation::go(&navigation::session_link(None));
     browser::spawn(async move {
         match api.call(Method::DELETE, &path, &JsValue::NULL).await {
-            Ok(_) => super::composer::discard(id.as_ref()),
+            Ok(_) => {
+                super::composer::discard(id.as_ref());
+                super::comments::discard(id.as_ref());
+            }
             Err(failure) => {
                 navigation::go(&navigation::session_link(id));
                 report_error(failure);

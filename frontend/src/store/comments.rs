@@ -3,8 +3,8 @@
 use super::{Topic, changes, commands, page, session};
 use crate::net::api::{json, parse};
 use crate::net::browser;
-use braid_shared::Text;
 use braid_shared::api::{Comment, DiffRow, SendComments};
+use braid_shared::{SessionId, Text};
 use serde::{Deserialize, Serialize};
 
 /// The line that a comment is on.
@@ -34,8 +34,17 @@ impl Unsent {
     }
 }
 
+fn key_of(session: Option<&SessionId>) -> String {
+    format!("comments.{}", session.map_or("", SessionId::as_str))
+}
+
 fn storage_key() -> String {
-    format!("comments.{}", page().open.as_ref().map_or("", |id| id.as_str()))
+    key_of(page().open.as_ref())
+}
+
+/// Forgets the comments of a session that is gone.
+pub(super) fn discard(session: Option<&SessionId>) {
+    browser::store(&key_of(session), "");
 }
 
 /// The open session's comments.
