@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod apps;
+pub mod batch;
 pub mod blame;
 pub mod card;
 mod changed_files;
@@ -16,6 +17,7 @@ pub mod files;
 pub mod format;
 pub mod gaps;
 pub mod gauge;
+pub mod groups;
 mod inline;
 pub mod language;
 pub mod links;

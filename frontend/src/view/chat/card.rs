@@ -6,13 +6,14 @@ use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
 use crate::view::changes::Totals;
+use crate::view::group::GroupCard;
 use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::api::Scope;
 use braid_shared::{AgentId, CallId};
 use leptos::prelude::*;
 
-/// Collapsed, it shows status, description, progress and activity. Expanded, it adds each inner call.
+/// The card of a sub-agent, or of a group of them.
 #[component]
 pub fn TaskToolCallCard(
     /// The `task` call.
@@ -21,6 +22,15 @@ pub fn TaskToolCallCard(
     #[prop(optional)]
     last_expanded: Option<RwSignal<Option<CallId>>>,
 ) -> impl IntoView {
+    match use_store().group_kind(id.into()) {
+        Some(kind) => view! { <GroupCard id kind /> }.into_any(),
+        None => view! { <SubAgentCard id last_expanded /> }.into_any(),
+    }
+}
+
+/// Collapsed, it shows status, description, progress and activity. Expanded, it adds each inner call.
+#[component]
+pub fn SubAgentCard(id: CallId, last_expanded: Option<RwSignal<Option<CallId>>>) -> impl IntoView {
     let store = use_store();
     let agent = AgentId::Task(id);
     let expanded = local_signal(false);
@@ -31,9 +41,6 @@ pub fn TaskToolCallCard(
         }
     };
     let its_changes = Scope { sub_agent_task_id: Some(id), ..Scope::default() };
-    let tags = move || -> Vec<Tag> {
-        store.tag(id).into_iter().chain(store.has_left_sandbox(agent).then_some(Tag::Unsandboxed)).collect()
-    };
     view! {
         <article
             class=move || format!("card {}", store.status(agent).name())
@@ -43,7 +50,7 @@ pub fn TaskToolCallCard(
                 {move || view! { <StatusIcon status=store.status(agent) /> }}
                 <span class="name clip" dir="auto">{move || store.agent_name(agent)}</span>
                 <Swatch agent />
-                <Tags words=tags />
+                <CardTags id />
                 <span class="meta">{move || store.progress(id).unwrap_or_default()}</span>
                 <Show when=move || !store.is_live(agent)>
                     <span class="card-lines">{Totals::new(its_changes).lines()}</span>
@@ -63,6 +70,16 @@ pub fn TaskToolCallCard(
             </Show>
         </article>
     }
+}
+
+/// The words that mark a card.
+#[component]
+pub fn CardTags(id: CallId) -> impl IntoView {
+    let store = use_store();
+    let tags = move || -> Vec<Tag> {
+        store.tag(id).into_iter().chain(store.has_left_sandbox(id.into()).then_some(Tag::Unsandboxed)).collect()
+    };
+    view! { <Tags words=tags /> }
 }
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.
