@@ -37,12 +37,23 @@ for provider in llama.cpp anthropic openai; do
   expect "$provider continues the conversation" '"assistant_message".*[Cc]herry' "$second"
 done
 
-printf 'id;ticket\r\n1;My laptop arrived late. Please refund 19 dollars.\r\n2;The phone is cracked. Please refund 240 dollars.\r\n3;This router is slow. Please refund 75 dollars.\r\n' \
-  >"$scratch/work/tickets.csv"
+cat >"$scratch/work/tickets.csv" <<'END'
+id;ticket
+1;My laptop arrived late. Please refund 19 dollars.
+2;The phone is cracked. Please refund 240 dollars.
+3;This router is slow. Please refund 75 dollars.
+END
+cat >"$scratch/config.toml" <<'END'
+[agents.extractor]
+description = "Answers from its brief alone"
+prompt = "Extract the facts that you are asked for."
+tools = []
+END
+schema='{"properties": {"product": {"type": "string"}, "refund": {"type": "number"}}, "required": ["product", "refund"]}'
 env -i PATH="$PATH" HOME="$scratch" "$built/braid" batch --workspace "$scratch/work" --data "$scratch/data" \
-  --base-url "$BRAID_LIVE_URL" --model llama.cpp/small --items-file tickets.csv --output refunds.csv \
-  --schema '{"properties": {"product": {"type": "string"}, "refund": {"type": "number"}}, "required": ["product", "refund"]}' \
-  'Name the product and the refund in this ticket, without using a tool: {ticket}' >/dev/null 2>"$scratch/braid.log" </dev/null ||
+  --config "$scratch/config.toml" --base-url "$BRAID_LIVE_URL" --model llama.cpp/small --agent extractor \
+  --items-file tickets.csv --schema "$schema" --output refunds.csv \
+  'Extract the product and the refund from this ticket: {ticket}' >/dev/null 2>"$scratch/braid.log" </dev/null ||
   fail "braid batch failed: $(tail -5 "$scratch/braid.log")"
 table=$(cut -d, -f1,3- "$scratch/work/refunds.csv" | tr '\n' ' ')
 expect "a batch fills a table" '^id,product,refund,error 1,[Ll]aptop,19(\.0+)?, 2,[Pp]hone,240(\.0+)?, 3,[Rr]outer,75(\.0+)?, $' "$table"

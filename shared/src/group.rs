@@ -135,6 +135,12 @@ impl State {
         if is_batch { runs.filter_map(|run| run.id.task()).collect() } else { vec![task] }
     }
 
+    /// The batch for one of whose items an agent works, as its member or as a sub-agent of that.
+    pub fn batch_above(&self, id: AgentId) -> Option<AgentId> {
+        let is_batch = |agent: &&Agent| agent.group.as_ref().is_some_and(|group| group.kind == GroupKind::Batch);
+        self.lineage(id).skip(1).find(is_batch).map(|batch| batch.id)
+    }
+
     pub(crate) fn group_mut(&mut self, id: AgentId) -> Folded<&mut Group> {
         self.agent_mut(id)?.group.as_deref_mut().ok_or(Misfit::NoGroup(id))
     }

@@ -41,7 +41,7 @@ pub struct Setting<'a> {
 #[derive(Default)]
 pub struct Profiles(Mutex<HashMap<Key, Arc<Profile>>>);
 
-type Key = (Vec<String>, PathBuf, String, Option<u64>);
+type Key = (Vec<String>, PathBuf, String, Option<u64>, bool);
 
 impl Profiles {
     pub async fn get(
@@ -53,7 +53,9 @@ impl Profiles {
     ) -> Result<Arc<Profile>> {
         let (root, surroundings) = (workspace.root(), briefing::describe(surroundings));
         let types = assignment.types.iter().map(|kind| kind.name.clone()).collect();
-        let key = (types, root.to_owned(), surroundings.clone(), window);
+        // Each of a thousand items would put the same question.
+        let is_in_batch = handle.read(|state, agent| state.batch_above(agent.id).is_some());
+        let key = (types, root.to_owned(), surroundings.clone(), window, is_in_batch);
         let mut profiles = self.0.lock().await;
         if let Some(profile) = profiles.get(&key) {
             return Ok(profile.clone());
@@ -69,7 +71,7 @@ impl Profiles {
         let has_skills = allowed(SKILL) && tools.iter().all(|tool| tool.name() != SKILL);
         let skills = if has_skills { config.skills.clone() } else { Arc::default() };
         let Catalog { agent_types, offered, on_demand } = Catalog::new(agents, &skills, tools, catalog::share(window));
-        let asks = config.offer_questions && allowed(ASK_USER) && !config.has_tool(ASK_USER);
+        let asks = config.offer_questions && !is_in_batch && allowed(ASK_USER) && !config.has_tool(ASK_USER);
         let specs = (delegates.then(|| task::spec(config, &agent_types, own_type.is_none())).into_iter())
             .chain((delegates && allowed(BATCH) && !config.has_tool(BATCH)).then(batch::spec))
             .chain(own_type.is_none().then(todos_spec))

@@ -1,6 +1,5 @@
 //! Says in one line what a record means to someone who watches a run.
 
-use braid_shared::event::GroupKind;
 use braid_shared::text::headline;
 use braid_shared::{AgentId, Event, MAIN, News, Outcome, Record, State};
 use std::collections::{HashMap, HashSet};
@@ -20,9 +19,7 @@ impl Progress {
     /// The line for a record, if it is worth one. `state` must include the record.
     pub fn line(&mut self, state: &State, record: &Record) -> Option<String> {
         let (agent, text) = describe(state, record)?;
-        let is_batch = |id: &AgentId| state.group(*id).is_some_and(|group| group.kind == GroupKind::Batch);
-        let parent = |id: &AgentId| id.task().and(state.agent(*id)).map(|agent| agent.parent);
-        if let Some(batch) = std::iter::successors(parent(&agent), parent).find(is_batch) {
+        if let Some(batch) = state.batch_above(agent) {
             let trouble = match &record.event {
                 Event::ModelRetry(retry) => retry.error.to_string(),
                 Event::ToolCallResult(result) if agent == result.tool_call_id.into() => {

@@ -40,6 +40,7 @@ async fn a_batch_writes_its_rows_with_one_prefix_and_no_main_agent() {
     assert!(ran.stderr.lines().count() < 20 && ran.stderr.ends_with("Results: 60 of 60\n"), "{}", ran.stderr);
     let requests = fixture.model.requests();
     assert_eq!(requests.len(), 60);
+    assert!(!requests[0].tools.contains(&"ask_user".into()));
     let prefix = |seen: &Seen| (seen.system.clone(), seen.body["tools"].to_string());
     assert!(requests.iter().all(|seen| prefix(seen) == prefix(&requests[0])));
 }

@@ -41,8 +41,8 @@ impl ResultSchema {
         // A loader that knows no scheme, in place of the one that reads files.
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
         compiler.enable_format_assertions();
-        let compiled = compiler.add_resource(LOCATION, source.clone());
-        match compiled.and_then(|()| compiler.compile(LOCATION, &mut schemas)) {
+        compiler.add_resource(LOCATION, source.clone()).map_err(|error| refusal(&format!("is not valid: {error}")))?;
+        match compiler.compile(LOCATION, &mut schemas) {
             Ok(root) => Ok(Self { source, schemas, root }),
             Err(CompileError::ValidationError { src, .. }) => {
                 Err(refusal(&format!("is not valid: {}", describe(&src, &source))))

@@ -170,9 +170,11 @@ fn is_data(header: &Record, below: &Record) -> bool {
     let numbers: Vec<u32> = header.cells.iter().filter_map(|cell| cell.trim().parse().ok()).collect();
     let is_counting = numbers.len() > 1 && numbers.windows(2).all(|pair| pair[0].checked_add(1) == Some(pair[1]));
     let is_label = |cell: &str| cell.trim().parse().is_ok_and(|year: u32| is_counting || (1900..2100).contains(&year));
-    header.cells.iter().zip(&below.cells).any(|(name, cell)| {
-        kind(name).is_some_and(|of_name| Some(of_name) == kind(cell)) && !is_label(name)
-    })
+    header
+        .cells
+        .iter()
+        .zip(&below.cells)
+        .any(|(name, cell)| kind(name).is_some_and(|of_name| Some(of_name) == kind(cell)) && !is_label(name))
 }
 
 /// A name for each column. Those that share one are all numbered, so that a prompt cannot get the wrong one.
