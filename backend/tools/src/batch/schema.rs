@@ -16,6 +16,7 @@ const CONSTRAINTS: [&str; 8] = ["type", "properties", "enum", "const", "$ref", "
 /// A compiled `result_schema`.
 pub struct ResultSchema {
     source: Value,
+    columns: Vec<Text>,
     schemas: Schemas,
     root: SchemaIndex,
 }
@@ -43,7 +44,7 @@ impl ResultSchema {
         compiler.enable_format_assertions();
         compiler.add_resource(LOCATION, source.clone()).map_err(|error| refusal(&format!("is not valid: {error}")))?;
         match compiler.compile(LOCATION, &mut schemas) {
-            Ok(root) => Ok(Self { source, schemas, root }),
+            Ok(root) => Ok(Self { columns: columns(&source), source, schemas, root }),
             Err(CompileError::ValidationError { src, .. }) => {
                 Err(refusal(&format!("is not valid: {}", describe(&src, &source))))
             }
@@ -56,28 +57,21 @@ impl ResultSchema {
 
     /// The fields of a result, in the schema's order. Empty unless it describes an object.
     pub fn columns(&self) -> Vec<Text> {
-        let (mut columns, mut parts, mut next) = (Vec::<Text>::new(), vec![&self.source], 0);
-        while let Some(&part) = parts.get(next) {
-            next += 1;
-            for name in part["properties"].as_object().into_iter().flat_map(Map::keys) {
-                if !columns.iter().any(|column| **column == **name) {
-                    columns.push(name.as_str().into());
-                }
-            }
-            let target = part["$ref"].as_str().and_then(|target| self.source.pointer(target.strip_prefix('#')?));
-            let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| part[keyword].as_array());
-            for further in target.into_iter().chain(branches.flatten()) {
-                if !parts.iter().any(|known| std::ptr::eq(*known, further)) {
-                    parts.push(further);
-                }
-            }
-        }
-        columns
+        self.columns.clone()
     }
 
     /// What a sub-agent is told of its last message.
     pub fn instructions(&self) -> String {
-        format!("Your last message must be only your result, as JSON that fits this schema:\n{}", self.source)
+        let opening = format!(
+            "Your result must fit this JSON Schema: {}\nYour last message must be only that result",
+            self.source
+        );
+        // Small models repeat the schema, unless the shape of an answer comes after it.
+        let fields: Vec<String> = self.columns.iter().map(|column| format!("{}: ...", json::quoted(column))).collect();
+        match fields[..] {
+            [] => format!("{opening}, as JSON."),
+            _ => format!("{opening}, with its values filled in: {{{}}}", fields.join(", ")),
+        }
     }
 
     /// The compact JSON of a sub-agent's last message, or in one line what is wrong with it.
@@ -93,8 +87,35 @@ impl ResultSchema {
             Some(_) => format!("the result is not JSON: {}", shown(&spelled.as_str().into())),
         })?;
         self.schemas.validate(&result, self.root).map_err(|error| describe(&error, &result))?;
+        // Where no field is required, any other object would pass, such as the schema itself, and leave an empty row.
+        if let Some(fields) = result.as_object().filter(|fields| !fields.is_empty() && !self.columns.is_empty())
+            && !self.columns.iter().any(|column| fields.contains_key(&**column))
+        {
+            return Err(format!("the result has none of the schema's fields: {}", shown(&result)));
+        }
         Ok(json::compact(&spelled, &[]))
     }
+}
+
+/// The names of a schema's properties, with those of what it refers to or is made of.
+fn columns(schema: &Value) -> Vec<Text> {
+    let (mut columns, mut parts, mut next) = (Vec::<Text>::new(), vec![schema], 0);
+    while let Some(&part) = parts.get(next) {
+        next += 1;
+        for name in part["properties"].as_object().into_iter().flat_map(Map::keys) {
+            if !columns.iter().any(|column| **column == **name) {
+                columns.push(name.as_str().into());
+            }
+        }
+        let target = part["$ref"].as_str().and_then(|target| schema.pointer(target.strip_prefix('#')?));
+        let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| part[keyword].as_array());
+        for further in target.into_iter().chain(branches.flatten()) {
+            if !parts.iter().any(|known| std::ptr::eq(*known, further)) {
+                parts.push(further);
+            }
+        }
+    }
+    columns
 }
 
 /// What a message's code fence holds, unless it has several and so leaves a doubt.

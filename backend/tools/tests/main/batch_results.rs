@@ -30,6 +30,12 @@ fn a_result_is_compacted_or_its_fault_is_named() {
     for (message, expected) in cases {
         assert_eq!(schema.validate(message), expected.map(String::from).map_err(String::from));
     }
+    let lax = compile(json!({"properties": {"refund": {}}})).unwrap();
+    assert_eq!(
+        lax.validate(r#"{"Refund": 1}"#).unwrap_err(),
+        r#"the result has none of the schema's fields: {"Refund":1}"#
+    );
+    assert!(lax.instructions().ends_with(r#"filled in: {"refund": ...}"#));
     let words = compile(json!({"type": "string", "enum": ["yes", "no"]})).unwrap();
     assert_eq!(words.validate("yes\n"), Ok(r#""yes""#.into()));
     let referring = compile(json!({"$ref": "#/$defs/row", "$defs": {"row": {"properties": {"z": {}, "a": {}}}}}));
