@@ -58,7 +58,7 @@ pub fn rows<'a>(state: &'a State, group: &'a Group, unfinished: Unfinished) -> i
 }
 
 /// The rows of the handle's batch, as a whole file.
-pub async fn encoded_rows(handle: &Handle, format: Format, unfinished: Unfinished) -> crate::Result<Vec<u8>> {
+pub async fn encoded_rows(handle: &Handle, format: Format, unfinished: Unfinished) -> crate::error::Result<Vec<u8>> {
     let columns = member::schema(handle).map(|schema| schema.columns());
     let rows: Vec<Row> = read(handle, |state, group| rows(state, group, unfinished).collect());
     blocking(move || Ok(encode_rows(format, columns.as_deref(), &rows))).await
