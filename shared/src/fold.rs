@@ -180,12 +180,12 @@ impl State {
     pub(crate) fn agent_mut(&mut self, id: AgentId) -> Folded<&mut Agent> {
         match id {
             AgentId::Main => Ok(&mut self.main),
-            AgentId::Task(task) => self.agents.get_mut(&task).ok_or(Misfit::UnknownAgent(id)),
+            AgentId::Task(task) => self.agents.get_mut(&task).map(Box::as_mut).ok_or(Misfit::UnknownAgent(id)),
         }
     }
 
     pub(crate) fn call_mut(&mut self, id: CallId) -> Folded<&mut Call> {
-        self.calls.get_mut(&id).ok_or(Misfit::UnknownCall(id))
+        self.calls.get_mut(&id).map(Box::as_mut).ok_or(Misfit::UnknownCall(id))
     }
 
     fn set_settings(&mut self, settings: &Settings) {
@@ -300,7 +300,7 @@ impl State {
         } else if let Some(todos) = request.todos().filter(|_| record.agent == AgentId::Main) {
             self.todos = todos;
         }
-        self.calls.insert(id, call);
+        self.calls.insert(id, call.into());
         Ok(())
     }
 
@@ -328,7 +328,7 @@ impl State {
             earlier.retries.extend(origin.retry.then_some(call.id()));
         }
         agent.take_brief(call, record.seq);
-        self.agents.insert(call.id(), agent);
+        self.agents.insert(call.id(), agent.into());
         self.sub_agents.push(call.id());
         self.live_sub_agents.insert(call.id());
     }
@@ -438,6 +438,9 @@ impl Agent {
         self.ended_at = Some(at);
         self.retrying = None;
         self.pause = None;
+        // A batch leaves thousands of agents, each with a few entries.
+        self.entries.shrink_to_fit();
+        self.inbox.shrink_to_fit();
     }
 
     fn take_brief(&mut self, task: &Call, seq: u64) {

@@ -68,8 +68,9 @@ pub struct State {
     /// The `propose_plan` calls whose approval ended the mode `plan`.
     pub(crate) approved_plans: Vec<CallId>,
     pub(crate) keeps: crate::attempts::Keeps,
-    pub(crate) agents: HashMap<CallId, Agent>,
-    pub(crate) calls: HashMap<CallId, Call>,
+    // Boxed, since a table has room for up to twice as many, and three times while it grows.
+    pub(crate) agents: HashMap<CallId, Box<Agent>>,
+    pub(crate) calls: HashMap<CallId, Box<Call>>,
     /// The places in `history` of the reverts of a file or a hunk that have not been taken back.
     pub(crate) reverts: Vec<usize>,
     /// For each sub-agent, by file, the resolutions of its conflicts that stand.
@@ -316,7 +317,7 @@ impl State {
     pub fn agent(&self, id: impl Into<AgentId>) -> Option<&Agent> {
         match id.into() {
             AgentId::Main => Some(&self.main),
-            AgentId::Task(task) => self.agents.get(&task),
+            AgentId::Task(task) => self.agents.get(&task).map(Box::as_ref),
         }
     }
 
@@ -379,7 +380,7 @@ impl State {
 
     /// A call, if there is one of that id.
     pub fn call(&self, id: CallId) -> Option<&Call> {
-        self.calls.get(&id)
+        self.calls.get(&id).map(Box::as_ref)
     }
 
     /// A request for approval, if there is one of that id.

@@ -1,12 +1,12 @@
 //! What Claude Code, Codex and opencode call Braid's tools.
 
-use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, PROPOSE_PLAN, TASK, WRITE_TODOS};
+use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, BATCH, PROPOSE_PLAN, TASK, WRITE_TODOS};
 
 /// Codex's one tool for writing and editing.
 pub(crate) const APPLY_PATCH: &str = "apply_patch";
 
 /// Each of Braid's names, with Claude Code's present name first among the others.
-const NAMES: [(&str, &[&str]); 16] = [
+const NAMES: [(&str, &[&str]); 17] = [
     ("read_file", &["Read"]),
     ("write_file", &["Write", APPLY_PATCH]),
     ("edit_file", &["Edit", "MultiEdit", "patch", APPLY_PATCH]),
@@ -23,6 +23,8 @@ const NAMES: [(&str, &[&str]); 16] = [
     (PROPOSE_PLAN, &["ExitPlanMode"]),
     (crate::SKILL, &["Skill"]),
     (TASK, &["Agent", "Task", "subagent"]),
+    // They have none like it. Whatever guards or grants `task` holds for it too.
+    (BATCH, &[BATCH, TASK, "Agent", "Task", "subagent"]),
 ];
 
 /// The other names of one of Braid's tools.

@@ -136,11 +136,19 @@ impl Session {
 
 /// Resuming a session that stands still for a paused batch can only mean that the batch is to go on.
 pub(super) fn resume_paused(commit: &mut Commit<'_>) {
-    let paused = commit.live_agents().filter(|agent| agent.group.as_ref().is_some_and(|group| group.paused));
-    let paused: Vec<AgentId> = paused.map(|batch| batch.id).collect();
     if commit.suspended == Some(Reason::BatchPaused) {
-        paused.into_iter().for_each(|batch| commit.add(batch, Event::BatchResumed));
+        paused_batches(commit).into_iter().for_each(|batch| commit.add(batch, Event::BatchResumed));
     }
+}
+
+/// Whether the session stands still for a paused batch that has been stopped since.
+pub(super) fn is_paused_for_nothing(state: &State) -> bool {
+    state.suspended == Some(Reason::BatchPaused) && paused_batches(state).is_empty()
+}
+
+fn paused_batches(state: &State) -> Vec<AgentId> {
+    let paused = state.live_agents().filter(|agent| agent.group.as_ref().is_some_and(|group| group.paused));
+    paused.map(|batch| batch.id).collect()
 }
 
 /// Refuses the retry of a batch's member whose item is being done again already.

@@ -75,6 +75,9 @@ impl Session {
             session.read(|state| find_agent(state, agent).map(drop))?;
             session.supervisor().stop(agent).await?;
             session.processes().stop_of(agent, Stop::WithNotice).await;
+            if session.read(super::batch::is_paused_for_nothing) {
+                session.supervisor().commit(Some(Cause::Resume), |_| Ok(()))?;
+            }
             Ok(())
         })
         .await

@@ -1,7 +1,8 @@
 //! One sub-agent for each of many items.
 
 use crate::fixture::*;
-use braid_engine::shared::api::{Retry, RetryItems, RowsFormat, SendMessage, StartBatch, Undo};
+use crate::hooks::with_hooks;
+use braid_engine::shared::api::{Retry, RetryItems, Rewind, RowsFormat, SendMessage, StartBatch, Undo};
 use braid_engine::shared::event::Verdict;
 use braid_engine::shared::group::Tally;
 use braid_engine::shared::state::SessionStatus;
@@ -119,6 +120,7 @@ async fn what_cannot_work_is_refused_before_anything_is_spent() {
         (one(("output_file", json!(".git/hooks/rows.csv"))), "is protected"),
         (one(("output_file", json!("../../rows.csv"))), "rows.csv"),
         (one(("output_file", json!("in.csv/rows.csv"))), "in.csv"),
+        (one(("output_file", json!("/tmp/rows.csv"))), "is outside the workspace"),
         (one(("unattended", json!(true))), "unattended"),
     ];
     for (arguments, why) in cases {
@@ -161,6 +163,17 @@ async fn what_guards_a_task_or_a_write_guards_a_batch() {
         session.decide(pending(&session, 1).await[0], Verdict::Reject.into()).await.unwrap();
         fixture.answer(&session).await;
         assert_eq!((asked_items(&fixture).len(), fixture.file("read-things.csv")), (0, None));
+    }
+}
+
+#[tokio::test]
+async fn a_hook_that_blocks_tasks_or_writes_blocks_a_batch() {
+    for matcher in ["batch", "Task", "Write"] {
+        let script = script(json!({ "items": ["a"], "output_file": "rows.csv" }), echo);
+        let fixture = with_hooks(script, &[("PreToolUse", matcher, "echo No. >&2; exit 2")]);
+        fixture.answer(&fixture.run("Go").await).await;
+        assert_eq!(fixture.results("Go", 1), ["A hook blocked this call: No."]);
+        assert_eq!((asked_items(&fixture).len(), fixture.file("rows.csv")), (0, None));
     }
 }
 
@@ -222,6 +235,7 @@ async fn a_budget_and_an_outage_pause_a_batch_that_has_no_main_agent() {
     session.resume().await.unwrap();
     assert_has(&ending(&session).await.1, &["budget of 1 tokens"]);
     while ending(&session).await.0 == Outcome::Paused {
+        assert_eq!(lines(&fixture, "read-things.csv").len(), 1 + tally(&session, id).completed);
         session.resume().await.unwrap();
     }
     session.resume().await.unwrap();
@@ -297,4 +311,21 @@ async fn items_are_retried_while_it_runs_and_one_with_an_instruction_after_it_ha
     session.stop(hang).await.unwrap();
     ending(&session).await;
     assert_eq!(lines(&fixture, "read-things.csv")[1..], ["flaky,saw flaky,", "slow,SLOW,"]);
+}
+
+#[tokio::test]
+async fn the_main_agent_goes_on_when_its_paused_batch_is_stopped_and_a_rewind_takes_the_rows_back() {
+    let mut fixture = Fixture::new(script(json!({ "items": numbers(2) }), |item, seen| echo(item, seen).gate("go")));
+    fixture.config.max_parallel = 1;
+    let session = fixture.run("Go").await;
+    fixture.model.reached("go").await;
+    session.pause_batch(CallId(1)).await.unwrap();
+    fixture.model.release("go");
+    assert_eq!(ending(&session).await.0, Outcome::Paused);
+    session.stop(CallId(1)).await.unwrap();
+    assert_eq!(fixture.answer(&session).await, "Done.");
+    assert_has(&fixture.results("Go", 1)[0], &["1 of 2 items completed, 0 failed, 1 not run."]);
+
+    session.rewind(Rewind { files: true, ..Rewind::new(latest_message(&session)) }).await.unwrap();
+    assert_eq!(fixture.file("read-things.csv"), None);
 }

@@ -31,7 +31,11 @@ async fn sub_agents_run_in_parallel_and_report_in_call_order() {
     assert_eq!(first.messages.iter().map(|message| &*message.text).collect::<Vec<_>>(), ["First"]);
     assert_eq!(
         main.tools,
-        [vec!["task".to_owned(), "write_todos".to_owned(), "propose_plan".to_owned()], first.tools.clone()].concat()
+        [
+            vec!["task".to_owned(), "batch".to_owned(), "write_todos".to_owned(), "propose_plan".to_owned()],
+            first.tools.clone()
+        ]
+        .concat()
     );
     assert_eq!((&first.system, &first.body["tools"]), (&second.system, &second.body["tools"]));
 }

@@ -1,6 +1,7 @@
 //! Tests of the real `braid` binary. Only the model is scripted.
 
 mod background;
+mod batches;
 mod cli;
 mod cli_batch;
 mod composing;

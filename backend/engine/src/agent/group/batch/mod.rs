@@ -18,11 +18,12 @@ use crate::config::AgentConfig;
 use crate::handle::Handle;
 use braid_shared::event::GroupKind;
 use braid_shared::group::Group;
-use braid_shared::state::{Agent, Call};
-use braid_shared::{Event, Outcome, Reason, State, Text};
+use braid_shared::state::{Agent, AgentStatus, Call};
+use braid_shared::{CallId, Event, Outcome, Reason, State, Text};
 use braid_tools::batch::Arguments;
 use output::{Output, WRITE_INTERVAL};
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 /// A batch whose first so many items have failed starts no more.
 const FAILURES_TO_GIVE_UP: usize = 20;
@@ -58,15 +59,16 @@ pub async fn work(handle: &Handle, config: &AgentConfig) -> Result<(), Exit> {
         if handle.cancel.is_cancelled() {
             return Err(Exit::Cancelled);
         }
-        let (step, before) =
-            read(handle, |state, group| (next_step(state, group, config.max_parallel, is_attended), progress(group)));
+        let (step, before) = read(handle, |state, group| {
+            (next_step(state, group, config.max_parallel, is_attended), progress(state, group))
+        });
         match step {
             Step::Start(count) => member::start(handle, &arguments, count),
             Step::Wait => {
                 output.write_if_due().await;
                 let change = handle.until(|state| {
                     let group = state.group(handle.id)?;
-                    (progress(group) != before || is_held_up(state, group)).then_some(())
+                    (progress(state, group) != before || is_held_up(state, group)).then_some(())
                 });
                 // Rows that were not due just now may be by then.
                 unless_stopped(handle, tokio::time::timeout(WRITE_INTERVAL, change)).await?.unwrap_or(Ok(()))?;
@@ -103,22 +105,29 @@ fn next_step(state: &State, group: &Group, max_parallel: usize, is_attended: boo
     };
     match once_members_have_ended {
         _ if is_held_up(state, group) => Step::Exit(Exit::Waiting),
-        Step::Start(count) if count > 0 => Step::Start(count),
+        // The next item would only meet the same budget or outage.
+        Step::Start(count) if count > 0 && paused_members(state, group).is_empty() => Step::Start(count),
         _ if !group.live.is_empty() => Step::Wait,
         step => step,
     }
 }
 
-/// Changes with everything that [`next_step`] depends on, pauses of members aside.
-fn progress(group: &Group) -> (usize, usize, bool) {
-    (group.ended_members, group.pending.len(), group.paused)
+/// Changes with everything that [`next_step`] depends on.
+fn progress(state: &State, group: &Group) -> (usize, usize, usize, bool) {
+    (group.ended_members, group.pending.len(), paused_members(state, group).len(), group.paused)
 }
 
-/// Whether a member, or a sub-agent of one, has paused. The next item would only meet the same budget or outage, and
-/// the session can pause only once the batch's loop has returned.
+/// The members that have paused, or wait for a sub-agent that has.
+fn paused_members(state: &State, group: &Group) -> BTreeSet<CallId> {
+    let lines = state.live_agents().filter(|agent| agent.pause.is_some()).flat_map(|agent| state.lineage(agent.id));
+    lines.filter_map(|agent| agent.id.task()).filter(|task| group.live.contains(task)).collect()
+}
+
+/// Whether members have paused, and none is at work. The session can pause only once the batch's loop has returned.
 pub fn is_held_up(state: &State, group: &Group) -> bool {
-    let is_member = |agent: &Agent| agent.id.task().is_some_and(|task| group.live.contains(&task));
-    state.live_agents().any(|agent| agent.pause.is_some() && state.lineage(agent.id).any(is_member))
+    let paused = paused_members(state, group);
+    let is_queued = |member: CallId| state.agent(member).is_some_and(|member| member.status == AgentStatus::Queued);
+    !paused.is_empty() && group.live.iter().all(|member| paused.contains(member) || is_queued(*member))
 }
 
 /// Whether a batch has been given more to do since its loop returned.

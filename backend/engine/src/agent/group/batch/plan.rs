@@ -68,6 +68,9 @@ async fn checked_output(
     };
     let why_not = if located.protected {
         "is protected"
+    } else if located.path.is_absolute() {
+        // Even `/tmp` is the session's own, where a person would not find the rows.
+        "is outside the workspace"
     } else if items_file.as_ref() == Some(&located.path) {
         "has the items"
     } else {

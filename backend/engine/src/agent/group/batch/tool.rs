@@ -38,16 +38,12 @@ pub fn preview(call: &Call) -> Preview {
 }
 
 impl Worker<'_> {
-    /// Runs a batch's own hooks, or if it has none those of `task`, and then those of a write to its output file.
+    /// Runs the hooks for a batch, and then those for a write to the output file that it names.
     pub(in crate::agent) async fn hooks_before_batch(&self, call: &Call) -> Result<Heard, Exit> {
-        let named = |name: &str| {
-            let mut call = call.clone();
-            call.request.tool_name = name.into();
-            call
-        };
-        let mut heard = self.hooks_before(&named(if self.has_hooks(call) { BATCH } else { TASK })).await?;
+        let mut heard = self.hooks_before(call).await?;
         if let Some(path) = call.argument("output_file").filter(|_| heard.refusal.is_none()) {
-            let write = Call { edited: Some(json!({ "file_path": path, "content": "" }).into()), ..named(WRITE_FILE) };
+            let mut write = Call { edited: Some(json!({ "file_path": path, "content": "" }).into()), ..call.clone() };
+            write.request.tool_name = WRITE_FILE.into();
             heard.join(self.hooks_before(&write).await?);
         }
         Ok(heard)
