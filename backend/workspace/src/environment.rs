@@ -6,7 +6,7 @@
 use crate::{Command, Error, Finished, Secrets};
 use async_trait::async_trait;
 use braid_shared::api::FileFacts;
-use braid_shared::event::FilesChanged;
+use braid_shared::event::{Commits, FilesChanged};
 use braid_shared::{Attachment, CallId, ChangeSet, FileVersion, Hash, Text};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -87,7 +87,7 @@ pub trait Environment: Send + Sync {
     /// What calls changed since the last [`Environment::checkpoint`], reported or not, as a process that died left it.
     async fn recover(&self) -> Result<Vec<FilesChanged>, Error>;
 
-    /// Lets it forget what it kept for [`Environment::recover`]. Nothing may be running.
+    /// Lets it forget what it kept for [`Environment::recover`] and for worktrees that are gone. Nothing may be running.
     async fn checkpoint(&self) -> Result<(), Error>;
 
     /// The worktree of a task: a copy of the files as they are now, unless it exists already.
@@ -97,10 +97,17 @@ pub trait Environment: Send + Sync {
     /// How a task's worktree differs from its start. Ignored files count only if they are among `written`.
     async fn worktree_changes(&self, task: CallId, written: Vec<Text>) -> Result<WorktreeChanges, Error>;
 
-    /// Copies these paths of a task's worktree to a folder that agents may read, and gives it if there were any.
+    /// Comes before something other than this environment, such as an MCP server, may write in its folder.
+    async fn expect_unwatched_writes(&self) -> Result<(), Error>;
+
+    /// Adds the commits in a [`Commits::bundle`] to the folder's repository, if it has one, and gives the names that
+    /// reach them. No branch, index or file changes, and no hook runs.
+    async fn import_commits(&self, bundle: Text) -> Result<Vec<Text>, Error>;
+
+    /// Copies these paths of a task's worktree to a folder that agents may read, and gives that unless it is empty.
     async fn set_aside(&self, task: CallId, paths: Vec<Text>) -> Result<Option<PathBuf>, Error>;
 
-    /// Deletes the worktrees of these tasks, and whatever a crash left of others that were being made or deleted.
+    /// Deletes the worktrees of these tasks.
     async fn discard_worktrees(&self, tasks: Vec<CallId>) -> Result<(), Error>;
 }
 
@@ -235,6 +242,10 @@ pub struct WorktreeChanges {
     pub set: ChangeSet,
     /// Those of its files that are protected in the folder that it was copied from.
     pub protected: Vec<Text>,
-    /// The ignored files and folders that were made in it, other than those that can be made again.
+    /// The ignored files and folders that were made or changed in it, other than those that can be made again.
     pub ignored: Vec<Text>,
+    /// Those of its files that something unwatched changed, which may have meant another worktree.
+    pub uncertain: Vec<Text>,
+    /// The commits that were made in it.
+    pub commits: Option<Commits>,
 }

@@ -56,6 +56,7 @@ use tokio::io::AsyncRead;
 use tokio::net::TcpStream;
 use tracker::Tracker;
 use turns::Turns;
+use worktree::{Copies, Links};
 
 const PENDING: &str = "pending";
 
@@ -111,6 +112,9 @@ pub struct Local {
     enclosure: Arc<Enclosure>,
     /// A worktree shares those of the workspace, which its commands can read.
     env_files: Arc<EnvFiles>,
+    copies: Arc<Copies>,
+    /// Present in a worktree.
+    links: Option<Arc<Links>>,
 }
 
 impl Local {
@@ -135,8 +139,8 @@ impl Local {
             on_change(files);
         });
         let tracker = Tracker::new(layout.clone(), Keeper::new(blobs.clone()), pending, on_change).into();
-        let (turns, scanner, enclosure) = Default::default();
-        Self { layout, blobs, watch, tracker, scanner, turns, enclosure, env_files }
+        let (turns, scanner, enclosure, copies) = Default::default();
+        Self { layout, blobs, watch, tracker, scanner, turns, enclosure, env_files, copies, links: None }
     }
 
     /// The same reader, who must not be shown the secrets of the `.env` files either. `path` may be one of those.
@@ -297,7 +301,15 @@ impl Environment for Local {
     }
 
     async fn checkpoint(&self) -> Result<(), Error> {
-        self.blocking(|this| this.tracker.pending.clear().map_err(Error::Storage)).await
+        self.blocking(|this| {
+            if this.links.is_none()
+                && let Err(error) = this.clear_unused_copies()
+            {
+                tracing::warn!(%error, "unused copies of the workspace were not removed");
+            }
+            this.tracker.pending.clear().map_err(Error::Storage)
+        })
+        .await
     }
 
     async fn isolate(
@@ -311,6 +323,14 @@ impl Environment for Local {
 
     async fn worktree_changes(&self, task: CallId, written: Vec<Text>) -> Result<WorktreeChanges, Error> {
         self.blocking(move |this| this.compare_worktree(task, &written)).await
+    }
+
+    async fn expect_unwatched_writes(&self) -> Result<(), Error> {
+        self.blocking(Self::break_links).await
+    }
+
+    async fn import_commits(&self, bundle: Text) -> Result<Vec<Text>, Error> {
+        self.blocking(move |this| this.unbundle(&bundle).map_err(Error::at(Path::new(&*bundle)))).await
     }
 
     async fn set_aside(&self, task: CallId, paths: Vec<Text>) -> Result<Option<PathBuf>, Error> {

@@ -25,6 +25,7 @@ use super::sandbox::Confinement;
 use super::scan::Picture;
 use super::survey::{Extent, survey};
 use super::watch::{Filter, Watch, Watcher, watcher_problem};
+use super::worktree::relocate_variables;
 use crate::environment::Process;
 use crate::names::{to_text, words};
 use crate::store::MIN_SECRET_BYTES;
@@ -50,6 +51,9 @@ const MAX_SCRIPT_BYTES: usize = 128 * 1024 - 1;
 /// Programs that gain rights, which a watched process cannot. A command that names one is scanned instead.
 const PRIVILEGED: [&str; 6] = ["sudo", "doas", "su", "pkexec", "podman", "buildah"];
 
+/// Programs that have a daemon write for them, which the watcher does not see.
+const DELEGATING: [&str; 8] = ["docker", "docker-compose", "nerdctl", "gradle", "gradlew", "bazel", "tmux", "screen"];
+
 /// Tells programs that nobody is there to page, edit or answer.
 const UNATTENDED: [(&str, &str); 9] = [
     ("TERM", "dumb"),
@@ -70,10 +74,16 @@ pub(crate) fn program(name: &str, root: &Path) -> Option<PathBuf> {
     found.filter(|path| path.is_absolute() && path.is_file()).min_by_key(|path| path.starts_with(root))
 }
 
-fn environment(secrets: &[String], confinement: Option<&Confinement>) -> Vec<(OsString, OsString)> {
+fn names_any(script: &str, programs: &[&str]) -> bool {
+    script.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).any(|name| programs.contains(&name))
+}
+
+fn environment(layout: &Layout, secrets: &[String], confinement: Option<&Confinement>) -> Vec<(OsString, OsString)> {
     let of_sandbox = confinement.into_iter().flat_map(|it| &it.variables).map(|(name, value)| (&**name, &**value));
     let set = UNATTENDED.into_iter().chain(of_sandbox).map(|(name, value)| (name.into(), value.into()));
-    safe_environment(secrets).into_iter().chain(set).collect()
+    let mut variables = safe_environment(secrets).into_iter().chain(set).collect();
+    relocate_variables(layout, &mut variables);
+    variables
 }
 
 /// How a command's changes become known.
@@ -161,7 +171,7 @@ impl Local {
         let (layout, on_ports) = (self.layout.clone(), command.background.clone());
         let launch = process::Launch {
             arguments: self.arguments(&command.script, confinement.as_ref()),
-            environment: environment(&secrets, confinement.as_ref()),
+            environment: environment(&layout, &secrets, confinement.as_ref()),
             folder: self.layout.root.clone(),
             timeout: command.timeout,
             entrance: confinement.as_ref().map(|confinement| confinement.entrance.clone()),
@@ -195,6 +205,9 @@ impl Local {
         let layout = &self.layout;
         layout.check_root()?;
         let (writes, is_watched) = (command.sandbox.is_none_or(|sandbox| sandbox.writable), self.can_watch(command));
+        if writes && (!is_watched || command.sandbox.is_none() && names_any(&command.script, &DELEGATING)) {
+            self.break_links()?;
+        }
         let needs_every_wall = writes && !is_watched && command.sandbox.is_some();
         let found =
             survey(layout, &layout.root, if needs_every_wall { Extent::EVERYTHING } else { Extent::NEAR_THE_TOP });
@@ -218,7 +231,8 @@ impl Local {
             (Observer::Needless, None)
         } else if is_watched {
             let (tracker, reports_as_it_goes) = (self.tracker.clone(), command.background.is_some());
-            let watch = Watch { tracker, call, repository: own, rules, questions, reports_as_it_goes };
+            let links = self.links.clone();
+            let watch = Watch { tracker, call, repository: own, rules, links, questions, reports_as_it_goes };
             let (watcher, filter) = Watcher::start(watch).map_err(Error::Spawn)?;
             (Observer::Watcher(watcher), Some(filter))
         } else {
@@ -235,8 +249,7 @@ impl Local {
     }
 
     fn can_watch(&self, command: &Command) -> bool {
-        let mut names = command.script.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c));
-        let needs_rights = command.sandbox.is_none() && names.any(|name| PRIVILEGED.contains(&name));
+        let needs_rights = command.sandbox.is_none() && names_any(&command.script, &PRIVILEGED);
         self.watch && !needs_rights && watcher_problem().is_none()
     }
 

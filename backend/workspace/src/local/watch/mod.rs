@@ -27,6 +27,8 @@ mod seccomp;
 #[cfg(target_os = "linux")]
 mod settler;
 #[cfg(target_os = "linux")]
+mod shared_files;
+#[cfg(target_os = "linux")]
 mod stand_in;
 #[cfg(target_os = "linux")]
 mod view;
@@ -50,6 +52,7 @@ pub(super) use unsupported::{Filter, OpenFile, Watcher, take_back_after_crash};
 use super::command::{Questions, WriteRules};
 use super::git::Repository;
 use super::tracker::Tracker;
+use super::worktree::Links;
 use braid_shared::CallId;
 use std::sync::{Arc, LazyLock};
 
@@ -60,6 +63,8 @@ pub(super) struct Watch {
     pub repository: Option<Repository>,
     /// Absent outside the sandbox.
     pub rules: Option<WriteRules>,
+    /// Present in a worktree.
+    pub links: Option<Arc<Links>>,
     pub questions: Arc<Questions>,
     /// Whether finished writes are reported while the command runs, and not only at its end.
     pub reports_as_it_goes: bool,

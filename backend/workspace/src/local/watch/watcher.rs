@@ -5,9 +5,11 @@ use super::gate::Gate;
 use super::git::{GitRuns, KillNotice};
 use super::recorder::Recorder;
 use super::seccomp::{self, Answer, Listener};
+use super::shared_files::with_links_broken;
 use super::{Watch, filter, view::View};
 use crate::Note;
 use crate::local::descriptors;
+use crate::local::worktree::Links;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::io;
@@ -89,7 +91,7 @@ fn next_call<'a>(
 }
 
 fn serve(socket: &UnixStream, watch: Watch, kill_notice: Arc<KillNotice>) -> Vec<Note> {
-    let Watch { tracker, call, repository, rules, questions, reports_as_it_goes } = watch;
+    let Watch { tracker, call, repository, rules, links, questions, reports_as_it_goes } = watch;
     // There is none if the command was never started.
     let Some(listener) = descriptors::receive(socket).map(Listener::new) else { return Vec::new() };
     let mut recorder = Recorder::new(tracker.clone(), call, rules.is_some());
@@ -100,14 +102,15 @@ fn serve(socket: &UnixStream, watch: Watch, kill_notice: Arc<KillNotice>) -> Vec
         match next_call(&listener, socket, git.ends(), reports_as_it_goes.then_some(FIRST_REPORT)) {
             Next::Call(call) => {
                 let view = View { thread: call.pid, workspace: &tracker.layout.root };
-                let answer = match (recorder.read_attempt(&call, &view), &mut gate) {
-                    (Some(attempt), Some(gate)) => {
-                        gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call))
-                    }
-                    (Some(attempt), None) => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
-                    (None, _) => {
+                let answer = match recorder.read_attempt(&call, &view) {
+                    Some(attempt) => with_links_broken(links.as_deref(), view.workspace, &attempt, || match &mut gate {
+                        Some(gate) => gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call)),
+                        None => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
+                    }),
+                    None => {
                         git.notice_last_hook(&call.data, &view);
-                        Ok(Answer::GoOn)
+                        let at_risk = links.as_deref().filter(|_| recorder.has_missed_writes());
+                        at_risk.map_or(Ok(()), Links::break_all).map(|()| Answer::GoOn)
                     }
                 };
                 recorder.let_through();

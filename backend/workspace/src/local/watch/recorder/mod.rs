@@ -77,6 +77,11 @@ impl Recorder {
         })
     }
 
+    /// Whether the command has written where that could not be followed.
+    pub fn has_missed_writes(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.kind == GapKind::Unwatched)
+    }
+
     /// Keeps whatever an attempt would destroy. If that fails, so must the attempt.
     pub fn record(&mut self, attempt: &Attempt, view: &View) -> io::Result<()> {
         let recorded = match attempt {
