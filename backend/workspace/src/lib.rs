@@ -39,7 +39,7 @@ pub use store::{
 };
 pub use timeout::timeout_awake;
 pub use watchdog::{Program, Watchdog};
-pub use workspace::{Actor, Change, GitStatus, History, NoHistory, UnfinishedCommit, Workspace, Written};
+pub use workspace::{Actor, Change, GitStatus, History, NoHistory, UnfinishedCommit, Unmerged, Workspace, Written};
 
 /// Runs work that waits for the disk where it holds up no other task. The work ends even if the future is dropped.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {

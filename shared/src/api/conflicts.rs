@@ -53,7 +53,7 @@ wire! {
         DeletedInWorkspace,
         /// The sub-agent deleted it, and it has changed in the workspace.
         DeletedBySubAgent,
-        /// Only the sub-agent changed it. It is protected, or what stood in its way has gone since.
+        /// Only the sub-agent changed it. It is protected, its writer is uncertain, or what stood in its way has gone since.
         Withheld,
         /// A folder is in its way, or its content was not kept. Only the workspace's side can be taken.
         Blocked,

@@ -12,6 +12,9 @@ wire! {
         /// Its changes to protected files that nobody approved. They are not in `set`.
         #[serde(skip_serializing_if = "is_default")]
         pub unapproved: Vec<FileChange>,
+        /// The changes that something unwatched made, which may have meant another worktree. Nor are these in `set`.
+        #[serde(skip_serializing_if = "is_default")]
+        pub uncertain: Vec<FileChange>,
         /// The folder that holds the ignored files that it made or changed.
         #[serde(skip_serializing_if = "is_default")]
         pub kept_in: Option<Text>,

@@ -208,6 +208,11 @@ impl Worker<'_> {
             }));
             self.handle.durable().await?;
         }
+        if matches!(intent, Intent::Mcp { .. } | Intent::Custom)
+            && let Err(error) = cx.workspace.environment().expect_unwatched_writes().await
+        {
+            return Ok(failure(error));
+        }
         if cx.cancel.is_cancelled() {
             return Ok(failure(ToolError::Cancelled));
         }

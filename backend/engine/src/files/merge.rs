@@ -30,12 +30,14 @@ impl Merged {
         let conflict =
             |path: &Text, reason: &str| Conflict { path: path.clone(), reason: reason.into(), detail: Text::default() };
         let protected = work.unapproved.iter().map(|change| conflict(&change.path, PROTECTED));
+        let uncertain = work.uncertain.iter().map(|change| conflict(&change.path, UNCERTAIN));
         let not_kept = plan.gaps.iter().filter(|gap| gap.kind == GapKind::NotKept);
         let too_large = not_kept.map(|gap| conflict(&gap.subject, "It is too large to be kept in history."));
-        let mut conflicts: Vec<Conflict> = protected.chain(plan.conflicts.iter().cloned()).chain(too_large).collect();
+        let mut conflicts: Vec<Conflict> =
+            protected.chain(uncertain).chain(plan.conflicts.iter().cloned()).chain(too_large).collect();
         conflicts.sort_by(|a, b| a.path.cmp(&b.path));
         let paths: HashSet<&Text> = conflicts.iter().map(|conflict| &conflict.path).collect();
-        let all = work.unapproved.iter().chain(&work.set.changes);
+        let all = work.unapproved.iter().chain(&work.uncertain).chain(&work.set.changes);
         let unmerged = all.filter(|change| paths.contains(&change.path)).cloned().collect();
         Self { error: None, conflicts, unmerged, kept_in: work.kept_in.clone(), commits }
     }
@@ -52,6 +54,7 @@ impl Merged {
 }
 
 const PROTECTED: &str = "It is protected, so changing it needs the user's approval.";
+const UNCERTAIN: &str = "It was changed by a program that Braid does not watch, perhaps in another worktree.";
 
 impl Files {
     /// Merges all files of a sub-agent's worktree that do not conflict, or none. The worktree itself stays.
@@ -60,6 +63,10 @@ impl Files {
             Ok(merged) => merged,
             Err(error) => {
                 let worktree = self.workspace(task.into()).await.ok();
+                if let Some(worktree) = &worktree {
+                    // A person may now edit there.
+                    worktree.environment().expect_unwatched_writes().await.ok();
+                }
                 let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
                 Merged { error: Some(error.to_string().into()), kept_in, ..Merged::default() }
             }
@@ -92,7 +99,7 @@ impl Files {
         let workspace = self.workspace(parent).await?;
         let (by_tools, allowed) =
             self.log.read(|state| (written_by_tools(state, task), allowed_to_commands(state, task)));
-        let WorktreeChanges { mut set, protected, ignored } =
+        let WorktreeChanges { mut set, protected, ignored, uncertain, commits } =
             workspace.environment().worktree_changes(task, by_tools.keys().cloned().collect()).await?;
         // A file tool asked before it wrote a protected file. A command did only where its writes are watched.
         let is_unapproved = |change: &mut FileChange| {
@@ -101,10 +108,12 @@ impl Files {
                 && !is_covered(&Grant::File(change.path.clone()), &allowed)
         };
         let unapproved = set.changes.extract_if(.., is_unapproved).collect();
+        let uncertain = set.changes.extract_if(.., |change| uncertain.contains(&change.path)).collect();
         let too_large = set.changes.iter().filter(|change| change.after.as_ref().is_some_and(|it| it.hash.is_none()));
         let aside = too_large.map(|change| change.path.clone()).chain(ignored).collect();
         let kept_in = workspace.environment().set_aside(task, aside).await?;
-        Ok(Work { set, unapproved, kept_in: kept_in.map(|folder| folder.display().to_string().into()), commits: None })
+        let kept_in = kept_in.map(|folder| folder.display().to_string().into());
+        Ok(Work { set, unapproved, uncertain, kept_in, commits })
     }
 
     /// What merging `work` would do to the folder of `parent` as it is now. [`Files::changer`] makes such changes.
@@ -115,8 +124,12 @@ impl Files {
     /// Makes the commits of `work` reachable in the repository where `parent` works, if one can take them.
     /// Doing so twice is harmless.
     pub async fn import_commits(&self, work: &Work, parent: AgentId) -> Result<Option<Commits>> {
-        self.workspace(parent).await?;
-        Ok(work.commits.clone())
+        let Some(commits) = work.commits.clone() else { return Ok(None) };
+        let imported = self.workspace(parent).await?.environment().import_commits(commits.bundle.clone()).await;
+        // The bundle still has them, and the report then names that.
+        let refs =
+            imported.inspect_err(|error| tracing::warn!(%error, "commits were not imported")).unwrap_or_default();
+        Ok(Some(Commits { refs, ..commits }))
     }
 }
 

@@ -28,7 +28,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::io::AsyncRead;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 pub struct Files {
     log: Arc<Log>,
@@ -36,7 +36,7 @@ pub struct Files {
     /// Where sessions are stored, which no agent may see.
     private_paths: Vec<PathBuf>,
     /// The workspace under [`MAIN`], and each worktree under its sub-agent. They are opened when first needed.
-    workspaces: Mutex<HashMap<AgentId, Workspace>>,
+    workspaces: Mutex<HashMap<AgentId, Arc<OnceCell<Workspace>>>>,
     /// The workspace and what it was opened with, for those who cannot wait while a worktree is made.
     opened: parking_lot::Mutex<Option<(Workspace, SandboxOptions)>>,
     /// Held while a change of many files is planned and made.
@@ -113,16 +113,15 @@ impl Files {
             let isolated = state.lineage(id).filter(|agent| agent.isolated || (isolate && agent.id == id));
             isolated.filter_map(|agent| agent.id.task()).collect()
         });
-        let mut open = self.workspaces.lock().await;
-        let mut workspace = match open.get(&MAIN) {
-            Some(workspace) => workspace.clone(),
-            None => open.entry(MAIN).or_insert(self.open_workspace().await?).clone(),
+        let mut workspace = {
+            // Under the lock, so that closing the workspaces waits for this one to be open.
+            let mut open = self.workspaces.lock().await;
+            open.entry(MAIN).or_default().get_or_try_init(|| self.open_workspace()).await?.clone()
         };
         for task in isolated.into_iter().rev() {
-            workspace = match open.get(&task.into()) {
-                Some(worktree) => worktree.clone(),
-                None => open.entry(task.into()).or_insert(self.open_worktree(&workspace, task).await?).clone(),
-            };
+            // Not under the lock, so that many copies are made at once and hold up nobody else.
+            let slot = self.workspaces.lock().await.entry(task.into()).or_default().clone();
+            workspace = slot.get_or_try_init(|| self.open_worktree(&workspace, task)).await?.clone();
         }
         Ok(workspace)
     }
@@ -158,7 +157,7 @@ impl Files {
     /// Lets the environments forget what is safely in the log. Nothing may be running.
     pub async fn checkpoint(&self) -> Result<()> {
         self.log.synced().await?;
-        for workspace in self.workspaces.lock().await.values() {
+        for workspace in self.workspaces.lock().await.values().filter_map(|slot| slot.get()) {
             workspace.environment().checkpoint().await?;
         }
         Ok(())

@@ -97,7 +97,12 @@ impl Session {
     }
 
     /// What a choice makes of a file.
-    async fn version_for(&self, file: &ConflictFile, choice: Choice, text: Option<Text>) -> Result<Option<FileVersion>> {
+    async fn version_for(
+        &self,
+        file: &ConflictFile,
+        choice: Choice,
+        text: Option<Text>,
+    ) -> Result<Option<FileVersion>> {
         let refuse = |why: &str| Err(Error::Conflict(format!("Nothing was changed. {}: {why}", file.path)));
         match (choice, text) {
             (Choice::Merged, None) | (Choice::Workspace | Choice::SubAgent, Some(_)) => {

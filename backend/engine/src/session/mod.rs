@@ -5,6 +5,7 @@ mod commands;
 mod comments;
 mod commit;
 mod compact;
+mod conflicts;
 pub(crate) mod finder;
 pub(crate) mod fork;
 mod intake;

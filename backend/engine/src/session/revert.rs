@@ -89,7 +89,7 @@ fn refusal(path: &str, error: RevertError) -> Error {
 }
 
 /// The changes of a plan, unless any of it cannot be done.
-fn whole(plan: UndoPlan) -> Result<ChangeSet> {
+pub(super) fn whole(plan: UndoPlan) -> Result<ChangeSet> {
     let conflict = plan.conflicts.first().map(|file| format!("{}: {}", file.path, file.reason));
     match conflict.or_else(|| plan.gaps.first().map(|gap| format!("{}: Its content was not kept.", gap.subject))) {
         Some(obstacle) => Err(Error::Conflict(format!("Nothing was changed. {obstacle}"))),

@@ -61,7 +61,8 @@ pub fn uses_crlf(text: &str) -> bool {
 }
 
 fn clusters<'a>(ours: &'a [Edit<'a>], theirs: &'a [Edit<'a>]) -> Vec<Cluster<'a>> {
-    let mut all: Vec<(&Edit, bool)> = ours.iter().map(|it| (it, true)).chain(theirs.iter().map(|it| (it, false))).collect();
+    let mut all: Vec<(&Edit, bool)> =
+        ours.iter().map(|it| (it, true)).chain(theirs.iter().map(|it| (it, false))).collect();
     all.sort_by_key(|(edit, _)| (edit.replaced.start, edit.replaced.end));
     let mut clusters: Vec<Cluster> = Vec::new();
     for (edit, is_ours) in all {

@@ -66,20 +66,20 @@ pub(super) fn merge_versions(
 
 /// Lines of the base that one side replaced with others.
 #[derive(PartialEq)]
-struct Edit<'a> {
-    replaced: Range<usize>,
-    lines: &'a [&'a [u8]],
+pub(super) struct Edit<'a> {
+    pub replaced: Range<usize>,
+    pub lines: &'a [&'a [u8]],
 }
 
 impl Edit<'_> {
     /// Edits of neighbouring lines do not overlap. Two insertions at one place do, since their order is unknown.
-    fn overlaps(&self, other: &Self) -> bool {
-        let (a, b) = (&self.replaced, &other.replaced);
+    pub fn overlaps_lines(&self, lines: &Range<usize>) -> bool {
+        let (a, b) = (&self.replaced, lines);
         a == b || a.start < b.end && b.start < a.end
     }
 }
 
-fn edits<'a>(base: &[&[u8]], side: &'a [&'a [u8]]) -> Vec<Edit<'a>> {
+pub(super) fn edits<'a>(base: &[&[u8]], side: &'a [&'a [u8]]) -> Vec<Edit<'a>> {
     let changed = line_ops(base, side).into_iter().filter(|op| op.tag() != DiffTag::Equal);
     let mut edits = Vec::new();
     for op in changed {
@@ -133,7 +133,7 @@ fn overlaps(ours: &[Edit], theirs: &[Edit], label: &str) -> String {
     for our in ours {
         let first_near = theirs.partition_point(|their| their.replaced.end < our.replaced.start);
         let near = theirs[first_near..].iter().take_while(|their| their.replaced.start <= our.replaced.end);
-        let others: Vec<&Edit> = near.filter(|their| our.overlaps(their) && our != *their).collect();
+        let others: Vec<&Edit> = near.filter(|their| our.overlaps_lines(&their.replaced) && our != *their).collect();
         if !others.is_empty() && detail.len() < MAX_CONFLICT_BYTES {
             let (line, other) = (our.replaced.start + added - removed + 1, others.into_iter().map(side));
             let other: String = other.collect();

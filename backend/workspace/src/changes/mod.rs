@@ -4,6 +4,7 @@ mod blame;
 mod diff;
 mod file_diff;
 mod file_history;
+mod markers;
 mod merge;
 mod plan;
 mod splice;
@@ -13,6 +14,7 @@ pub use blame::{Revision, blame};
 pub use diff::{decode_text, diff};
 pub use file_diff::{FileDiff, Reversal, RevertError};
 pub use file_history::{FileHistory, Maker};
+pub use markers::{has_markers, uses_crlf, with_markers};
 pub use plan::{Moves, Prospect};
 pub(crate) use splice::{is_binary, splice};
 

@@ -2,10 +2,12 @@
 
 mod carry;
 mod commit;
+mod conflicts;
 mod near_miss;
 mod write;
 
 pub use commit::{GitStatus, UnfinishedCommit};
+pub use conflicts::Unmerged;
 pub use write::{Change, Written};
 
 use crate::environment::{Process, Reader, Search};

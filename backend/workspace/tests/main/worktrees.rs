@@ -82,3 +82,36 @@ async fn a_later_process_finds_a_worktree_again() {
     f.workspace.environment().discard_worktrees(vec![CallId(8)]).await.unwrap();
     assert_eq!((worktrees(&f), f.isolate(TASK).await.text("a")), (1, "2\n".into()));
 }
+
+#[tokio::test]
+async fn commits_reach_the_repository_and_move_nothing_there() {
+    let f = repository();
+    let script = "git commit -qam One; git commit -q --allow-empty -m Two
+        git checkout -qb side HEAD~; git commit -q --allow-empty -m Aside; ! git push -q origin side 2> /dev/null";
+    f.isolate(TASK).await.sh(1, script).await;
+    let commits = compare(&f, &[]).await.commits.unwrap();
+    f.workspace.environment().discard_worktrees(vec![TASK]).await.unwrap();
+
+    let but_for_commits = || {
+        let mut files = f.tree();
+        files.retain(|path, _| !path.starts_with(".git/objects/") && !path.starts_with(".git/refs/braid/"));
+        files
+    };
+    let before = but_for_commits();
+    for _twice in 0..2 {
+        let refs = f.workspace.environment().import_commits(commits.bundle.clone()).await.unwrap();
+        let mut logs: Vec<String> = refs.iter().map(|name| f.user(&format!("git log --format=%s/%an {name}"))).collect();
+        logs.sort();
+        assert_eq!((commits.count, logs), (3, vec!["Aside/A\nOne/A\nFirst/A\n".into(), "Two/A\nOne/A\nFirst/A\n".into()]));
+    }
+    assert_eq!((but_for_commits(), f.path("../mark").exists()), (before, false));
+}
+
+#[tokio::test]
+async fn without_a_repository_commits_stay_in_their_bundle() {
+    let f = Fixture::new(&[("a", "1")]);
+    f.isolate(TASK).await.sh(1, "git add .; git -c user.name=A -c user.email=a@example.com commit -qm Mine").await;
+    let bundle = compare(&f, &[]).await.commits.unwrap().bundle;
+    assert_eq!(f.workspace.environment().import_commits(bundle.clone()).await.unwrap(), []);
+    assert_eq!(f.user(&format!("git init -q; git fetch -q {bundle} 'refs/*:refs/*'; git log --all --format=%s")), "Mine\n");
+}

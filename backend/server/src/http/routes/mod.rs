@@ -3,6 +3,7 @@
 mod archive;
 mod changes;
 mod compose;
+mod conflicts;
 mod control;
 mod events;
 mod files;
@@ -48,6 +49,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::diff_page))
         .routes(routes!(changes::archive))
         .routes(routes!(changes::preview_commit))
+        .routes(routes!(conflicts::list_conflicts))
         .routes(routes!(control::preview_retry))
         .routes(routes!(control::compact))
         .routes(routes!(files::export))
@@ -78,6 +80,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(changes::take_back_revert))
         .routes(routes!(changes::commit))
         .routes(routes!(changes::cancel_commit))
+        .routes(routes!(conflicts::resolve))
+        .routes(routes!(conflicts::unresolve))
         .routes(routes!(grants::revoke_grant))
         .routes(routes!(processes::stop_process))
 }

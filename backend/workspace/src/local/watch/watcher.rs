@@ -103,10 +103,14 @@ fn serve(socket: &UnixStream, watch: Watch, kill_notice: Arc<KillNotice>) -> Vec
             Next::Call(call) => {
                 let view = View { thread: call.pid, workspace: &tracker.layout.root };
                 let answer = match recorder.read_attempt(&call, &view) {
-                    Some(attempt) => with_links_broken(links.as_deref(), view.workspace, &attempt, || match &mut gate {
-                        Some(gate) => gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call)),
-                        None => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
-                    }),
+                    Some(attempt) => {
+                        with_links_broken(links.as_deref(), view.workspace, &attempt, || match &mut gate {
+                            Some(gate) => {
+                                gate.pass(&attempt, &view, &mut recorder, &mut git, || listener.is_waiting(&call))
+                            }
+                            None => pass_unguarded(&attempt, &view, &mut recorder, &mut git),
+                        })
+                    }
                     None => {
                         git.notice_last_hook(&call.data, &view);
                         let at_risk = links.as_deref().filter(|_| recorder.has_missed_writes());

@@ -72,7 +72,9 @@ impl Local {
         tips.clone().try_for_each(|id| writeln!(bundle, "{id} {REFS}{id:.NAME_LENGTH$}"))?;
         writeln!(bundle)?;
         let range = input(tips.map(|id| id.to_string()).chain(needed.map(|id| format!("^{id}"))))?;
-        output_of(own_git()?.args(["pack-objects", "--revs", "--stdout", "-q"]).stdin(range).stdout(bundle.try_clone()?))?;
+        output_of(
+            own_git()?.args(["pack-objects", "--revs", "--stdout", "-q"]).stdin(range).stdout(bundle.try_clone()?),
+        )?;
         bundle.sync_all()?;
         Ok(Some(Commits { count: commits.len(), bundle: path.display().to_string().into(), refs: Vec::new() }))
     }

@@ -67,7 +67,8 @@ impl Comparison<'_> {
             }
             found.insert(path);
         }
-        let missing = self.start.files.iter().filter(|entry| entry.role == Role::Source && !found.contains(&entry.path));
+        let missing =
+            self.start.files.iter().filter(|entry| entry.role == Role::Source && !found.contains(&entry.path));
         to_merge.extend(missing.map(|entry| entry.path.clone()));
 
         let mut ignored = self.ignored_changes(&now.skipped)?;
@@ -100,7 +101,8 @@ impl Comparison<'_> {
             let (name, role) = (to_text(top), self.contents.role_of(top, is_folder));
             if role == Role::Ignored && is_folder && self.folders.contains_key(&*name) {
                 let tree = self.contents.extra_tree(top);
-                let new = tree.files.iter().map(|(path, _)| path).filter(|path| !self.files.contains_key(&*to_text(path)));
+                let new =
+                    tree.files.iter().map(|(path, _)| path).filter(|path| !self.files.contains_key(&*to_text(path)));
                 let new = new.filter(|path| self.contents.role_of(path, false) == Role::Ignored);
                 changed.extend(new.chain(tree.skipped.iter().filter(|it| it.ends_with(".git"))).map(|it| to_text(it)));
             } else if role == Role::Private || role == Role::Ignored && !self.files.contains_key(&*name) {
@@ -136,7 +138,8 @@ impl Comparison<'_> {
     /// The version that the worktree started with, and its content if that is not the snapshot's.
     fn before(&self, name: &str) -> io::Result<Option<(FileVersion, Option<Vec<u8>>)>> {
         let Some(entry) = self.files.get(name) else { return Ok(None) };
-        let (kept, version) = (self.start.pool.join(to_path(&entry.name)), entry.stamp.version(Some(entry.hash.clone())));
+        let (kept, version) =
+            (self.start.pool.join(to_path(&entry.name)), entry.stamp.version(Some(entry.hash.clone())));
         let content = match (entry.names_root, entry.stamp.link) {
             (false, _) => return Ok(Some((version, None))),
             (true, true) => self.relocation.link(&fs::read_link(kept)?).into_os_string().into_vec(),

@@ -111,7 +111,8 @@ impl Local {
         let identity = String::from_utf8_lossy(&identity.unwrap_or_default()).into_owned();
         let own = CONFIG.into_iter().filter(|(key, _)| repository.is_some() || !key.starts_with("remote."));
         let settings = own.chain(identity.lines().filter_map(|line| line.split_once(' ')));
-        let settings: Vec<Entry> = settings.map(|(key, value)| Entry { key: key.into(), value: value.into() }).collect();
+        let settings: Vec<Entry> =
+            settings.map(|(key, value)| Entry { key: key.into(), value: value.into() }).collect();
         let mut config = fs::File::options().append(true).open(folder.join(".git/config"))?;
         config.write_all(write_config(&settings).as_bytes())?;
         fs::create_dir_all(folder.join(".git/info"))?;

@@ -189,7 +189,11 @@ impl<'a> Filler<'a> {
             let (before, hash, names_root) = match self.from.open(path) {
                 Ok((file, before)) => {
                     let (hash, small) = self.take_file(file, before, &name)?;
-                    (before, hash, role != Role::Source && small.is_some_and(|content| names_root(path, &content, self.root)))
+                    (
+                        before,
+                        hash,
+                        role != Role::Source && small.is_some_and(|content| names_root(path, &content, self.root)),
+                    )
                 }
                 Err(error) => {
                     let (Ok(Some(before)), Ok(target)) = (self.from.stamp(path), self.from.link_target(path)) else {
