@@ -13,9 +13,9 @@ use leptos::prelude::untrack;
 use std::cell::Ref;
 
 impl Store {
-    /// Every sub-agent, in the order of their calls.
+    /// The sub-agents that have a tab, in the order of their calls.
     pub fn sub_agents(self) -> Guard<[CallId]> {
-        Ref::map(self.session(&[Topic::Roster]), |session| session.state.sub_agents.as_slice())
+        Ref::map(self.session(&[Topic::Roster]), |session| session.tabs.as_slice())
     }
 
     /// Where each of some sub-agents stands, for one subscription however many they are.
@@ -86,7 +86,7 @@ impl Store {
     }
 
     /// Only a running agent's figures change with time, so the others do not subscribe to the clock.
-    fn now_for(self, agent: AgentId) -> Millis {
+    pub(super) fn now_for(self, agent: AgentId) -> Millis {
         if self.status(agent) == Status::Running { self.now() } else { 0 }
     }
 

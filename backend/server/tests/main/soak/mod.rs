@@ -2,6 +2,7 @@
 //!
 //! `BRAID_SOAK_KILLS` sets the number of kills in each test, and `BRAID_SOAK_SEED` the seed.
 
+mod batch;
 #[cfg(target_os = "linux")]
 mod files;
 mod records;
