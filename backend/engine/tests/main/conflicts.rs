@@ -96,7 +96,9 @@ async fn files_that_cannot_be_merged_as_text_go_to_one_side() {
     );
     assert!(resolve(&session, &files[0], Choice::Merged, Some("KEY=4")).await.is_err());
     assert!(resolve(&session, &files[4], Choice::SubAgent, None).await.is_err());
-    for (file, choice) in files.iter().zip([Choice::Workspace, Choice::SubAgent, Choice::SubAgent, Choice::SubAgent, Choice::Workspace]) {
+    for (file, choice) in
+        files.iter().zip([Choice::Workspace, Choice::SubAgent, Choice::SubAgent, Choice::SubAgent, Choice::Workspace])
+    {
         resolve(&session, file, choice, None).await.unwrap();
     }
     assert_eq!(

@@ -6,6 +6,7 @@ mod briefing;
 mod catalog;
 mod changes;
 mod commit;
+mod conflicts;
 mod consultation;
 mod context;
 mod delegation;

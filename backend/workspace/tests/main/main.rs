@@ -16,4 +16,5 @@ mod scan;
 mod store;
 mod undo;
 mod watching;
+mod worktree_copies;
 mod worktrees;

@@ -45,10 +45,16 @@ async fn nothing_that_a_worktree_does_reaches_the_workspace_or_a_sibling() {
 
             assert_eq!([&f, &sibling].map(listing_with_times), before);
             let work = compare(&f, &[]).await;
-            assert_eq!(paths(&work), [".gitignore", "appended", "by_descriptor", "closed/file", "linked", "moved", "second"]);
+            assert_eq!(
+                paths(&work),
+                [".gitignore", "appended", "by_descriptor", "closed/file", "linked", "moved", "second"]
+            );
             assert_eq!((&work.ignored[..], &work.uncertain[..]), (&[".env".into(), "data/rows".into()][..], &[][..]));
             let appended = &work.set.changes[1];
-            assert_eq!([&appended.before, &appended.after].map(|it| f.content(it.as_ref().unwrap())), [&b"1\n"[..], b"1\n2\n2\n"]);
+            assert_eq!(
+                [&appended.before, &appended.after].map(|it| f.content(it.as_ref().unwrap())),
+                [&b"1\n"[..], b"1\n2\n2\n"]
+            );
         }
     }
 }
@@ -126,7 +132,7 @@ async fn an_ignored_file_that_git_tracks_is_merged() {
     f.isolate(TASK).await.sh(1, "echo 2 | tee dist/tracked dist/other dist/new; rm dist/gone").await;
     let work = compare(&f, &[]).await;
     assert_eq!(paths(&work), ["dist/gone", "dist/tracked"]);
-    assert_eq!(work.ignored, ["dist/new".into(), "dist/other".into()]);
+    assert_eq!(work.ignored, ["dist/new", "dist/other"]);
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use braid_workspace::environment::WorktreeChanges;
 use braid_workspace::{Termination, sandbox_problem};
 use std::fs;
 
-const TASK: CallId = CallId(7);
+pub const TASK: CallId = CallId(7);
 
 /// A repository with staged, unstaged, stashed and untracked work, and hooks and filters that leave a mark.
 fn repository() -> Fixture {
@@ -24,11 +24,11 @@ fn repository() -> Fixture {
     f
 }
 
-async fn compare(f: &Fixture, written: &[&str]) -> WorktreeChanges {
+pub async fn compare(f: &Fixture, written: &[&str]) -> WorktreeChanges {
     f.workspace.environment().worktree_changes(TASK, written.iter().map(|path| (*path).into()).collect()).await.unwrap()
 }
 
-fn paths(work: &WorktreeChanges) -> Vec<&str> {
+pub fn paths(work: &WorktreeChanges) -> Vec<&str> {
     work.set.changes.iter().map(|change| &*change.path).collect()
 }
 
@@ -100,9 +100,13 @@ async fn commits_reach_the_repository_and_move_nothing_there() {
     let before = but_for_commits();
     for _twice in 0..2 {
         let refs = f.workspace.environment().import_commits(commits.bundle.clone()).await.unwrap();
-        let mut logs: Vec<String> = refs.iter().map(|name| f.user(&format!("git log --format=%s/%an {name}"))).collect();
+        let mut logs: Vec<String> =
+            refs.iter().map(|name| f.user(&format!("git log --format=%s/%an {name}"))).collect();
         logs.sort();
-        assert_eq!((commits.count, logs), (3, vec!["Aside/A\nOne/A\nFirst/A\n".into(), "Two/A\nOne/A\nFirst/A\n".into()]));
+        assert_eq!(
+            (commits.count, logs),
+            (3, vec!["Aside/A\nOne/A\nFirst/A\n".into(), "Two/A\nOne/A\nFirst/A\n".into()])
+        );
     }
     assert_eq!((but_for_commits(), f.path("../mark").exists()), (before, false));
 }
@@ -112,6 +116,9 @@ async fn without_a_repository_commits_stay_in_their_bundle() {
     let f = Fixture::new(&[("a", "1")]);
     f.isolate(TASK).await.sh(1, "git add .; git -c user.name=A -c user.email=a@example.com commit -qm Mine").await;
     let bundle = compare(&f, &[]).await.commits.unwrap().bundle;
-    assert_eq!(f.workspace.environment().import_commits(bundle.clone()).await.unwrap(), []);
-    assert_eq!(f.user(&format!("git init -q; git fetch -q {bundle} 'refs/*:refs/*'; git log --all --format=%s")), "Mine\n");
+    assert_eq!(f.workspace.environment().import_commits(bundle.clone()).await.unwrap(), [""; 0]);
+    assert_eq!(
+        f.user(&format!("git init -q; git fetch -q {bundle} 'refs/*:refs/*'; git log --all --format=%s")),
+        "Mine\n"
+    );
 }
