@@ -32,7 +32,7 @@ async fn nothing_that_a_worktree_does_reaches_the_workspace_or_a_sibling() {
         ln linked second; echo 2 >> second; cmp linked second
         mv moved "$TMPDIR/moved"; echo 2 >> "$TMPDIR/moved"
         python3 -c 'import os; os.fchmod(os.open("by_descriptor", os.O_RDONLY), 0o700)'; test -x by_descriptor
-        chmod a-w closed; echo 2 >> closed/file; chmod -R u+wx .; rm -rf node_modules"#;
+        chmod a-w closed; echo 2 >> closed/file; chmod -R u+wx * .gitignore; rm -rf node_modules"#;
     for make in [Fixture::new, Fixture::scanning] {
         for sandbox in sandboxes() {
             let f = make(&PROJECT);
@@ -158,4 +158,19 @@ async fn the_snapshot_stays_until_the_last_worktree_has_gone() {
     environment.checkpoint().await.unwrap();
     assert!(!store.join("snapshots").exists());
     assert_eq!(f.isolate(SIBLING).await.text("a"), "1");
+}
+
+#[tokio::test]
+async fn an_old_version_is_kept_only_while_a_worktree_started_with_it() {
+    let f = Fixture::new(&[("log", "version 1")]);
+    f.isolate(TASK).await;
+    for version in 2..5 {
+        f.put("log", format!("version {version}"));
+        f.isolate(CallId(10 + version)).await;
+        f.workspace.environment().discard_worktrees(vec![CallId(10 + version)]).await.unwrap();
+    }
+    let kept = tree(&f.workspace.blobs().dir().join("snapshots")).into_values().map(|(content, ..)| content);
+    let mut versions: Vec<Vec<u8>> = kept.filter(|content| content.starts_with(b"version")).collect();
+    versions.sort();
+    assert_eq!(versions, [b"version 1", b"version 4"]);
 }

@@ -8,6 +8,7 @@ mod commits;
 mod compare;
 mod contents;
 mod links;
+mod pool;
 mod relocation;
 mod repository;
 mod snapshot;
@@ -26,7 +27,8 @@ use crate::store::{absent_as_none, private_folder, remove_all, sync_filesystem};
 use braid_shared::{CallId, Text};
 use parking_lot::{Mutex, RwLock};
 use relocation::Relocation;
-use snapshot::{Latest, Snapshot};
+use pool::Pool;
+use snapshot::Snapshot;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
@@ -45,7 +47,7 @@ const MANIFEST: &str = "manifest.json";
 /// What the copies of one folder share.
 #[derive(Default)]
 pub(super) struct Copies {
-    latest: Mutex<Option<Latest>>,
+    pool: Mutex<Option<Pool>>,
     /// Read-locked while any worktree of the session is being made, so that its snapshot is not cleared away.
     making: Arc<RwLock<()>>,
 }
@@ -85,7 +87,7 @@ impl Local {
         let snapshot = snapshot.map_err(|error| Error::Worktree(error.to_string()))?;
         let (layout, pending) = (self.layout.copied_to(folder.join(TREE)), Pending::new(folder.join(PENDING)));
         let links = Some(Arc::new(Links::new(&layout, snapshot.inodes())));
-        let copies = Arc::new(Copies { latest: Mutex::default(), making: self.copies.making.clone() });
+        let copies = Arc::new(Copies { pool: Mutex::default(), making: self.copies.making.clone() });
         let (blobs, env_files) = (self.blobs.clone(), self.env_files.clone());
         Ok(Self { links, copies, ..Self::with(layout.into(), blobs, self.watch, pending, env_files, on_change) })
     }
@@ -96,12 +98,7 @@ impl Local {
         let make = || {
             let tree = unfinished.join(TREE);
             private_folder(&tree)?;
-            let snapshot = {
-                let mut latest = self.copies.latest.lock();
-                let latest = self.refresh(&mut latest, asked_at, secrets)?;
-                latest.share_with(&unfinished)?;
-                latest.snapshot.clone()
-            };
+            let snapshot = self.refresh(&mut self.copies.pool.lock(), asked_at, secrets)?.lend(&unfinished, folder)?;
             let relocation = Relocation::new(&self.layout.root, &folder.join(TREE));
             snapshot.place(&tree, &relocation, self.watch && watcher_problem().is_none())?;
             // A copy that a power cut had emptied would be merged back as the agent's work.
@@ -122,7 +119,7 @@ impl Local {
             return Ok(Snapshot::of_version_1(&folder.join("base"))?.into());
         };
         // Waiting for a snapshot that is being taken would be slower than parsing.
-        let known = self.copies.latest.try_lock().and_then(|latest| latest.as_ref()?.snapshot_in(&manifest));
+        let known = self.copies.pool.try_lock().and_then(|pool| pool.as_ref()?.snapshot_in(&manifest));
         known.map_or_else(|| Ok(Snapshot::parse(&manifest, &self.snapshots())?.into()), Ok)
     }
 
@@ -168,7 +165,7 @@ impl Local {
         let (leftovers, whole): (Vec<_>, Vec<_>) = entries(&self.worktrees())?.into_iter().partition(is_leftover);
         leftovers.iter().try_for_each(|entry| remove_all(&entry.path()))?;
         if whole.is_empty() {
-            self.copies.latest.lock().take();
+            self.copies.pool.lock().take();
             remove_all(&self.snapshots())?;
         }
         Ok(())

@@ -18,9 +18,14 @@ use std::{fs, process};
 /// The file in a worktree's folder that lists the user's refs as they were at its start.
 pub(super) const START_REFS: &str = "refs";
 
-/// Other worktrees come and go, which changes the `ctime` of the files that they share. A push to `origin` would
-/// change the user's branches.
-const CONFIG: [(&str, &str); 2] = [("core.trustctime", "false"), ("remote.origin.pushurl", "/dev/null")];
+const CONFIG: [(&str, &str); 3] = [
+    // Other worktrees come and go, which changes the `ctime` of the files that they share.
+    ("core.trustctime", "false"),
+    // The repository does not live long enough to need it.
+    ("maintenance.auto", "false"),
+    // A push would change the user's branches.
+    ("remote.origin.pushurl", "/dev/null"),
+];
 
 /// A repository that is ready to be copied into worktrees, which is far quicker than a clone for each.
 pub(super) struct Template {
