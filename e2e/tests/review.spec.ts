@@ -138,7 +138,6 @@ test("a sub-agent whose worktree conflicts says where its work is kept", async (
   const cwd = path.dirname(braid.put("a.txt", "old\n"));
   const commit = "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm Start";
   execFileSync("sh", ["-c", commit], { cwd });
-  braid.put("../home/.config/braid/config.toml", "experimental.worktrees = true");
   await model.script({
     Isolate: [
       { calls: [call("task", { description: "Apart", prompt: "Apart", isolation: "worktree" })] },

@@ -138,7 +138,7 @@ impl AgentConfig {
             mode_after_plan: None,
             max_parallel: 8,
             max_depth: 1,
-            offer_worktrees: false,
+            offer_worktrees: true,
             guard: Guard::default(),
             sandbox: SandboxOptions::default(),
             grant_store: None,

@@ -2,7 +2,7 @@
 
 use super::Files;
 use super::recorder::add_changes;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grants::is_covered;
 use braid_shared::api::{Conflict, Review, UndoPlan};
 use braid_shared::event::{Commits, FilesChanged, Merge, Verdict, Work};
@@ -61,16 +61,15 @@ impl Files {
     pub async fn merge(&self, task: CallId, parent: AgentId) -> Merged {
         match self.try_to_merge(task, parent).await {
             Ok(merged) => merged,
-            Err(error) => {
-                let worktree = self.workspace(task.into()).await.ok();
-                if let Some(worktree) = &worktree {
-                    // A person may now edit there.
-                    worktree.environment().expect_unwatched_writes().await.ok();
-                }
-                let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
-                Merged { error: Some(error.to_string().into()), kept_in, ..Merged::default() }
-            }
+            Err(error) => self.not_merged(task, error).await,
         }
+    }
+
+    /// Why a sub-agent's work stays in its worktree, and where that is.
+    pub async fn not_merged(&self, task: CallId, error: Error) -> Merged {
+        let worktree = self.workspace(task.into()).await.ok();
+        let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
+        Merged { error: Some(error.to_string().into()), kept_in, ..Merged::default() }
     }
 
     async fn try_to_merge(&self, task: CallId, parent: AgentId) -> Result<Merged> {

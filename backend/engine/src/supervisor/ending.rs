@@ -180,5 +180,13 @@ fn merge_notes(merged: &Merged) -> String {
     if let Some(folder) = &merged.kept_in {
         let _ = write!(notes, "\n\nIts files that were not merged are in {folder}.");
     }
+    if let Some(commits) = &merged.commits {
+        let place = match commits.refs.is_empty() {
+            true => format!("the git bundle {}", commits.bundle),
+            false => format!("the repository as {}", commits.refs.join(", ")),
+        };
+        let (count, plural) = (commits.count, if commits.count == 1 { "" } else { "s" });
+        let _ = write!(notes, "\n\nIt made {count} commit{plural}, saved in {place}. No branch has moved.");
+    }
     notes
 }

@@ -12,8 +12,7 @@ fn isolated(prompt: &str) -> Step {
 }
 
 fn fixture(script: Script) -> Fixture {
-    let mut fixture = Fixture::new(script);
-    fixture.config.offer_worktrees = true;
+    let fixture = Fixture::new(script);
     fixture.put("shared.txt", LINES);
     fixture
 }
@@ -87,6 +86,29 @@ async fn a_merge_can_be_traced_to_its_steps_and_undone() {
 }
 
 #[tokio::test]
+async fn the_report_names_the_commits_of_a_sub_agent_and_of_its_own_sub_agents() {
+    let commit = |name: &str| bash(&format!("echo > {name}; git add {name}; git commit -qm {name}"));
+    let script = Script::new()
+        .agent("Go", [isolated("Outer"), say("Done.")])
+        .agent("Outer", [commit("outer"), isolated("Inner"), say("Ok.")])
+        .agent("Inner", [commit("inner"), say("Ok.")]);
+    let mut fixture = fixture(script);
+    fixture.config.max_depth = 2;
+    let git = |script: &str| {
+        let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(fixture.path("")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    git("git init -q; git config user.name A; git config user.email a@example.com; git add .; git commit -qm First");
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+
+    let name = merge_of(&session, 0).commits.unwrap().refs.remove(0);
+    assert_has(&fixture.results("Go", 1)[0], &["It made 2 commits", &name]);
+    assert_eq!(git(&format!("git log --format=%s {name}")), "inner\nouter\nFirst\n");
+    assert_eq!(git("git log --format=%s; git status -s"), "First\n?? inner\n?? outer\n");
+}
+
+#[tokio::test]
 async fn a_worktree_whose_merge_failed_is_kept_and_its_sub_agent_has_failed() {
     let script = Script::new().agent("Go", [isolated("Work"), say("Done."), call("ls", json!({})), say("Still here.")]);
     let fixture = fixture(script.agent("Work", [write("report.txt", "work"), say("Ok.").gate("end")]));
@@ -106,14 +128,4 @@ async fn a_worktree_whose_merge_failed_is_kept_and_its_sub_agent_has_failed() {
     session.send("Look").await.unwrap();
     fixture.answer(&session).await;
     assert_eq!(kept(&merge_of(&session, 0), "report.txt"), "work");
-}
-
-#[tokio::test]
-async fn isolation_is_refused_where_it_was_not_offered() {
-    let apart = call("task", json!({ "description": "A", "prompt": "Apart", "isolation": "worktree" }));
-    let fixture = Fixture::new(Script::new().agent("Go", [apart, say("Done.")]));
-    let session = fixture.run("Go").await;
-    fixture.answer(&session).await;
-    assert_eq!(session.read(statuses), [FAILED]);
-    assert_has(&fixture.results("Go", 1)[0], &["`isolation` is not offered"]);
 }

@@ -75,7 +75,6 @@ async fn files_and_their_history_agree_after_every_kill() {
     let (mut random, mut totals) = (fastrand::Rng::with_seed(seed), Totals::default());
     while totals.kills < kills {
         let fixture = Fixture::new(script());
-        fixture.write(USER_CONFIG, "[experimental]\nworktrees = true");
         for (folder, number) in FOLDERS.iter().flat_map(|folder| (0..FILES).map(move |number| (folder, number))) {
             fixture.write(&format!("work/{folder}/{number}"), format!("{folder} {number}\n"));
         }

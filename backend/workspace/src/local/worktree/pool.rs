@@ -238,4 +238,3 @@ impl<'a> Filler<'a> {
         Ok((hash(&content), Some(content)))
     }
 }
-
