@@ -25,6 +25,11 @@ fn listing_with_times(f: &Fixture) -> String {
     f.listing() + &f.user("find . -type f -not -path './.git/*' -exec stat -c '%n %y' {} + | sort")
 }
 
+/// A file that has only just changed is copied anew for each worktree.
+async fn until_settled(f: &Fixture, path: &str) {
+    until(|| f.path(path).metadata().unwrap().modified().unwrap().elapsed().unwrap().as_millis() > 50).await;
+}
+
 #[tokio::test]
 async fn nothing_that_a_worktree_does_reaches_the_workspace_or_a_sibling() {
     let script = r#"set -e
@@ -62,7 +67,7 @@ async fn nothing_that_a_worktree_does_reaches_the_workspace_or_a_sibling() {
 #[tokio::test]
 async fn a_persons_edit_is_in_later_worktrees_and_is_nobodys_work() {
     let f = Fixture::new(&[("a", "1"), ("b", "1")]);
-    until(|| f.path("b").metadata().unwrap().modified().unwrap().elapsed().unwrap().as_millis() > 50).await;
+    until_settled(&f, "b").await;
     let first = f.isolate(TASK).await;
     // Neither its size nor its time gives it away.
     f.user("cp -p a ../time; printf 2 > a; touch -r ../time a; rm b");
@@ -77,6 +82,7 @@ async fn a_write_that_nobody_watched_is_not_taken_for_the_agents() {
         return;
     }
     let f = Fixture::new(&[("a", "1"), ("b", "1")]);
+    until_settled(&f, "b").await;
     let (own, sibling) = (f.isolate(TASK).await, f.isolate(SIBLING).await);
     assert_eq!((f.path("a").metadata().unwrap().nlink(), own.path("a").metadata().unwrap().nlink()), (1, 3));
     sibling.put("a", "unannounced");

@@ -1,7 +1,7 @@
 //! Whenever commands, merges, undos, retries and rewinds are cut short, the files and their history still agree.
 
 use super::{kills_and_seed, state_on_disk};
-use crate::fixture::{Fixture, USER_CONFIG, soon};
+use crate::fixture::{Fixture, soon};
 use crate::server::{Events, Server, id};
 use braid_shared::state::SessionStatus;
 use braid_shared::{FileVersion, State};
