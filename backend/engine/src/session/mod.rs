@@ -6,6 +6,7 @@ mod commands;
 mod comments;
 mod commit;
 mod compact;
+mod conflicts;
 pub(crate) mod finder;
 pub(crate) mod fork;
 mod intake;
