@@ -4,6 +4,7 @@ mod archive;
 mod batches;
 mod changes;
 mod compose;
+mod conflicts;
 mod control;
 mod events;
 mod files;
@@ -49,6 +50,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::diff_page))
         .routes(routes!(changes::archive))
         .routes(routes!(changes::preview_commit))
+        .routes(routes!(conflicts::list_conflicts))
         .routes(routes!(control::preview_retry))
         .routes(routes!(control::compact))
         .routes(routes!(batches::batch_rows))
@@ -84,6 +86,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(changes::take_back_revert))
         .routes(routes!(changes::commit))
         .routes(routes!(changes::cancel_commit))
+        .routes(routes!(conflicts::resolve))
+        .routes(routes!(conflicts::unresolve))
         .routes(routes!(grants::revoke_grant))
         .routes(routes!(processes::stop_process))
 }
