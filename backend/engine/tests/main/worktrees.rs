@@ -12,8 +12,7 @@ fn isolated(prompt: &str) -> Step {
 }
 
 fn fixture(script: Script) -> Fixture {
-    let mut fixture = Fixture::new(script);
-    fixture.config.offer_worktrees = true;
+    let fixture = Fixture::new(script);
     fixture.put("shared.txt", LINES);
     fixture
 }
@@ -84,6 +83,29 @@ async fn a_merge_can_be_traced_to_its_steps_and_undone() {
         (fixture.file("shared.txt").unwrap(), fixture.file("old/a"), fixture.path("new").exists()),
         (LINES.into(), Some("1".into()), false)
     );
+}
+
+#[tokio::test]
+async fn the_report_names_the_commits_of_a_sub_agent_and_of_its_own_sub_agents() {
+    let commit = |name: &str| bash(&format!("echo > {name}; git add {name}; git commit -qm {name}"));
+    let script = Script::new()
+        .agent("Go", [isolated("Outer"), say("Done.")])
+        .agent("Outer", [commit("outer"), isolated("Inner"), say("Ok.")])
+        .agent("Inner", [commit("inner"), say("Ok.")]);
+    let mut fixture = fixture(script);
+    fixture.config.max_depth = 2;
+    let git = |script: &str| {
+        let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(fixture.path("")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    git("git init -q; git config user.name A; git config user.email a@example.com; git add .; git commit -qm First");
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+
+    let name = merge_of(&session, 0).commits.unwrap().refs.remove(0);
+    assert_has(&fixture.results("Go", 1)[0], &["It made 2 commits", &name]);
+    assert_eq!(git(&format!("git log --format=%s {name}")), "inner\nouter\nFirst\n");
+    assert_eq!(git("git log --format=%s; git status -s"), "First\n?? inner\n?? outer\n");
 }
 
 #[tokio::test]

@@ -30,6 +30,12 @@ fn a_result_is_compacted_or_its_fault_is_named() {
     for (message, expected) in cases {
         assert_eq!(schema.validate(message), expected.map(String::from).map_err(String::from));
     }
+    let lax = compile(json!({"properties": {"refund": {}}})).unwrap();
+    assert_eq!(
+        lax.validate(r#"{"Refund": 1}"#).unwrap_err(),
+        r#"the result has none of the schema's fields: {"Refund":1}"#
+    );
+    assert!(lax.instructions().ends_with(r#"filled in: {"refund": ...}"#));
     let words = compile(json!({"type": "string", "enum": ["yes", "no"]})).unwrap();
     assert_eq!(words.validate("yes\n"), Ok(r#""yes""#.into()));
     let referring = compile(json!({"$ref": "#/$defs/row", "$defs": {"row": {"properties": {"z": {}, "a": {}}}}}));
@@ -73,6 +79,7 @@ fn rows_are_safe_in_a_spreadsheet_and_exact_as_json() {
         encoded(Format::Jsonl, Some(&["n", "note"]), &rows[..1]),
         "{\"item\":\"=1+1\",\"n\":-19.50,\"note\":\"-2+3\",\"error\":null}\n"
     );
+    assert_eq!(encoded(Format::Csv, None, &[("a;=1", Ok("-"))]), "item,result,error\n\"a;=1\",'-,\n");
     assert_eq!(encoded(Format::Csv, None, &[("a", Ok("\"Fine\""))]), "item,result,error\na,\"\"\"Fine\"\"\",\n");
     assert_eq!(
         encoded(Format::Jsonl, Some(&[]), &[("a", Ok("[1]"))]),
