@@ -517,7 +517,8 @@ impl Call {
 
     /// One argument, if it is a string.
     pub fn argument(&self, name: &str) -> Option<&str> {
-        self.parameters().get(name)?.as_str()
+        let brief = self.request.brief.as_deref().filter(|_| name == "prompt");
+        brief.or_else(|| self.parameters().get(name)?.as_str())
     }
 
     /// What it acts on, in a short line: the path, command, pattern or address.

@@ -47,6 +47,9 @@ wire! {
         /// For a `task` call that a group makes: which of its items or attempts this is, from 0.
         #[serde(default, skip_serializing_if = "is_default")]
         pub member: Option<usize>,
+        /// For a batch's member: its `prompt`. Among the arguments, thousands of them would each be in memory twice.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub brief: Option<Text>,
         /// Whether the user started this group, so that the call follows no reply.
         #[serde(default, skip_serializing_if = "is_default")]
         pub by_user: bool,
@@ -249,6 +252,7 @@ impl ToolCall {
             model: None,
             group: None,
             member: None,
+            brief: None,
             by_user: false,
             checks: None,
         }

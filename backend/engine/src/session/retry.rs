@@ -146,6 +146,7 @@ pub(super) fn another_attempt(state: &State, retry: &Retry, entries: usize) -> T
         background: true,
         origin: Some(origin),
         model: retry.model.clone(),
+        brief: state.call(task_id).and_then(|call| call.request.brief.clone()),
         ..ToolCall::new(id, TASK, parameters.into())
     }
 }

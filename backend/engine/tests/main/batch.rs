@@ -8,7 +8,7 @@ use braid_engine::shared::group::Tally;
 use braid_engine::shared::state::SessionStatus;
 use braid_engine::shared::{Ask, Budget, CallId, Mode, Outcome, Reason};
 use braid_engine::{Error, Session};
-use braid_testkit::{Script, Seen, Step, call, json, say, write};
+use braid_testkit::{Dialect, Script, Seen, Step, call, json, say, write};
 use serde_json::Value;
 
 /// The item that a request is about, unless it is the main agent's.
@@ -212,6 +212,30 @@ async fn a_large_batch_asks_after_its_first_results_and_a_modest_one_does_not() 
     let (modest, id) = start(&fixture, of_items(numbers(120))).await;
     ending(&modest).await;
     assert_eq!((tally(&modest, id).completed, modest.read(|state| state.approvals.len())), (120, 0));
+}
+
+#[tokio::test]
+async fn a_costly_batch_asks_with_its_price_also_after_a_restart_unless_it_is_unattended() {
+    // This provider charges a millionth of a dollar for a token, and so about three cents for an item.
+    let mut fixture = Fixture::new(script(json!({}), echo).dialect(Dialect::Openrouter));
+    fixture.config.offer_questions = true;
+    let prompt = format!("Look at {{item}}\n{}", "word ".repeat(24_000));
+    let costly = StartBatch { prompt: prompt.into(), ..of_items(numbers(50)) };
+    let agent = fixture.agent();
+    let session = agent.create(fixture.config.defaults.clone()).await.unwrap();
+    let id = session.start_batch(costly.clone()).await.unwrap();
+    let question = pending(&session, 1).await[0];
+    assert_has(&session.read(|state| state.approval(question).unwrap().request.detail.clone()), &["about $1."]);
+    agent.shutdown().await;
+
+    let session = fixture.agent().session(session.id()).await.unwrap();
+    session.decide(question, Verdict::Approve.into()).await.unwrap();
+    ending(&session).await;
+    assert_eq!((tally(&session, id).completed, fixture.model.requests().len()), (50, 50));
+
+    let id = session.start_batch(StartBatch { unattended: true, ..costly }).await.unwrap();
+    ending(&session).await;
+    assert_eq!((tally(&session, id).completed, session.read(|state| state.approvals.len())), (50, 1));
 }
 
 #[tokio::test]

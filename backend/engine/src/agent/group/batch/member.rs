@@ -26,15 +26,19 @@ pub fn start(handle: &Handle, arguments: &Arguments, count: usize) {
     });
     let task = |(index, item): (usize, Text)| {
         let prompt = format!("{}\n\n{instructions}", fill_prompt(&arguments.prompt, &item));
-        let mut parameters = json!({ "description": text::headline(&item, LABEL_BYTES), "prompt": prompt });
+        let mut parameters = json!({ "description": text::headline(&item, LABEL_BYTES) });
         if let Some(kind) = &arguments.subagent_type {
             parameters["subagent_type"] = json!(kind);
         }
-        (index, parameters)
+        (index, Text::from(prompt), parameters)
     };
     let tasks: Vec<_> = items.into_iter().map(task).collect();
     handle.record_all(|state| {
-        let call = |(id, (index, parameters))| ToolCall { member: Some(index), ..ToolCall::new(id, TASK, parameters) };
+        let call = |(id, (index, brief, parameters))| ToolCall {
+            member: Some(index),
+            brief: Some(brief),
+            ..ToolCall::new(id, TASK, parameters)
+        };
         state.next_call_ids().zip(tasks).map(call).map(Event::ToolCall).collect()
     });
     handle.wake_supervisor();
