@@ -269,9 +269,9 @@ impl ToolCall {
         self.group == Some(GroupKind::Batch)
     }
 
-    /// Whether it starts a batch that has no main agent, so that its end does not set that to work.
+    /// Whether it starts a group that has no main agent, so that its end does not set that to work.
     pub fn is_standalone(&self) -> bool {
-        self.is_batch() && self.by_user
+        self.group.is_some() && self.by_user
     }
 
     /// The model that the user chose for its sub-agent. Format version 1 has a retry's among the arguments.

@@ -74,10 +74,11 @@ impl Selection {
             entry.files.changes.iter().filter(stands).cloned().collect()
         };
         let changes: Vec<Vec<FileChange>> = entries.iter().map(|entry| standing(entry)).collect();
-        let sets = entries
-            .iter()
-            .zip(&changes)
-            .map(|(entry, changes)| (&changes[..], &entry.files.folders[..], entry.guessed));
+        let sets = entries.iter().zip(&changes).map(|(entry, changes)| {
+            // Its folders were taken back along with its files.
+            let is_gone = changes.is_empty() && !entry.files.changes.is_empty();
+            (&changes[..], if is_gone { &[][..] } else { &entry.files.folders[..] }, entry.guessed)
+        });
         Self { moves: Moves::backwards(sets), gaps, records }
     }
 

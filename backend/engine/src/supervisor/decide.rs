@@ -113,8 +113,10 @@ fn stands_still(state: &State) -> bool {
     state.suspended.is_some() || state.live_agents().any(|agent| agent.pause.is_some())
 }
 
-/// Whether an agent is a batch without a main agent, or works for one.
+/// Whether an agent is a group without a main agent, or works for one.
 fn is_standalone(state: &State, id: AgentId) -> bool {
+    let retried = id.task().filter(|task| state.call(*task).is_some_and(|call| call.request.is_retry()));
+    let id = retried.and_then(|task| state.attempts_group(task)).map_or(id, AgentId::Task);
     state.lineage(id).filter_map(|agent| state.call(agent.id.task()?)).any(|call| call.request.is_standalone())
 }
 

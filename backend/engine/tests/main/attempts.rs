@@ -91,9 +91,9 @@ async fn attempts_are_checked_and_compared_and_only_the_kept_one_lands() {
         Attempt 1, task_id c2, openai-compatible/main: finished.\nChanges: +2 -1 in a/first.txt, shared.txt.\n\
         The check passed.\nReport: Capitals.\n\n\
         Attempt 2, task_id c3, openai-compatible/main: finished.\nChanges: +2 -1 in b/second.txt, shared.txt.\n\
-        The check failed: quiet\n[Exit code 3]\nReport: A mark.";
+        The check failed: quiet\n[Exit code 3.]\nReport: A mark.";
     assert_eq!(fixture.results("Go", 1), [comparison]);
-    assert_eq!(fixture.results("Go", 2), ["Kept c2. Files changed: a/first.txt, shared.txt.", "ONE"]);
+    assert_eq!(fixture.results("Go", 2), ["Kept c2. Files changed: a/first.txt, shared.txt.", "ONE\n"]);
     assert_eq!(fixture.results("Go", 3), ["c2 was kept already. Nothing changed."]);
     assert_eq!((files(&fixture), kept(&session, GROUP), copies(&session)), ("ONE a".into(), Some(FIRST), 0));
     assert_eq!(fixture.file("shared.txt").unwrap(), LINES.replace("one", "ONE"));
@@ -109,7 +109,7 @@ async fn an_attempt_that_waits_in_the_queue_starts_from_the_same_files() {
     fixture.put("shared.txt", "edited\n");
     fixture.model.release("look");
     fixture.answer(&session).await;
-    assert_eq!(fixture.results("attempt 2 of 2", 1), [LINES.trim_end()]);
+    assert_eq!(fixture.results("attempt 2 of 2", 1), [LINES]);
 }
 
 #[tokio::test]
@@ -280,7 +280,7 @@ async fn an_attempt_that_gets_a_message_during_its_check_goes_on_without_the_che
         approve().await;
     }
     fixture.answer(&session).await;
-    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt"]);
+    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt\n"]);
     assert_eq!(paths(&session, FIRST), ["a", "b"]);
 }
 
@@ -311,7 +311,7 @@ async fn an_attempt_that_is_continued_has_its_own_files_and_lands_only_when_kept
     let session = fixture.run("Go").await;
     fixture.answer(&session).await;
     let further = sub_agent(&session, 3);
-    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt\nONE"]);
+    assert_eq!(fixture.results("attempt 1 of 2", 3), ["a\nshared.txt\nONE\n"]);
     assert_has(&fixture.results("Go", 3)[0], &["Only the work of c3 is in the workspace", "The check passed."]);
     assert_eq!((files(&fixture), copies(&session)), ("One! b".into(), 0));
 
@@ -341,7 +341,7 @@ async fn a_retry_of_an_attempt_starts_from_the_files_of_its_kept_steps_and_lands
 async fn the_person_has_other_models_repeat_a_sub_agent_whose_changes_stay_until_one_is_kept() {
     let [first, second] = rivals();
     let script = Script::new().agent("attempt 1 of 2", first).agent("attempt 2 of 2", second);
-    let script = script.agent("Go", [task("Shout", "Improve it"), say("Done."), say("Noted.")]);
+    let script = script.agent("Go", [task("Shout", "Improve it"), say("Done.")]);
     let fixture = Fixture::new(script.agent("Improve it", [edit("one", "1").and(write("old", "")), say("Ok.")]));
     fixture.put("shared.txt", LINES);
     let session = fixture.run("Go").await;
@@ -356,7 +356,7 @@ async fn the_person_has_other_models_repeat_a_sub_agent_whose_changes_stay_until
         session.read(|state| members.iter().map(|id| state.agent(*id).unwrap().model.clone()).collect::<Vec<_>>()),
         models
     );
-    assert_eq!(files(&fixture), "1 old");
+    assert_eq!((files(&fixture), fixture.model.requests_of("Go").len()), ("1 old".into(), 2));
     for (attempt, listing) in members.iter().zip(["ONE a", "One! b"]) {
         session.keep(Keep::new(*attempt)).await.unwrap();
         assert_eq!(files(&fixture), listing);
@@ -428,10 +428,36 @@ async fn bad_requests_are_refused_before_any_attempt_starts() {
     for request in [
         StartAttempts::default(),
         StartAttempts { attempts: Some(0), ..brief.clone() },
-        StartAttempts { models: vec!["nobody/none".into()], ..brief.clone() },
+        StartAttempts { attempts: Some(1), models: vec!["openai-compatible/main".into(); 2], ..brief.clone() },
         StartAttempts { sub_agent_task_id: Some(GROUP), ..brief },
     ] {
         assert!(matches!(session.start_attempts(request).await, Err(Error::Invalid(_))));
     }
     assert_eq!(session.read(statuses), [FAILED; 5]);
+}
+
+#[tokio::test]
+async fn commits_and_ignored_files_wait_in_the_store_and_a_check_shows_no_secret() {
+    let git = |fixture: &Fixture, script: &str| {
+        let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(fixture.path("")).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    };
+    let commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm";
+    let work = |name: &str| vec![bash(&format!("echo x > {name}; echo x > out.log; {commit} {name}")), say("Ok.")];
+    let check = "git log --format=%s; cat node_modules/lib.js; echo hunter2-$((12345677+1)); touch check.log";
+    let fixture = fixture([attempts(check), say("Done.")], [work("first"), work("second")]);
+    fixture.put(".gitignore", "*.log\nnode_modules\n.env\n");
+    fixture.put("node_modules/lib.js", "installed\n");
+    fixture.put(".env", "API_KEY=hunter2-12345678\n");
+    git(&fixture, &format!("git init -q; {commit} start"));
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    let left = self::work(&session, FIRST);
+    assert_eq!(&*left.check.unwrap().output, "first\nstart\ninstalled\n[redacted]\n");
+    let aside = std::fs::read_dir(&*left.set_aside_in.unwrap()).unwrap();
+    assert_eq!(aside.map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(), ["out.log"]);
+    assert_eq!((git(&fixture, "git log --all --format=%s; git status -s"), copies(&session)), ("start\n".into(), 0));
+
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    assert_eq!(git(&fixture, "git log --all --topo-order --format=%s; git status -s"), "second\nstart\n?? second\n");
 }
