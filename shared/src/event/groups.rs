@@ -57,7 +57,8 @@ wire! {
         /// The folders that it made or removed.
         #[serde(skip_serializing_if = "is_default")]
         pub folders: Vec<FolderChange>,
-        /// The files that keeping it leaves out: protected ones that nobody approved, and those too large to store.
+        /// The files that keeping it leaves out: protected ones that nobody approved, those too large to store,
+        /// and those that something unwatched wrote.
         #[serde(skip_serializing_if = "is_default")]
         pub left_out: Vec<Text>,
         /// The folder that holds those, and the ignored files that it made.

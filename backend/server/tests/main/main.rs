@@ -1,5 +1,6 @@
 //! Tests of the real `braid` binary. Only the model is scripted.
 
+mod attempts;
 mod background;
 mod batches;
 mod cli;

@@ -65,7 +65,7 @@ pub fn set_aside(work: &AttemptWork) -> Option<String> {
         true => format!(" The ignored files that it made are in {folder}."),
         false => {
             let paths = text::headline(&work.left_out.join(", "), MAX_REPORT_BYTES);
-            format!(" Left out as protected or too large, and saved in {folder}: {paths}.")
+            format!(" Left out as protected, too large or of unknown origin, and saved in {folder}: {paths}.")
         }
     })
 }
