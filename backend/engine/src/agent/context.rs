@@ -48,6 +48,9 @@ impl Worker<'_> {
 /// The last line of a sub-agent's report: how to continue it, and what it changed.
 pub fn footer(state: &State, task: CallId) -> String {
     let places = state.agent(task).into_iter().flat_map(|agent| agent.changes.iter().copied());
+    // An attempt is kept after its end, and a report must stay as the model first read it.
+    let end = state.call(task).and_then(|call| call.ended_seq).unwrap_or(u64::MAX);
+    let places = places.filter(|place| state.history[*place].seq < end);
     let (guessed, known): (Vec<usize>, Vec<usize>) =
         places.partition(|place| state.history[*place].files.guessed == Some(true));
     let mut footer = format!("[task_id: {task}");
@@ -196,8 +199,8 @@ impl View<'_> {
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }
-        // A batch cannot be continued, and its summary counts the files.
-        if result.outcome == Some(Outcome::Completed) && !call.request.is_batch() {
+        // A group cannot be continued, and its own report tells of the files.
+        if result.outcome == Some(Outcome::Completed) && call.request.group.is_none() {
             text = format!("{text}\n\n{}", footer(self.state, call.id())).into();
         }
         (text, result.is_error)
