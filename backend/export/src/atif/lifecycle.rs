@@ -121,7 +121,7 @@ pub(super) fn fold(records: &[Arc<Record>]) -> (State, HashMap<AgentId, Life>) {
     for group in state.sub_agents.iter().filter_map(|id| state.agent(*id)) {
         if let Some(task_id) = group.group.as_ref().and_then(|group| group.kept) {
             let (after_step, kind) =
-                (group.entries.len() + group.steps.len(), Kind::AttemptKept(AttemptKept { task_id }));
+                (group.entries.len() + group.steps.len(), Kind::AttemptKept(AttemptKept { task_id, refs: Vec::new() }));
             let timestamp = group.ended_at.and_then(time);
             lives.entry(group.id).or_default().milestones.push(Milestone { after_step, timestamp, kind });
         }
