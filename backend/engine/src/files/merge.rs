@@ -68,6 +68,10 @@ impl Files {
     /// Why a sub-agent's work stays in its worktree, and where that is.
     pub async fn not_merged(&self, task: CallId, error: Error) -> Merged {
         let worktree = self.workspace(task.into()).await.ok();
+        if let Some(worktree) = &worktree {
+            // A person may now edit there.
+            worktree.environment().expect_unwatched_writes().await.ok();
+        }
         let kept_in = worktree.map(|worktree| worktree.root().display().to_string().into());
         Merged { error: Some(error.to_string().into()), kept_in, ..Merged::default() }
     }

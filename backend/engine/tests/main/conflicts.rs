@@ -1,6 +1,7 @@
 //! Resolving the conflicts that a worktree's merge left.
 
 use crate::fixture::*;
+use braid_engine::shared::Mode;
 use braid_engine::shared::api::{ConflictFile, ConflictKind, Resolve, Undo, Unresolve};
 use braid_engine::shared::event::Choice;
 use braid_engine::{Error, Session};
@@ -10,7 +11,9 @@ use braid_testkit::{Script, bash, call, json, say};
 async fn after(files: &[(&str, &str)], script: &str, meanwhile: impl Fn(&Fixture)) -> (Fixture, Session) {
     let task = call("task", json!({ "description": "Apart", "prompt": "Work", "isolation": "worktree" }));
     let agents = Script::new().agent("Go", [task, say("Done."), say("Noted.")]);
-    let fixture = Fixture::new(agents.agent("Work", [bash(script), say("Ok.").gate("end")]));
+    let mut fixture = Fixture::new(agents.agent("Work", [bash(script), say("Ok.").gate("end")]));
+    // Outside the sandbox, nothing asks before a command writes a protected file.
+    fixture.config = fixture.config.clone().mode(Mode::Full);
     files.iter().for_each(|(path, content)| fixture.put(path, content));
     let agent = fixture.agent();
     let session = agent.run("Go").await.unwrap();
@@ -105,4 +108,13 @@ async fn files_that_cannot_be_merged_as_text_go_to_one_side() {
         ([".env", "binary", "deleted", "old/edited"].map(|path| fixture.file(path)), open(&session)),
         ([Some("KEY=3\n".into()), Some("\0t".into()), None, Some("2\n".into())], 0)
     );
+}
+
+#[tokio::test]
+async fn a_protected_file_lands_only_when_the_person_takes_it() {
+    let (fixture, session) = after(&[], "echo {} > .mcp.json", |_| {}).await;
+    let file = conflicts(&session).await.remove(0);
+    assert_eq!((file.kind, file.protected, fixture.file(".mcp.json")), (ConflictKind::Withheld, true, None));
+    resolve(&session, &file, Choice::SubAgent, None).await.unwrap();
+    assert_eq!(fixture.file(".mcp.json").unwrap(), "{}\n");
 }

@@ -36,9 +36,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-/// How the names start of worktrees that are being made, and of those that are being deleted.
+/// How the names start of worktrees that are being made, and of those that format version 1 was deleting.
 const UNFINISHED: &str = "new-";
 const RETIRED: &str = "retired-";
+
+/// Where in the session's folder worktrees are while they are being deleted.
+const TRASH: &str = "trash";
 
 /// The parts of a worktree's folder: where the agent works, and the list of what that started as.
 const TREE: &str = "tree";
@@ -63,6 +66,18 @@ fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
 
 fn starts_with(entry: &fs::DirEntry, prefix: &str) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+}
+
+/// Deleting a tree costs as much as making it, and nobody needs to wait for that. Whatever this leaves goes at the
+/// next checkpoint.
+fn remove_in_background(folder: PathBuf) {
+    let remove = move || {
+        // Only on Linux does this slow no other thread.
+        #[cfg(target_os = "linux")]
+        rustix::process::nice(10).ok();
+        remove_all(&folder).ok();
+    };
+    std::thread::Builder::new().name("worktree-trash".into()).spawn(remove).ok();
 }
 
 impl Local {
@@ -148,12 +163,12 @@ impl Local {
     }
 
     pub(super) fn remove_worktrees(&self, tasks: &[CallId]) -> io::Result<()> {
-        for task in tasks {
+        for folder in tasks.iter().map(|task| self.worktree_folder(*task)).filter(|folder| folder.exists()) {
             // Under its own name, a worktree that was half deleted at a crash would be taken for a whole one.
-            let retired = self.worktrees().join(format!("{RETIRED}{}", random_name()));
-            if absent_as_none(fs::rename(self.worktree_folder(*task), &retired))?.is_some() {
-                remove_all(&retired)?;
-            }
+            let retired = self.layout.store.join(TRASH).join(random_name());
+            private_folder(&self.layout.store.join(TRASH))?;
+            absent_as_none(fs::rename(folder, &retired))?;
+            remove_in_background(retired);
         }
         Ok(())
     }
@@ -161,6 +176,7 @@ impl Local {
     /// Deletes what crashes left of worktrees, and the snapshots if no worktree needs them.
     pub(super) fn clear_unused_copies(&self) -> io::Result<()> {
         let Some(_none_is_being_made) = self.copies.making.try_write() else { return Ok(()) };
+        remove_all(&self.layout.store.join(TRASH))?;
         let is_leftover = |entry: &fs::DirEntry| starts_with(entry, UNFINISHED) || starts_with(entry, RETIRED);
         let (leftovers, whole): (Vec<_>, Vec<_>) = entries(&self.worktrees())?.into_iter().partition(is_leftover);
         leftovers.iter().try_for_each(|entry| remove_all(&entry.path()))?;

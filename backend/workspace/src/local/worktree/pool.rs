@@ -14,7 +14,7 @@ use crate::local::scope::{MAX_ENTRIES, Tree};
 use crate::names::to_text;
 use crate::store::{fresh_file, hash, private_folder, share};
 use braid_shared::Hash;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -133,7 +133,8 @@ impl Local {
             pool.manifest = serde_json::to_vec(&snapshot)?;
             // Earlier worktrees have links to the earlier one.
             fresh_file(&last.pool.join(MANIFEST))?.write_all(&pool.manifest)?;
-            pool.latest = snapshot.into();
+            let inodes = Arc::new(snapshot.files.iter().map(|entry| entry.stamp.inode).collect::<HashSet<_>>());
+            pool.latest = Snapshot { inodes: inodes.into(), ..snapshot }.into();
         }
         Ok(())
     }

@@ -26,7 +26,7 @@ pub(super) struct Snapshot {
     #[serde(skip)]
     pub pool: PathBuf,
     #[serde(skip)]
-    inodes: OnceLock<Arc<HashSet<u64>>>,
+    pub inodes: OnceLock<Arc<HashSet<u64>>>,
 }
 
 /// A file or a link.
@@ -73,7 +73,7 @@ impl Snapshot {
         Ok(Self { files, folders, pool: base.into(), ..Self::default() })
     }
 
-    /// Those of its files in the pool. They are looked up, because a session's folder may have moved to another disk.
+    /// Those of its files in the pool. A manifest's are looked up, since its session may be on another disk by now.
     pub fn inodes(&self) -> Arc<HashSet<u64>> {
         let look_up = || {
             let mut pool = Disk::new(&self.pool);
