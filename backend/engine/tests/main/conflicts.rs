@@ -13,7 +13,7 @@ async fn after(files: &[(&str, &str)], script: &str, meanwhile: impl Fn(&Fixture
     let agents = Script::new().agent("Go", [task, say("Done."), say("Noted.")]);
     let mut fixture = Fixture::new(agents.agent("Work", [bash(script), say("Ok.").gate("end")]));
     // Outside the sandbox, nothing asks before a command writes a protected file.
-    fixture.config = fixture.config.clone().mode(Mode::Full);
+    fixture.config.defaults.mode = Mode::Full;
     files.iter().for_each(|(path, content)| fixture.put(path, content));
     let agent = fixture.agent();
     let session = agent.run("Go").await.unwrap();
