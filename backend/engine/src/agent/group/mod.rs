@@ -1,5 +1,6 @@
 //! What a group does in place of a model's loop: it starts members, and waits for them.
 
+pub mod attempts;
 pub mod batch;
 
 use super::Exit;
@@ -14,7 +15,7 @@ pub async fn work(handle: &Handle, config: &AgentConfig, kind: GroupKind) -> Res
     match kind {
         GroupKind::Batch => batch::work(handle, config).await,
 
-        GroupKind::Attempts => Err(Exit::Failed(Reason::other("TODO attempts"))),
+        GroupKind::Attempts => attempts::work(handle, config).await,
     }
 }
 

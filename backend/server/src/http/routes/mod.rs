@@ -1,6 +1,7 @@
 //! The API's routes, in three groups by what stands in front of them.
 
 mod archive;
+mod attempts;
 mod batches;
 mod changes;
 mod compose;
@@ -77,6 +78,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
         .routes(routes!(control::rewind))
+        .routes(routes!(attempts::start_attempts))
+        .routes(routes!(attempts::keep))
         .routes(routes!(batches::start_batch))
         .routes(routes!(batches::pause_batch))
         .routes(routes!(batches::resume_batch))
