@@ -50,8 +50,6 @@ pub struct AgentConfig {
     pub max_parallel: usize,
     /// Experimental above 1: how deep sub-agents may nest.
     pub max_depth: usize,
-    /// Experimental: whether the `task` tool tells the model of its `isolation` argument.
-    pub offer_worktrees: bool,
     /// What a new session starts with, where this config is itself the [`Configure`].
     pub defaults: Settings,
     /// What agents are kept from, where this config is itself the [`Configure`].
@@ -138,7 +136,6 @@ impl AgentConfig {
             mode_after_plan: None,
             max_parallel: 8,
             max_depth: 1,
-            offer_worktrees: true,
             guard: Guard::default(),
             sandbox: SandboxOptions::default(),
             grant_store: None,

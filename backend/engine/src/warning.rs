@@ -20,8 +20,6 @@ impl ExperimentalWarning {
     pub const JOURNAL: Self = Self { option: "JsonFileSessionJournal" };
     /// Emitted when sub-agents may start sub-agents.
     pub const MAX_DEPTH: Self = Self { option: "max_depth" };
-    /// Emitted when a sub-agent gets a worktree.
-    pub const ISOLATION: Self = Self { option: "isolation" };
 
     /// Turns the warnings off for this process.
     pub fn silence() {

@@ -26,7 +26,7 @@ pub struct SubAgent {
     pub model: Option<String>,
     /// The most model calls that it may make.
     pub max_turns: Option<u32>,
-    /// Whether it works in a git worktree of its own. Experimental.
+    /// Whether it works in its own copy of the workspace.
     pub worktree: bool,
 }
 

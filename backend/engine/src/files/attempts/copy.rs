@@ -59,7 +59,13 @@ impl Files {
         let ChangeSet { changes, folders } = sets::net(sets::backwards(to_start), work.set);
         let is_stored = |change: &FileChange| change.after.as_ref().is_none_or(|version| version.hash.is_some());
         let (changes, too_large): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_stored);
-        let left_out = work.unapproved.into_iter().chain(too_large).map(|change| change.path).collect::<Vec<_>>();
+        let left_out = work
+            .unapproved
+            .into_iter()
+            .chain(work.uncertain)
+            .chain(too_large)
+            .map(|change| change.path)
+            .collect::<Vec<_>>();
         let aside = self.workspace(parent).await?.environment().set_aside(task, left_out.clone()).await?;
         let set_aside_in = aside.map(|folder| folder.display().to_string().into()).or(work.kept_in);
         let (added, removed) = self.count_lines(task, changes.clone()).await?;
