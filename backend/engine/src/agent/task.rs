@@ -10,7 +10,7 @@ use braid_shared::event::{GroupKind, Origin, ToolCall, ToolCallResult};
 use braid_shared::state::{Agent, Call, Entry, Source};
 use braid_shared::{AgentId, CallId, MAIN, News, Outcome, State, TASK, Text, text};
 use braid_tools::{GENERAL_PURPOSE, Intent, Preview, SubAgent, find_named};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::sync::Arc;
 
 const MAX_LISTED_TYPES_BYTES: usize = 1000;

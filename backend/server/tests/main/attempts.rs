@@ -3,14 +3,14 @@
 
 use crate::fixture::{Fixture, eventually, of_type};
 use crate::server::{id, refused};
-use braid_testkit::{Script, say, write};
+use braid_testkit::{Script, bash, say};
 use rustix::process::Signal;
 use serde_json::json;
 
 #[tokio::test]
 async fn attempts_outlast_a_kill_in_their_checks_and_one_is_kept_after_another() {
-    let script = Script::new().agent("attempt 1 of 2", [write("a.txt", "short\n"), say("Short.")]);
-    let fixture = Fixture::new(script.agent("attempt 2 of 2", [write("a.txt", "long\ner\n"), say("Long.")]));
+    let script = Script::new().agent("attempt 1 of 2", [bash("echo short > a.txt"), say("Short.")]);
+    let fixture = Fixture::new(script.agent("attempt 2 of 2", [bash("(echo long; echo er) > a.txt"), say("Long.")]));
     fixture.write("work/a.txt", "old\n");
     let server = fixture.serve(&[]).await;
     let session = server.session(json!({ "mode": "full" })).await;

@@ -6,9 +6,9 @@ pub mod batch;
 use super::Exit;
 use crate::config::AgentConfig;
 use crate::handle::Handle;
+use braid_shared::State;
 use braid_shared::event::GroupKind;
 use braid_shared::group::Group;
-use braid_shared::{Reason, State};
 
 /// Does what the group can do now.
 pub async fn work(handle: &Handle, config: &AgentConfig, kind: GroupKind) -> Result<(), Exit> {
