@@ -24,6 +24,13 @@ impl State {
         self.group_of(first).filter(|group| group.kind == GroupKind::Attempts).and(first.parent.task())
     }
 
+    /// An attempt's call, followed by those of the attempts that it goes on from. Any other sub-agent has only its own.
+    pub fn attempt_line(&self, task: CallId) -> impl Iterator<Item = &Call> {
+        let is_follow_up = |call: &Call| self.group_followed_up(call.id().into()).is_some();
+        let earlier = move |call: &&Call| self.call(call.request.origin.filter(|_| is_follow_up(call))?.task_id);
+        std::iter::successors(self.call(task), earlier)
+    }
+
     /// Whether a sub-agent is an attempt, or a group of them.
     pub fn is_of_attempts(&self, task: CallId) -> bool {
         self.group(task).is_some_and(|group| group.kind == GroupKind::Attempts) || self.attempts_group(task).is_some()

@@ -51,14 +51,8 @@ pub fn verdict(check: &Check, room: usize) -> String {
 
 /// An attempt that goes on from another is held to the same check, unless it is given its own.
 fn command<'a>(state: &'a State, agent: &Agent) -> Option<&'a str> {
-    let task = agent.id.task()?;
-    let earlier = |call: &&Call| state.call(call.request.origin?.task_id).filter(|it| is_attempt(state, it));
-    let mut calls = std::iter::successors(state.call(task), earlier);
+    let mut calls = state.attempt_line(agent.id.task()?);
     calls.find_map(|call| call.argument("check").map(str::trim).filter(|command| !command.is_empty()))
-}
-
-fn is_attempt(state: &State, call: &Call) -> bool {
-    state.attempts_group(call.id()).is_some()
 }
 
 fn check_call(state: &State, command: &str, work: Arc<AttemptWork>) -> Event {

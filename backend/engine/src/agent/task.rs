@@ -108,9 +108,7 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
         None => is_attempt || given("isolation") == Some("worktree") || types.first().is_some_and(|it| it.worktree),
     };
     // An attempt is compared as its model's, so it keeps that when it goes on.
-    let mut earlier =
-        std::iter::successors(Some(call), |it| state.call(it.request.origin.filter(|_| is_attempt)?.task_id));
-    let chosen_model = earlier.find_map(|call| call.request.chosen_model()).map(str::to_owned);
+    let chosen_model = state.attempt_line(call.id()).find_map(|call| call.request.chosen_model()).map(str::to_owned);
     let parent = state.lineage(call.agent).find(|agent| agent.group.is_none());
     let parents_model = parent.filter(|parent| parent.id != MAIN).map(|parent| parent.model.clone());
     Ok(Assignment { types, isolated, chosen_model, parents_model })

@@ -11,8 +11,8 @@ pub fn in_order_of_arrival<'a>(state: &'a State, path: &str) -> Vec<(&'a History
             held.push((attempt, change));
             continue;
         }
-        let goes_on_from = |task: &CallId| Some(state.agent(*task)?.origin?.task_id);
-        let writers: Vec<CallId> = std::iter::successors(state.kept_by(entry), goes_on_from).collect();
+        let line = state.kept_by(entry).into_iter().flat_map(|kept| state.attempt_line(kept));
+        let writers: Vec<CallId> = line.map(|call| call.id()).collect();
         arrived.extend(held.iter().filter(|(attempt, _)| writers.contains(attempt)).map(|(_, change)| *change));
         arrived.push(change);
     }

@@ -110,8 +110,8 @@ async fn back_to_start(copy: &Workspace, work: &ChangeSet) -> Result<ChangeSet> 
 fn work_so_far(state: &State, agent: &Agent) -> ChangeSet {
     let steps = |entries: &[Entry]| -> HashSet<CallId> { entries.iter().flat_map(Entry::calls).copied().collect() };
     let kept_steps = steps(&agent.entries[..agent.inherited()]);
-    let mut earlier = std::iter::successors(Some(agent), |agent| state.agent(agent.origin?.task_id));
-    let source = earlier.find_map(|earlier| Some((earlier, state.attempt_work(earlier.id.task()?)?)));
+    let mut line = agent.id.task().into_iter().flat_map(|task| state.attempt_line(task));
+    let source = line.find_map(|call| state.agent(call.id()).zip(state.attempt_work(call.id())));
     let Some((earlier, work)) = source.filter(|_| !kept_steps.is_empty()) else { return ChangeSet::default() };
 
     let dropped = with_descendants(state, steps(&earlier.entries).difference(&kept_steps).copied());

@@ -74,8 +74,7 @@ impl Files {
     /// Brings in the commits of an attempt, and of those that it goes on from.
     async fn import_commits_of(&self, task: CallId) -> Result<Vec<Text>> {
         let all: Vec<Commits> = self.log.read(|state| {
-            let line = std::iter::successors(Some(task), |task| Some(state.agent(*task)?.origin?.task_id));
-            line.filter_map(|task| state.attempt_work(task)?.commits.clone()).collect()
+            state.attempt_line(task).filter_map(|call| state.attempt_work(call.id())?.commits.clone()).collect()
         });
         let mut refs = Vec::new();
         for commits in all {
