@@ -32,7 +32,7 @@ async fn sub_agents_run_in_parallel_and_report_in_call_order() {
     assert_eq!(
         main.tools,
         [
-            vec!["task".to_owned(), "batch".to_owned(), "write_todos".to_owned(), "propose_plan".to_owned()],
+            ["task", "keep_attempt", "batch", "write_todos", "propose_plan"].map(String::from).to_vec(),
             first.tools.clone()
         ]
         .concat()
