@@ -1,10 +1,11 @@
 // What the page costs under the workloads of docs/performance.md.
 
+import { refund, refundBatch } from "../support/batches.ts";
 import type { Braid } from "../support/braid.ts";
-import { type Model, task, write } from "../support/model.ts";
+import { call, type Model, task, write } from "../support/model.ts";
 import { importSteps } from "../support/stories.ts";
 import { expect, test } from "../support/test.ts";
-import type { Workbench } from "../support/workbench.ts";
+import { button, type Workbench } from "../support/workbench.ts";
 import { describe, flick, memory, ms, report, shown, traced } from "./measure.ts";
 
 const FINISHED = ".reply";
@@ -76,6 +77,32 @@ for (const agents of [2, 200]) {
       "One more": [...Array.from({ length: 100 }, (_, at) => step(at)), { text: "Ok." }],
     });
     report("  a further live step", describe((await watchRun(braid, ui, "Done again.")).load, 100));
+  });
+}
+
+for (const items of [1000, 10_000]) {
+  test(`a batch of ${items} items`, async ({ model, braid, ui }) => {
+    await model.script({
+      Go: [{ calls: [call("batch", refundBatch(items))] }, { text: "All done." }],
+      "Read t": [{ ...refund("phone", 19.5), delay_ms: 10 }],
+    });
+    await ui.open(braid.link);
+    await ui.page.evaluate(() => {
+      const goOn = () => document.querySelector<HTMLElement>(".request [aria-disabled=false] .primary")?.click();
+      setInterval(goOn, 500);
+    });
+    const { load, text } = await watchRun(braid, ui, "All done.");
+    report(`A batch of ${items.toLocaleString("en")} items`, text);
+    report("  an item", describe(load, items));
+
+    report("  opening, three times", await timeOpening(braid, ui, await ui.sessionId(), "All done."));
+    const cost = async (action: () => Promise<void>, last: string) =>
+      describe(await traced(ui.page, () => Promise.all([action(), shown(ui.page, ".batch-table .item", last)])));
+    report("  showing its table", await cost(() => ui.tab("Extract refunds").click(), ".txt"));
+    await button(ui.panel, "Item").click();
+    report("  sorting it", await cost(() => button(ui.panel, "Item").click(), "t9"));
+    report("  filtering it", await cost(() => ui.panel.getByRole("searchbox").fill("t777.txt"), "t777.txt"));
+    report("  memory", await memory(ui.page));
   });
 }
 

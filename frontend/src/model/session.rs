@@ -177,7 +177,7 @@ impl Session {
         self.state.apply(record);
         if matches!(&record.event, Event::ToolStarted(started) if started.unsandboxed) {
             for agent in self.state.lineage(record.agent) {
-                self.unsandboxed.insert(agent.id);
+                self.unsandboxed.insert(self.state.first_run(agent.id));
                 changed.push(Topic::Status(agent.id));
             }
         }
