@@ -10,7 +10,7 @@ pub mod selection;
 
 pub use commit::{cut_short_note, versions};
 pub use git_recovery::git_needs_recovery;
-pub use knowledge::outdated_files;
+pub use knowledge::{WRITE_FILE, outdated_files};
 pub use merge::Merged;
 
 use crate::blocking::blocking;
