@@ -1,11 +1,13 @@
 //! A loaded session, and what a person can do to it.
 
 mod approvals;
+mod attempts;
 mod batch;
 mod commands;
 mod comments;
 mod commit;
 mod compact;
+mod conflicts;
 pub(crate) mod finder;
 pub(crate) mod fork;
 mod intake;

@@ -1,11 +1,13 @@
 //! The engine through its public API, with real tools and files and a scripted model.
 
 mod approvals;
+mod attempts;
 mod batch;
 mod briefing;
 mod catalog;
 mod changes;
 mod commit;
+mod conflicts;
 mod consultation;
 mod context;
 mod delegation;

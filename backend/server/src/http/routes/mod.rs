@@ -1,9 +1,11 @@
 //! The API's routes, in three groups by what stands in front of them.
 
 mod archive;
+mod attempts;
 mod batches;
 mod changes;
 mod compose;
+mod conflicts;
 mod control;
 mod events;
 mod files;
@@ -49,6 +51,7 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(changes::diff_page))
         .routes(routes!(changes::archive))
         .routes(routes!(changes::preview_commit))
+        .routes(routes!(conflicts::list_conflicts))
         .routes(routes!(control::preview_retry))
         .routes(routes!(control::compact))
         .routes(routes!(batches::batch_rows))
@@ -75,6 +78,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(control::undo))
         .routes(routes!(control::redo))
         .routes(routes!(control::rewind))
+        .routes(routes!(attempts::start_attempts))
+        .routes(routes!(attempts::keep))
         .routes(routes!(batches::start_batch))
         .routes(routes!(batches::pause_batch))
         .routes(routes!(batches::resume_batch))
@@ -84,6 +89,8 @@ pub fn changing() -> OpenApiRouter<App> {
         .routes(routes!(changes::take_back_revert))
         .routes(routes!(changes::commit))
         .routes(routes!(changes::cancel_commit))
+        .routes(routes!(conflicts::resolve))
+        .routes(routes!(conflicts::unresolve))
         .routes(routes!(grants::revoke_grant))
         .routes(routes!(processes::stop_process))
 }
