@@ -2,6 +2,7 @@
 
 use super::{Session, Status, Tag, format, groups};
 use crate::{plural, t};
+use braid_shared::event::GroupKind;
 use braid_shared::state::Source;
 use braid_shared::{AgentId, CallId, Millis};
 
@@ -119,11 +120,11 @@ impl Session {
         let mut runs = self.state.batch_runs(task).into_iter().filter_map(|run| self.state.agent(run));
         let may_have_written = runs.any(|run| !run.changes.is_empty())
             || agent.group.is_none() && calls.any(|call| call.started_at.is_some() && !call.is_task());
-        // A group has its own ways to try again.
-        let is_alone = agent.group.is_none() && agent.member.is_none();
+        // A group has its own ways to try again, and one attempt among several is not made again alone.
+        let is_attempt = self.state.group_of(agent).is_some_and(|group| group.kind == GroupKind::Attempts);
         Controls {
             steer: false,
-            retry: is_alone && is_wanted,
+            retry: is_wanted && agent.group.is_none() && !is_attempt,
             retry_items,
             undo: may_have_written && agent.undone.is_none(),
             redo: agent.undone.is_some(),

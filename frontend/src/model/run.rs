@@ -2,10 +2,10 @@
 
 use super::{Session, Status, words};
 use crate::t;
-use braid_shared::MAIN;
 use braid_shared::api::SessionSummary;
 use braid_shared::event::{Todo, TodoStatus};
 use braid_shared::state::SessionStatus;
+use braid_shared::{MAIN, Reason};
 
 /// What the end of the chat says, and so which ways on it offers.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -47,7 +47,9 @@ impl Session {
     }
 
     fn running_notice(&self) -> Option<RunNotice> {
-        if let Some(pause) = self.state.live_agents().find_map(|agent| agent.pause.as_ref()) {
+        // A batch that the user paused is resumed on its card.
+        let mut pauses = self.state.live_agents().filter_map(|agent| agent.pause.as_ref());
+        if let Some(pause) = pauses.find(|pause| pause.reason != Reason::BatchPaused) {
             let message = t!("Some work has paused. {reason}", reason = words::reason(&pause.reason));
             return Some(RunNotice::PartlyPaused { message, for_budget: pause.reason.is_budget() });
         }

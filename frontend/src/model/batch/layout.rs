@@ -1,7 +1,7 @@
 //! How wide the columns of a batch's table are. Rows are mounted a few at a time, so the browser cannot tell.
 
-use super::Column;
 use super::listing::{KEY_BYTES, number};
+use super::{Column, item_label};
 use braid_shared::event::BatchStarted;
 use braid_shared::text;
 
@@ -40,7 +40,10 @@ impl Layout {
         if results.is_empty() {
             results.push(heading("Result"));
         }
-        Self { item_digits: batch.items.iter().map(|item| digits(item)).max().unwrap_or_default(), results }
+        Self {
+            item_digits: batch.items.iter().map(|item| digits(&item_label(item))).max().unwrap_or_default(),
+            results,
+        }
     }
 
     pub(super) fn fit(&mut self, cells: &[String]) {

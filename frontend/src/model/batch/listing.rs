@@ -2,7 +2,7 @@
 //!
 //! It keeps up with its batch by reading only the members that are new or had not ended.
 
-use super::{Batch, Content, Layout, Row};
+use super::{Batch, Content, Layout, Row, item_label};
 use braid_shared::state::AgentStatus;
 use braid_shared::{AgentId, Outcome, text};
 use std::cmp::Ordering;
@@ -208,7 +208,7 @@ impl Listing {
 
 fn key(column: Column, item: &str, row: Option<&Row>) -> Option<Key> {
     match column {
-        Column::Item => Key::of(item),
+        Column::Item => Key::of(&item_label(item)),
         Column::Result(position) => match &row?.content {
             Content::Cells(cells) => Key::of(cells.get(position)?),
             _ => None,
@@ -220,7 +220,7 @@ fn key(column: Column, item: &str, row: Option<&Row>) -> Option<Key> {
 
 fn holds(wanted: &str, item: &str, row: Option<&Row>) -> bool {
     let has = |text: &str| text.to_lowercase().contains(wanted);
-    has(item)
+    has(&item_label(item))
         || row.is_some_and(|row| match &row.content {
             Content::Cells(cells) => cells.iter().any(|cell| has(cell)),
             Content::Error(error) => has(error),

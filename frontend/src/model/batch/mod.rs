@@ -1,10 +1,12 @@
 //! A batch as the page shows it: how far it has come, its rows, and which of them the table lists.
 
+mod item;
 mod layout;
 mod listing;
 mod progress;
 mod row;
 
+pub use item::item_label;
 pub use layout::Layout;
 pub use listing::{Column, Listing, Query, Shown, Sort};
 pub use progress::Progress;
@@ -14,7 +16,7 @@ use super::{Session, format, groups, words};
 use braid_shared::event::{BatchStarted, ToolCallResult};
 use braid_shared::group::Group;
 use braid_shared::state::Agent;
-use braid_shared::{CallId, Outcome, Usage, money};
+use braid_shared::{CallId, Outcome, Reason, Usage, money};
 
 /// A batch whose items have been read, with all its runs as one.
 #[derive(Clone, Copy)]
@@ -50,7 +52,12 @@ impl Session {
 }
 
 fn failure(result: &ToolCallResult) -> String {
-    result.reason.as_deref().map_or_else(|| result.result.to_string(), words::reason)
+    match result.reason.as_deref() {
+        // A row has little room, and its mark says already that it failed.
+        Some(Reason::InvalidResult { detail }) => detail.to_string(),
+        Some(reason) => words::reason(reason),
+        None => result.result.to_string(),
+    }
 }
 
 /// Money, or where no price is known, tokens. It is empty if nothing was used.

@@ -95,7 +95,7 @@ impl Batch<'_> {
         let status = session.status(member.id);
         let result = member.id.task().and_then(|task| session.state.call(task)?.result.as_ref());
         let content = match result {
-            Some(result) if result.ending() == Outcome::Completed => Content::Cells(self.cells(member, result)),
+            Some(result) if result.ending() == Outcome::Completed => Content::Cells(self.cells(result)),
             Some(result) if result.ending() == Outcome::Failed => Content::Error(failure(result)),
             None if status != Status::Waiting => session.activity(member).map_or(Content::Nothing, Content::Activity),
             _ => Content::Nothing,
@@ -103,20 +103,20 @@ impl Batch<'_> {
         Row { status, content, millis: session.work_time(member.id, now), usage: member.usage }
     }
 
-    fn cells(&self, member: &Agent, result: &ToolCallResult) -> Vec<String> {
+    fn cells(&self, result: &ToolCallResult) -> Vec<String> {
         let call = self.session.state.call(self.id);
         let has_schema =
             call.is_some_and(|call| call.parameters().get("result_schema").is_some_and(|it| !it.is_null()));
         let columns = &self.started.columns;
         match has_schema.then(|| serde_json::from_str::<Value>(&result.result).ok()).flatten() {
-            Some(value) if columns.is_empty() => vec![cell(&value)],
+            Some(value) if columns.is_empty() || !value.is_object() => vec![cell(&value)],
             Some(value) => columns.iter().map(|name| value.get(&**name).map(cell).unwrap_or_default()).collect(),
-            None => vec![member.answer().unwrap_or(&result.result).trim().to_owned()],
+            None => vec![result.result.to_string()],
         }
     }
 }
 
-fn cell(value: &Value) -> String {
+pub(super) fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),

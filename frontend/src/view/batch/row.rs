@@ -1,6 +1,6 @@
 //! One row of a batch's table.
 
-use crate::model::batch::{Column, Content, Layout, Redo, Slot, cost};
+use crate::model::batch::{Column, Content, Layout, Redo, Slot, cost, item_label};
 use crate::model::{Status, code, format};
 use crate::net::browser;
 use crate::store::{batches, navigation, use_store};
@@ -25,7 +25,7 @@ pub fn ItemRow(
     is_tab_stop: Memo<bool>,
 ) -> impl IntoView {
     let store = use_store();
-    let item = shortened(store.batch_started(batch)?.items.get(index)?);
+    let item = shortened(&item_label(store.batch_started(batch)?.items.get(index)?));
     let slot = local_memo(move || store.batch_slot(batch, index));
     let row = local_memo(move || store.batch_row(batch, slot.get().member()?));
     let status = local_memo(move || match slot.get() {

@@ -89,10 +89,17 @@ fn Footer(id: CallId) -> impl IntoView {
         };
         view! { <span>{t!("Output file:")}</span> {file} }
     };
+    let jump_to_live = move || {
+        batches::keep_place(id, |place| place.scroll_top = None);
+        navigation::jump_to_live();
+    };
     view! {
         <div class="batch-foot">
             <span>{t!("Click a row to open its trajectory.")}</span>
             {move || output_file.get().filter(|path| !path.is_empty()).map(file)}
+            <Show when=move || store.is_running()>
+                <Button class="quiet" on_click=jump_to_live>{t!("Jump to live")}</Button>
+            </Show>
         </div>
     }
 }

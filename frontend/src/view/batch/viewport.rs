@@ -87,7 +87,7 @@ impl Viewport {
 
     pub fn stop_following(self) {
         let top = self.geometry().map_or(0, |(scroller, _)| scroller.scroll_top());
-        batches::keep_place(self.batch, |place| place.scroll_top = Some(top));
+        batches::keep_place(self.batch, |place| _ = place.scroll_top.get_or_insert(top));
     }
 
     fn scroll_to(self, top: i32) {
