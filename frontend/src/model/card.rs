@@ -2,6 +2,7 @@
 
 use super::{Session, Status, Tag, format};
 use crate::{plural, t};
+use braid_shared::event::GroupKind;
 use braid_shared::state::Source;
 use braid_shared::{AgentId, CallId, Millis};
 
@@ -21,6 +22,8 @@ pub struct Controls {
     pub steer: bool,
     /// Start another attempt.
     pub retry: bool,
+    /// Start several attempts at its brief.
+    pub attempts: bool,
     /// Undo its changes.
     pub undo: bool,
     /// Redo them.
@@ -51,20 +54,9 @@ impl Session {
         if self.state.call(task)?.result.as_ref()?.withdrawn {
             lines.push(t!("This attempt gave nothing better, so the earlier result stands.").to_owned());
         }
-        let unmerged = self.unmerged(task.into());
-        if let Some(merge) = unmerged {
-            if let Some(error) = &merge.error {
-                lines.push(t!("Its worktree was not merged: {error}", error));
-            }
-            if !merge.conflicts.is_empty() {
-                let files = merge.conflicts.join(", ");
-                lines.push(t!("These files conflict, and stay as the workspace had them: {files}", files));
-            }
-            if let Some(folder) = &merge.kept_in {
-                lines.push(t!("What was not merged is kept in {folder}", folder));
-            }
-        }
-        (!lines.is_empty()).then(|| EndingNote { text: lines.join("\n"), is_warning: unmerged.is_some() })
+        lines.extend(self.merge_facts(task));
+        let is_warning = self.unmerged(task.into()).is_some();
+        (!lines.is_empty()).then(|| EndingNote { text: lines.join("\n"), is_warning })
     }
 
     /// How long an agent has been at work, once it has left the queue.
@@ -117,6 +109,9 @@ impl Session {
             steer: false,
             // The main agent no longer knows of a sub-agent that was rewound, so it has no use for another report.
             retry: !self.chat.is_rewound(agent.id, &self.state),
+            attempts: agent.member.is_none()
+                && agent.group.as_ref().is_none_or(|group| group.kind == GroupKind::Attempts)
+                && !self.chat.is_rewound(agent.id, &self.state),
             undo: may_have_written && agent.undone.is_none(),
             redo: agent.undone.is_some(),
         }

@@ -20,7 +20,8 @@ pub struct StepChange {
 pub fn query(scope: Scope) -> String {
     let turn = scope.turn.map(|turn| format!("&turn={turn}")).unwrap_or_default();
     let task = scope.sub_agent_task_id.map(|task| format!("&sub_agent_task_id={task}")).unwrap_or_default();
-    format!("main_agent={}{turn}{task}", scope.main_agent)
+    let attempt = scope.attempt.map(|attempt| format!("&attempt={attempt}")).unwrap_or_default();
+    format!("main_agent={}{turn}{task}{attempt}", scope.main_agent)
 }
 
 /// The one agent that a scope is limited to.

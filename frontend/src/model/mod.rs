@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod apps;
+pub mod attempts;
 pub mod blame;
 pub mod card;
 mod changed_files;
@@ -10,6 +11,7 @@ pub mod charts;
 pub mod chat;
 pub mod code;
 pub mod completion;
+pub mod conflicts;
 pub mod effort;
 pub mod fan_out;
 pub mod files;

@@ -90,10 +90,10 @@ impl Session {
         }
     }
 
-    /// What became of a sub-agent's worktree, if its merge failed or left conflicts.
+    /// What became of a sub-agent's worktree, if its merge failed or left conflicts that are still open.
     pub fn unmerged(&self, id: AgentId) -> Option<&Merge> {
-        let merge = self.state.call(id.task()?)?.result.as_ref()?.merge.as_deref();
-        merge.filter(|merge| merge.error.is_some() || !merge.conflicts.is_empty())
+        let task = id.task()?;
+        self.state.merge_of(task).filter(|merge| merge.error.is_some() || self.state.open_conflicts(task).next().is_some())
     }
 
     /// Where a call stands. One that started a background process stands where that does.

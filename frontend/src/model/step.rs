@@ -40,6 +40,9 @@ pub fn exit_code(call: &Call) -> Option<i32> {
 impl Session {
     /// What a call acts on, in a short line. A process is named by its command, since its id tells a person nothing.
     pub fn subject(&self, call: &Call) -> String {
+        if let Some(name) = self.attempt_kept_by(call).and_then(|attempt| self.attempt_name(attempt)) {
+            return name;
+        }
         process_of(call).and_then(|process| self.state.call(process)).unwrap_or(call).subject()
     }
 

@@ -19,6 +19,10 @@ pub enum Field {
     Message(u64),
     /// What they want to tell a sub-agent, or its next attempt.
     Instruction(CallId),
+    /// The brief for new attempts.
+    Brief,
+    /// Their merge of a sub-agent's file, by the hash of its path.
+    Merged(CallId, u64),
 }
 
 fn key(field: Field) -> String {
@@ -29,6 +33,8 @@ fn key(field: Field) -> String {
         Field::Arguments(id) => format!("{id} Arguments"),
         Field::Message(seq) => format!("{seq} Message"),
         Field::Instruction(task) => format!("{task} Instruction"),
+        Field::Brief => "Brief".into(),
+        Field::Merged(task, path) => format!("{task} {path} Merged"),
     };
     format!("answer {} {about}", page().open.as_ref().map_or("", |session| session.as_str()))
 }

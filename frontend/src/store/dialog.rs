@@ -35,6 +35,12 @@ pub enum Dialog {
     Message(CallId),
     /// Another attempt of a sub-agent, from one of its steps or else from its last.
     Retry(CallId, Option<usize>),
+    /// Several attempts at the brief of a sub-agent that has ended, or at a new one.
+    Attempts(Option<CallId>),
+    /// Keeping an attempt.
+    Keep(CallId),
+    /// Resolving the conflicts that a sub-agent's merge left.
+    Conflicts(CallId),
     /// Undoing a sub-agent's changes.
     Undo(CallId),
     /// Redoing them.

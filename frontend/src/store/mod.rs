@@ -6,10 +6,12 @@
 
 pub mod access;
 pub mod answers;
+pub mod attempts;
 pub mod changes;
 pub mod commands;
 pub mod comments;
 pub mod composer;
+pub mod conflicts;
 mod dialog;
 mod feedback;
 mod follow;

@@ -5,7 +5,7 @@ use super::{Topic, close_dialog, commands, composer, edit, navigation, page};
 use crate::model::review::{FileEffect, PlannedFile, Preview, Tally, Ticks};
 use crate::net::api::{Failure, json, parse};
 use crate::net::browser;
-use braid_shared::api::{Retry, RetryPreview, Review, Rewind, Undo};
+use braid_shared::api::{Keep, Retry, RetryPreview, Review, Rewind, Undo};
 use braid_shared::{CallId, Text};
 use gloo_net::http::Method;
 use std::rc::Rc;
@@ -17,6 +17,8 @@ pub enum Proposal {
     Undo(CallId),
     /// Redoing them.
     Redo(CallId),
+    /// Keeping an attempt.
+    Keep(CallId),
     /// Another attempt of a sub-agent.
     Retry(Retry),
     /// A rewind. A message that it takes back is sent again with this text, or without one returns to the box.
@@ -71,6 +73,7 @@ impl Proposal {
         match self.clone() {
             Self::Undo(id) => ("/undo", json(&Undo { sub_agent_task_id: id, preview, review })),
             Self::Redo(id) => ("/redo", json(&Undo { sub_agent_task_id: id, preview, review })),
+            Self::Keep(id) => ("/keep", json(&Keep { sub_agent_task_id: id, preview, review })),
             Self::Retry(retry) if preview => ("/retry/preview", json(&retry)),
             Self::Retry(retry) if retry.undo_files && has_plan => ("/retry", json(&Retry { review, ..retry })),
             Self::Retry(retry) => ("/retry", json(&Retry { undo_files: false, ..retry })),

@@ -1,6 +1,7 @@
 //! The page's components. Each reads the store and sends commands, and holds no rules.
 
 mod app;
+mod attempts;
 mod changes;
 mod chat;
 mod chat_focus;

@@ -2,7 +2,7 @@
 
 use super::{outbox, put_back, send_draft};
 use crate::model::unsent::Unsent;
-use crate::store::{Dialog, navigation, open_dialog, options, page, report_error};
+use crate::store::{Dialog, attempts, navigation, open_dialog, options, page, report_error};
 use crate::t;
 use braid_shared::Mode;
 use braid_shared::api::{Completion, CompletionKind, SessionOptions};
@@ -22,6 +22,11 @@ enum Action {
 }
 
 const ALL: &[BuiltIn] = &[
+    BuiltIn {
+        name: "attempts",
+        description: || t!("Run one brief several times, and keep the best"),
+        action: Action::WithText(attempts::ask),
+    },
     BuiltIn {
         name: "compact",
         description: || t!("Summarise the conversation to make room. Add what to keep."),

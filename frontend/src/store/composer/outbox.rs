@@ -9,6 +9,7 @@ use crate::model::unsent::{AttachedFile, Unsent};
 use crate::net::api::{Failure, json, parse};
 use crate::net::upload::Post;
 use crate::net::{browser, draft_files, stream_quota, tab_storage};
+use crate::store::answers::{self, Field};
 use crate::store::{Topic, close_dialog, edit, navigation, options, page, report_error, sessions};
 use crate::t;
 use braid_shared::api::{Compact, Created, SendMessage, SessionOptions};
@@ -55,6 +56,8 @@ enum Purpose {
     Compact(Text),
     /// It changes these settings.
     Configure(SessionOptions),
+    /// It asks for attempts, with this JSON.
+    Attempts(String),
 }
 
 impl Outgoing {
@@ -100,6 +103,12 @@ pub(in crate::store) fn configure(options: SessionOptions, typed: &str) {
     add(Unsent { text: typed.into(), ..Unsent::default() }, chosen, Purpose::Configure(options));
 }
 
+/// Asks for attempts in the open session, or in a new one. If that fails, `typed` returns to the box.
+pub(in crate::store) fn start_attempts(request: String, typed: String) {
+    let chosen = page().options.clone();
+    add(Unsent { text: typed, ..Unsent::default() }, chosen, Purpose::Attempts(request));
+}
+
 /// Whether a new session's first message is on its way.
 pub(in crate::store) fn is_creating_session() -> bool {
     page().composer.outbox.iter().any(|outgoing| outgoing.session.is_none())
@@ -117,7 +126,7 @@ fn add(message: Unsent, options: SessionOptions, purpose: Purpose) {
     let message = Unsent { id: id.clone(), ..message };
     drafts::keep(session.as_ref(), &message);
     let is_shown = !message.files.is_empty() || matches!(purpose, Purpose::Compact(_));
-    let is_from_dialog = matches!(purpose, Purpose::Configure(_)) && page().dialog.is_some();
+    let is_from_dialog = matches!(purpose, Purpose::Configure(_) | Purpose::Attempts(_)) && page().dialog.is_some();
     let dialog = is_from_dialog.then(|| page().dialog_generation);
     if is_from_dialog {
         let mut page = edit(&[Topic::Feedback]);
@@ -212,12 +221,16 @@ async fn run(outgoing: Outgoing, abort: AbortSignal) {
             drafts::forget(session.as_ref(), &message.id);
             message.files.iter().for_each(|file| drafts::release_file(session.as_ref(), &file.id));
             if is_awaited {
+                if matches!(outgoing.purpose, Purpose::Attempts(_)) {
+                    answers::keep(Field::Brief, "");
+                }
                 close_dialog();
             }
         }
         Err(reason) => report_error(match (outgoing.purpose, give_up(&outgoing.message.id).len()) {
             (_, 0) => return,
             (Purpose::Compact(_), _) => t!("The context was not compacted. {reason}", reason),
+            (Purpose::Attempts(_), _) => t!("No attempt was started. {reason}", reason),
             (Purpose::Configure(_), 1) => t!("The settings were not changed. {reason}", reason),
             (Purpose::Configure(_), _) => {
                 t!("The settings were not changed, so your message was not sent. {reason}", reason)
@@ -261,6 +274,10 @@ impl Delivery<'_> {
             Purpose::Compact(focus) => {
                 self.report(Progress::Compacting);
                 self.post(&format!("sessions/{session}/compact"), &json(&Compact { focus }), drop).await.map(drop)
+            }
+            Purpose::Attempts(request) => {
+                self.report(Progress::Sending);
+                self.post(&format!("sessions/{session}/attempts"), &request.into(), drop).await.map(drop)
             }
             Purpose::Configure(options) => {
                 self.report(Progress::Sending);

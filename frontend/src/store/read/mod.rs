@@ -3,6 +3,7 @@
 //! Small answers are copies. Large ones are guards, which like those of a signal's `read()` must not be kept.
 
 mod agents;
+mod attempts;
 mod changes;
 mod chat;
 mod composer;

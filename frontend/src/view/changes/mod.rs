@@ -13,7 +13,8 @@ mod totals;
 mod turn;
 
 pub use commit::CommitForm;
-pub use totals::Totals;
+pub use followed::{Followed, Retry};
+pub use totals::{Counts, Totals};
 pub use turn::TurnChanges;
 
 use super::preview::changed::ChangeList;
@@ -24,7 +25,6 @@ use crate::store::{changes, use_store};
 use crate::t;
 use braid_shared::api::{Changes, Scope};
 use file::FileSection;
-use followed::{Followed, Retry};
 use footer::Footer;
 use lazy::{Lazy, Viewport};
 use leptos::{html, prelude::*};

@@ -6,7 +6,8 @@ use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
 use crate::view::changes::Totals;
-use crate::view::reactive::{Show, local_signal};
+use crate::view::on_demand::on_demand;
+use crate::view::reactive::{Show, local_memo, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::api::Scope;
 use braid_shared::{AgentId, CallId};
@@ -69,10 +70,28 @@ pub fn TaskToolCallCard(
 #[component]
 pub fn EndingNote(id: CallId) -> impl IntoView {
     let store = use_store();
+    let may_have_one = move || store.call(id)?.result.as_ref().map(|result| result.withdrawn || result.merge.is_some());
+    view! {
+        <Show when=move || may_have_one() == Some(true)>
+            {on_demand!(session, |id: CallId| view! { <EndingBanner id /> })}
+        </Show>
+    }
+}
+
+#[component]
+fn EndingBanner(id: CallId) -> impl IntoView {
+    let store = use_store();
+    let note = local_memo(move || store.ending_note(id));
+    // Format version 1 did not keep the sub-agent's side of a conflict.
+    let can_resolve = !store.is_read_only() && store.merge(id).is_some_and(|merge| !merge.unmerged.is_empty());
     move || {
-        let note = store.ending_note(id)?;
-        let tone = if note.is_warning { Tone::Warning } else { Tone::Plain };
-        Some(view! { <Banner tone message=note.text /> })
+        let note = note.get()?;
+        let (tone, label) = if note.is_warning { (Tone::Warning, t!("Resolve")) } else { (Tone::Plain, t!("Review")) };
+        Some(view! {
+            <Banner tone message=note.text>
+                {can_resolve.then(|| view! { <DialogButton dialog=Dialog::Conflicts(id)>{label}</DialogButton> })}
+            </Banner>
+        })
     }
 }
 
@@ -88,6 +107,9 @@ pub fn SubAgentControls(id: CallId) -> impl IntoView {
         </Show>
         <Show when=move || store.controls(id).retry>
             <DialogButton dialog=Dialog::Retry(id, None)>{t!("Retry")}</DialogButton>
+        </Show>
+        <Show when=move || store.controls(id).attempts>
+            <DialogButton dialog=Dialog::Attempts(Some(id))>{t!("Attempts")}</DialogButton>
         </Show>
         <Show when=move || store.controls(id).undo>
             <DialogButton dialog=Dialog::Undo(id)>{t!("Undo changes")}</DialogButton>

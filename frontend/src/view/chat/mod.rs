@@ -1,6 +1,6 @@
 //! The chat pane: its header, what the user should know of the session, the transcript and the composer.
 
-mod approvals;
+pub mod approvals;
 pub mod card;
 mod composer;
 pub mod consultation;

@@ -1,7 +1,10 @@
 //! The one modal dialog, and what it holds for each purpose.
 
+mod attempts;
+mod conflicts;
 mod find;
 mod folder;
+mod merge_editor;
 mod model_picker;
 mod permissions;
 mod provider;
@@ -74,10 +77,10 @@ fn Sheet(dialog: Dialog) -> impl IntoView {
 }
 
 fn shows_files(dialog: &Dialog) -> bool {
-    use Dialog::{File, Linked, Redo, Resend, Retry, Rewind, TakeBack, Undo, UndoTurn};
+    use Dialog::{Conflicts, File, Keep, Linked, Redo, Resend, Retry, Rewind, TakeBack, Undo, UndoTurn};
     let previews_changes =
         matches!(dialog, Undo(_) | Redo(_) | Retry(..) | Rewind(_) | Resend(_) | UndoTurn(_) | TakeBack(_));
-    previews_changes || matches!(dialog, File(..) | Linked(_))
+    previews_changes || matches!(dialog, File(..) | Linked(_) | Keep(_) | Conflicts(_))
 }
 
 fn title(dialog: &Dialog) -> String {
@@ -98,6 +101,10 @@ fn title(dialog: &Dialog) -> String {
         Dialog::Edit(_) => t!("Edit the call").into(),
         Dialog::Respond(_) => t!("Respond in words").into(),
         Dialog::Retry(task, _) => t!("Retry {name}", name = name(task)),
+        Dialog::Attempts(None) => t!("Make several attempts").into(),
+        Dialog::Attempts(Some(task)) => t!("Attempts at {name}", name = name(task)),
+        Dialog::Keep(task) => t!("Keep {name}", name = use_store().attempt_name(*task)),
+        Dialog::Conflicts(task) => t!("Conflicts of {name}", name = name(task)),
         Dialog::Undo(task) => t!("Undo the changes of {name}", name = name(task)),
         Dialog::Redo(task) => t!("Redo the changes of {name}", name = name(task)),
         Dialog::Rewind(..) => t!("Rewind to before this message").into(),
@@ -127,6 +134,9 @@ fn body(dialog: Dialog) -> AnyView {
         Dialog::Edit(id) => view! { <steer::EditForm id /> }.into_any(),
         Dialog::Respond(id) => view! { <steer::RespondForm id /> }.into_any(),
         Dialog::Retry(task, step) => view! { <retry::RetryForm task step /> }.into_any(),
+        Dialog::Attempts(task) => view! { <attempts::AttemptsForm task /> }.into_any(),
+        Dialog::Keep(task) => view! { <attempts::KeepForm task /> }.into_any(),
+        Dialog::Conflicts(task) => view! { <conflicts::ConflictList task /> }.into_any(),
         Dialog::Undo(task) => view! { <rewind::UndoForm task /> }.into_any(),
         Dialog::Redo(task) => view! { <rewind::RedoForm task /> }.into_any(),
         Dialog::Rewind(before_seq) => view! { <rewind::RewindForm before_seq /> }.into_any(),

@@ -14,8 +14,14 @@ use web_sys::Event;
 /// The model in use, those of the providers that are set up, and a field for any other.
 #[component]
 pub fn ModelPicker(model: RwSignal<String>) -> impl IntoView {
-    let store = use_store();
     options::list_offers();
+    view! { <ModelSelect label=t!("Model") model /> <OfferNotes /> }
+}
+
+/// The list and the field alone, for a form that has several. That form asks for the offers.
+#[component]
+pub fn ModelSelect(#[prop(into)] label: String, model: RwSignal<String>) -> impl IntoView {
+    let store = use_store();
     let current = model.get_untracked();
     let is_typed = local_signal(current.is_empty());
     let choose = move |event: Event| {
@@ -25,18 +31,9 @@ pub fn ModelPicker(model: RwSignal<String>) -> impl IntoView {
     };
     let first = (!current.is_empty()).then(|| view! { <option value=current.clone()>{current.clone()}</option> });
     let listed = move || store.offers().into_iter().filter(|offer| matches!(offer.models, Some(Ok(_))));
-    let note = |offer: Offer| {
-        let provider = offer.provider.name;
-        let note = match offer.models {
-            None => t!("Asking {provider} for its models…", provider),
-            Some(Err(_)) => t!("{provider} did not list its models. You can still type a name.", provider),
-            Some(Ok(_)) => return None,
-        };
-        Some(view! { <p class="meta">{note}</p> })
-    };
     view! {
         <label>
-            <span>{t!("Model")}</span>
+            <span>{label}</span>
             <select on:change=choose>
                 {first}
                 <option value="">{t!("Type another name…")}</option>
@@ -48,8 +45,22 @@ pub fn ModelPicker(model: RwSignal<String>) -> impl IntoView {
         <Show when=move || is_typed.get()>
             <TextField label=t!("Name, as provider/name") value=model />
         </Show>
-        {move || store.offers().into_iter().filter_map(note).collect_view()}
     }
+}
+
+/// Says which providers' models are missing from the list.
+#[component]
+pub fn OfferNotes() -> impl IntoView {
+    let note = |offer: Offer| {
+        let provider = offer.provider.name;
+        let note = match offer.models {
+            None => t!("Asking {provider} for its models…", provider),
+            Some(Err(_)) => t!("{provider} did not list its models. You can still type a name.", provider),
+            Some(Ok(_)) => return None,
+        };
+        Some(view! { <p class="meta">{note}</p> })
+    };
+    move || use_store().offers().into_iter().filter_map(note).collect_view()
 }
 
 #[component]

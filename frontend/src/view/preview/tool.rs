@@ -10,8 +10,10 @@ use super::prose::Markdown;
 use crate::model::{Status, code, files, step};
 use crate::store::{navigation, use_store};
 use crate::t;
+use crate::view::attempts::KeptAttempt;
 use crate::view::chat::consultation::ConsultationPreview;
 use crate::view::chat::plan::TodoList;
+use crate::view::on_demand::on_demand;
 use crate::view::widgets::{Banner, Empty, Tone};
 use braid_shared::event::Todo;
 use braid_shared::state::Call;
@@ -75,6 +77,9 @@ fn tool_view(call: &Call, output: Option<Text>) -> AnyView {
     }
     if let Some((process, output)) = step::process_of(call).zip(output.clone()) {
         return view! { <ProcessReading process output /> }.into_any();
+    }
+    if let Some(id) = use_store().attempt_kept_by(call) {
+        return on_demand!(attempts, |id: CallId, output: Option<Text>| view! { <KeptAttempt id output /> });
     }
     let path = argument("file_path");
     match (&*call.request.tool_name, output) {
