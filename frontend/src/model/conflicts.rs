@@ -2,9 +2,9 @@
 
 use super::Session;
 use crate::{plural, t};
+use braid_shared::CallId;
 use braid_shared::api::{ConflictFile, ConflictKind};
 use braid_shared::event::{Choice, Commits};
-use braid_shared::CallId;
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -49,10 +49,20 @@ pub fn name(paths: &[&str]) -> String {
 /// Where the commits that were made in a worktree are.
 pub fn describe_commits(Commits { count, bundle, refs }: &Commits) -> String {
     if refs.is_empty() {
-        return plural!(*count, "Its commit is in the git bundle {bundle}", "Its {count} commits are in the git bundle {bundle}", bundle);
+        return plural!(
+            *count,
+            "Its commit is in the git bundle {bundle}",
+            "Its {count} commits are in the git bundle {bundle}",
+            bundle
+        );
     }
     let names = refs.join(", ");
-    plural!(*count, "Its commit is in your repository as {names}", "Its {count} commits are in your repository as {names}", names)
+    plural!(
+        *count,
+        "Its commit is in your repository as {names}",
+        "Its {count} commits are in your repository as {names}",
+        names
+    )
 }
 
 /// What keeps a file's two sides apart, or how that was settled.
@@ -80,7 +90,8 @@ pub fn with_line_endings(edited: &str, marked: &str) -> String {
     let is_marker = |line: &&str| [OPENING_MARKER, "=======", CLOSING_MARKER].contains(&line.trim_end());
     let lines = || marked.split_inclusive('\n').filter(|line| !is_marker(line));
     let with_crlf: Vec<&str> = lines().filter_map(|line| line.strip_suffix("\r\n")).collect();
-    let with_lf: Vec<&str> = lines().filter_map(|line| line.strip_suffix('\n')).filter(|it| !it.ends_with('\r')).collect();
+    let with_lf: Vec<&str> =
+        lines().filter_map(|line| line.strip_suffix('\n')).filter(|it| !it.ends_with('\r')).collect();
     let is_crlf_usual = with_crlf.len() > with_lf.len();
     let (with_crlf, with_lf) = (HashSet::<&str>::from_iter(with_crlf), HashSet::<&str>::from_iter(with_lf));
 

@@ -2,6 +2,7 @@
 
 mod app;
 mod attempts;
+mod batch;
 mod changes;
 mod chat;
 mod chat_focus;
@@ -9,6 +10,7 @@ mod connect;
 mod dialog;
 mod focus;
 mod form;
+mod group;
 mod input;
 mod layout;
 mod on_demand;

@@ -3,9 +3,9 @@
 use super::{Guard, Store};
 use crate::model::attempts::{Attempt, ComparedFile};
 use crate::store::Topic;
+use braid_shared::CallId;
 use braid_shared::event::{AttemptWork, Merge};
 use braid_shared::state::Call;
-use braid_shared::CallId;
 
 impl Store {
     /// A group's attempts, in order. A retry of one is announced only as a new sub-agent.

@@ -4,10 +4,12 @@
 
 mod agents;
 mod attempts;
+mod batches;
 mod changes;
 mod chat;
 mod composer;
 mod files;
+mod groups;
 mod page;
 mod projects;
 mod results;

@@ -173,8 +173,8 @@ fn report_cell(id: CallId) -> AnyView {
     let answer = store.agent(id.into()).and_then(|agent| agent.answer().cloned()).filter(|_| !result.is_error);
     let work = result.attempt.unwrap_or_default();
     let left_out: Vec<&str> = work.left_out.iter().map(|path| &**path).collect();
-    let left_out = (!left_out.is_empty())
-        .then(|| remark(t!("Keeping it leaves out {files}", files = conflicts::name(&left_out))));
+    let left_out =
+        (!left_out.is_empty()).then(|| remark(t!("Keeping it leaves out {files}", files = conflicts::name(&left_out))));
     let can_download = !store.is_read_only() && !work.changes.is_empty();
     let download = move || changes::download(Scope { attempt: Some(id), ..Scope::default() });
     view! {

@@ -77,7 +77,8 @@ impl Summary {
     /// Each state has an element of its own, so a press that began on Keep cannot end as a click on Keep instead.
     fn keeping(self) -> AnyView {
         let id = self.id;
-        let control = move |keeping| match keeping {
+        let control = move |keeping| {
+            match keeping {
             Some(Keeping::Kept) => view! { <span class="kept">{t!("Kept")}</span> }.into_any(),
             _ if use_store().is_read_only() => ().into_any(),
             Some(Keeping::Offered) => {
@@ -89,6 +90,7 @@ impl Summary {
                     .into_any()
             }
             Some(Keeping::Unavailable) | None => ().into_any(),
+        }
         };
         view! { <Keyed key=move || self.get(|attempt| attempt.keeping) children=control /> }.into_any()
     }

@@ -40,10 +40,10 @@ pub fn AttemptsForm(task: Option<CallId>) -> impl IntoView {
         });
     };
     let explanation = match task {
-        Some(_) => t!(
-            "Each attempt gets the same brief, in a copy of the workspace without this sub-agent's changes. \
-             Those stay until an attempt is kept in their place."
-        ),
+        Some(_) => {
+            t!("Each attempt gets the same brief, in a copy of the workspace without this sub-agent's changes. \
+             Those stay until an attempt is kept in their place.")
+        }
         None => t!("Each attempt works in its own copy of the workspace. Nothing lands until one is kept."),
     };
     let ready = move || task.is_some() || entered(brief).is_some();
@@ -78,7 +78,9 @@ pub fn KeepForm(task: CallId) -> impl IntoView {
     let explanation = move || match keeping.get() {
         Some(Keeping::Kept) => t!("This attempt is kept."),
         Some(Keeping::Instead) => {
-            t!("This takes back the earlier changes, and brings in this attempt's. Edits by you or by other agents stay.")
+            t!(
+                "This takes back the earlier changes, and brings in this attempt's. Edits by you or by other agents stay."
+            )
         }
         _ => t!("This brings the attempt's changes into the workspace. Edits by you or by other agents stay."),
     };

@@ -1,6 +1,7 @@
 //! The files that a sub-agent's merge left in conflict: both sides of each, and the ways to settle it.
 
 use super::merge_editor::MergeEditor;
+use crate::model::Status;
 use crate::model::conflicts::{describe, for_editing};
 use crate::net::browser;
 use crate::store::{conflicts, use_store};
@@ -8,7 +9,6 @@ use crate::view::changes::{Followed, Retry};
 use crate::view::preview::file::{ChangeDiff, StoredFile};
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
 use crate::view::widgets::{Banner, Button, Choice as Toggle, Empty, Expander, StatusIcon, Tone};
-use crate::model::Status;
 use crate::{plural, t};
 use braid_shared::api::{ConflictFile, ConflictKind, Conflicts, Resolve};
 use braid_shared::event::Choice;
@@ -62,7 +62,8 @@ pub fn ConflictList(task: CallId) -> impl IntoView {
         Some((conflicts::list_request(task), store.conflicts_revision(task) + answers.get()))
     });
     let list = List { task, conflicts, answers, picked };
-    let open_count = local_memo(move || conflicts.read(|all| all.files.iter().filter(|it| it.resolved.is_none()).count()));
+    let open_count =
+        local_memo(move || conflicts.read(|all| all.files.iter().filter(|it| it.resolved.is_none()).count()));
     // The next conflict unfolds. The button that was pressed has gone, and no other may take a key meant for it.
     Effect::watch(
         move || open_count.get(),
@@ -135,9 +136,11 @@ fn Sides(list: List, file: ConflictFile, side: RwSignal<Side>) -> impl IntoView 
     let is_open = file.resolved.is_none();
     let can_edit = is_open && file.marked.as_deref().and_then(for_editing).is_some();
     let can_take = file.kind != ConflictKind::Blocked;
-    let take_label = if file.sub_agent.is_some() { t!("Take the sub-agent's") } else { t!("Delete it, as the sub-agent did") };
+    let take_label =
+        if file.sub_agent.is_some() { t!("Take the sub-agent's") } else { t!("Delete it, as the sub-agent did") };
     let warning = (file.protected && is_open).then(|| {
-        let message = t!("This file is protected: a change to it can widen what agents may do. Read it before you take it.");
+        let message =
+            t!("This file is protected: a change to it can widen what agents may do. Read it before you take it.");
         view! { <Banner tone=Tone::Warning message /> }
     });
     let file = local_signal(file);
