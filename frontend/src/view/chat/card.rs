@@ -9,7 +9,6 @@ use crate::view::changes::Totals;
 use crate::view::group::GroupCard;
 use crate::view::on_demand::on_demand;
 use crate::view::reactive::{Show, local_memo, local_signal};
-use crate::view::reactive::{Show, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::api::Scope;
 use braid_shared::{AgentId, CallId};
