@@ -1,6 +1,7 @@
 //! The bodies of HTTP requests and answers. Each names its route; `…` stands for `/api/sessions/{id}`.
 
 mod attempts;
+mod batch;
 mod changes;
 mod compose;
 mod conflicts;
@@ -12,6 +13,7 @@ mod sandbox;
 mod trust;
 
 pub use attempts::{AttemptsStarted, DEFAULT_ATTEMPTS, Keep, MAX_ATTEMPTS, StartAttempts};
+pub use batch::{RetryItems, RowsFormat, RunningBatch, StartBatch};
 pub use changes::{
     ChangedFile, Changes, Comment, CommitPreview, Committed, DIFF_PAGE_ROWS, DiffPage, DiffRow, FileStatus,
     FileToCommit, MakeCommit, Opaque, Revert, RevertRecord, RowKind, Scope, SendComments,
