@@ -23,6 +23,7 @@ export interface Request {
   agent: string;
   turn: number;
   system: string;
+  model: string;
   messages: { role: string; text: string; images: number }[];
 }
 

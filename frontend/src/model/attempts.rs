@@ -122,7 +122,7 @@ impl Session {
             Some(kept) if kept == task => Keeping::Kept,
             _ if work.is_none() => Keeping::Unavailable,
             Some(_) => Keeping::Instead,
-            None if self.replaced_by(group).is_some() => Keeping::Instead,
+            None if self.has_rival(group) => Keeping::Instead,
             None => Keeping::Offered,
         };
         let usage = usage_with_sub_agents(&self.state, agent);
@@ -151,22 +151,24 @@ impl Session {
         if agent.model.is_empty() { chosen.unwrap_or_default() } else { &agent.model }
     }
 
-    /// The earlier sub-agent whose changes are in the workspace until one of these attempts is kept.
-    pub fn replaced_by(&self, group: CallId) -> Option<&Agent> {
-        let earlier = self.state.agent(self.state.call(group)?.request.origin?.task_id)?;
-        let mut changes = earlier.changes.iter().map(|place| &self.state.history[*place]);
-        (earlier.undone.is_none() && changes.any(|entry| !entry.files.isolated)).then_some(earlier)
+    /// Whether other work on the group's brief may be in the workspace, which keeping an attempt would take back.
+    fn has_rival(&self, group: CallId) -> bool {
+        let state = &self.state;
+        let repeats = |id: CallId| -> Option<CallId> {
+            state.call(id).filter(|call| call.request.by_user)?.argument("sub_agent_task_id")?.parse().ok()
+        };
+        let Some(original) = state.agent(repeats(group).unwrap_or(group)) else { return false };
+        let repetitions = self.tabs.iter().filter(|task| repeats(**task).map(Into::into) == Some(original.id));
+        let others = original.retries.iter().chain(repetitions).filter_map(|task| state.agent(*task));
+        others.chain([original]).any(|rival| match &rival.group {
+            Some(attempts) => attempts.kept.is_some(),
+            None => rival.undone.is_none() && !rival.changes.is_empty(),
+        })
     }
 
     /// Says so while the workspace has the work of none of a group's attempts.
     pub fn nothing_kept_note(&self, group: CallId) -> Option<String> {
-        if self.state.group(group)?.kept.is_some() {
-            return None;
-        }
-        Some(match self.replaced_by(group) {
-            Some(_) => t!("None is kept yet. The workspace still has the earlier changes.").into(),
-            None => t!("Nothing lands in the workspace until one is kept.").into(),
-        })
+        self.state.group(group)?.kept.is_none().then(|| t!("Nothing lands in the workspace until one is kept.").into())
     }
 
     /// Every file that one of these attempts changed, in the order of their paths.

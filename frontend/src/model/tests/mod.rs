@@ -1,7 +1,9 @@
 //! Tests of the model, and the scripted session that they share.
 
+mod attempts;
 mod batch;
 mod changes;
+mod conflicts;
 mod links;
 mod previews;
 mod prose;

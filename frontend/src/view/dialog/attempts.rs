@@ -79,7 +79,7 @@ pub fn KeepForm(task: CallId) -> impl IntoView {
         Some(Keeping::Kept) => t!("This attempt is kept."),
         Some(Keeping::Instead) => {
             t!(
-                "This takes back the earlier changes, and brings in this attempt's. Edits by you or by other agents stay."
+                "This takes back any earlier work on this brief, and brings in this attempt's. Edits by you or by other agents stay."
             )
         }
         _ => t!("This brings the attempt's changes into the workspace. Edits by you or by other agents stay."),
