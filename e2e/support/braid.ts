@@ -1,6 +1,6 @@
 // The real binary, with a home, a workspace and a data folder of its own.
 
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
@@ -87,6 +87,12 @@ export class Braid {
     mkdirSync(path.dirname(file), { recursive: true });
     writeFileSync(file, content);
     return file;
+  }
+
+  /** Makes the workspace a repository, with all that it holds in one commit. */
+  commitAll(): void {
+    const commit = "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm Start";
+    execFileSync("sh", ["-c", commit], this.#options);
   }
 
   /** Saves a file as many editors do, by renaming a new one over it. */
