@@ -57,7 +57,7 @@ fn checked(exit_code: i32) -> AttemptWork {
 /// Files that are created, each with a hash made of one digit, or with none.
 fn creating(files: &[(&str, Option<&str>)]) -> AttemptWork {
     let change = |(path, digit): &(&str, Option<&str>)| -> FileChange {
-        let after = json!({"hash": digit.map(|digit| digit.repeat(64)), "size": 1, "mode": 420});
+        let after = json!({"hash": digit.map(|digit| digit.repeat(32)), "size": 1, "mode": 420});
         serde_json::from_value(json!({"path": path, "after": after})).unwrap()
     };
     AttemptWork { changes: files.iter().map(change).collect(), ..AttemptWork::default() }
