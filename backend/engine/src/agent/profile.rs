@@ -1,5 +1,6 @@
 //! An agent's system prompt and tools. They name no task, time of day or id, so siblings share one cached prefix.
 
+use super::attempts::KeepAttempt;
 use super::catalog::{self, Catalog};
 use super::task::{self, Assignment};
 use super::{batch, briefing, consultation, estimate};
@@ -8,7 +9,9 @@ use crate::error::Result;
 use crate::handle::Handle;
 use braid_models::{Instructions, ToolSpec};
 use braid_shared::event::Surroundings;
-use braid_shared::{ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, BATCH, Hash, PROPOSE_PLAN, TASK, WRITE_TODOS};
+use braid_shared::{
+    ASK_USER, BASH, BASH_OUTPUT, BASH_STOP, BATCH, Hash, KEEP_ATTEMPT, PROPOSE_PLAN, TASK, WRITE_TODOS,
+};
 use braid_tools::{SKILL, Tool};
 use braid_workspace::Workspace;
 use serde_json::json;
@@ -41,7 +44,7 @@ pub struct Setting<'a> {
 #[derive(Default)]
 pub struct Profiles(Mutex<HashMap<Key, Arc<Profile>>>);
 
-type Key = (Vec<String>, PathBuf, String, Option<u64>);
+type Key = (Vec<String>, PathBuf, String, Option<u64>, bool);
 
 impl Profiles {
     pub async fn get(
@@ -53,7 +56,9 @@ impl Profiles {
     ) -> Result<Arc<Profile>> {
         let (root, surroundings) = (workspace.root(), briefing::describe(surroundings));
         let types = assignment.types.iter().map(|kind| kind.name.clone()).collect();
-        let key = (types, root.to_owned(), surroundings.clone(), window);
+        // Each of a thousand items would put the same question.
+        let is_in_batch = handle.read(|state, agent| state.batch_above(agent.id).is_some());
+        let key = (types, root.to_owned(), surroundings.clone(), window, is_in_batch);
         let mut profiles = self.0.lock().await;
         if let Some(profile) = profiles.get(&key) {
             return Ok(profile.clone());
@@ -69,8 +74,9 @@ impl Profiles {
         let has_skills = allowed(SKILL) && tools.iter().all(|tool| tool.name() != SKILL);
         let skills = if has_skills { config.skills.clone() } else { Arc::default() };
         let Catalog { agent_types, offered, on_demand } = Catalog::new(agents, &skills, tools, catalog::share(window));
-        let asks = config.offer_questions && allowed(ASK_USER) && !config.has_tool(ASK_USER);
+        let asks = config.offer_questions && !is_in_batch && allowed(ASK_USER) && !config.has_tool(ASK_USER);
         let specs = (delegates.then(|| task::spec(config, &agent_types, own_type.is_none())).into_iter())
+            .chain((delegates && own_type.is_none() && !config.has_tool(KEEP_ATTEMPT)).then(KeepAttempt::spec))
             .chain((delegates && allowed(BATCH) && !config.has_tool(BATCH)).then(batch::spec))
             .chain(own_type.is_none().then(todos_spec))
             .chain((own_type.is_none() && !config.has_tool(PROPOSE_PLAN)).then(consultation::plan_spec))

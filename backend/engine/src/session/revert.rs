@@ -2,6 +2,7 @@
 
 use super::Session;
 use crate::error::{Error, Result};
+use crate::files::changes::in_workspace;
 use crate::files::recorder::add_outside_changes;
 use crate::files::selection::Selection;
 use crate::log::Commit;
@@ -27,6 +28,7 @@ impl Session {
         self.command(move |session| async move {
             let changer = session.files().changer().await?;
             let Revert { scope, path, revision, hunk } = revert;
+            in_workspace(scope)?;
             let partly = hunk.is_some();
             let diff = session.files().diff(scope, &path).await?.filter(|diff| diff.revision() == revision);
             let stale = || {
@@ -89,7 +91,7 @@ fn refusal(path: &str, error: RevertError) -> Error {
 }
 
 /// The changes of a plan, unless any of it cannot be done.
-fn whole(plan: UndoPlan) -> Result<ChangeSet> {
+pub(super) fn whole(plan: UndoPlan) -> Result<ChangeSet> {
     let conflict = plan.conflicts.first().map(|file| format!("{}: {}", file.path, file.reason));
     match conflict.or_else(|| plan.gaps.first().map(|gap| format!("{}: Its content was not kept.", gap.subject))) {
         Some(obstacle) => Err(Error::Conflict(format!("Nothing was changed. {obstacle}"))),

@@ -1,7 +1,9 @@
 //! Tests of the real `braid` binary. Only the model is scripted.
 
 mod background;
+mod batches;
 mod cli;
+mod cli_batch;
 mod composing;
 mod config;
 mod consultation;

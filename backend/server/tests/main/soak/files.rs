@@ -1,7 +1,7 @@
 //! Whenever commands, merges, undos, retries and rewinds are cut short, the files and their history still agree.
 
 use super::{kills_and_seed, state_on_disk};
-use crate::fixture::{Fixture, USER_CONFIG, soon};
+use crate::fixture::{Fixture, soon};
 use crate::server::{Events, Server, id};
 use braid_shared::state::SessionStatus;
 use braid_shared::{FileVersion, State};
@@ -75,7 +75,6 @@ async fn files_and_their_history_agree_after_every_kill() {
     let (mut random, mut totals) = (fastrand::Rng::with_seed(seed), Totals::default());
     while totals.kills < kills {
         let fixture = Fixture::new(script());
-        fixture.write(USER_CONFIG, "[experimental]\nworktrees = true");
         for (folder, number) in FOLDERS.iter().flat_map(|folder| (0..FILES).map(move |number| (folder, number))) {
             fixture.write(&format!("work/{folder}/{number}"), format!("{folder} {number}\n"));
         }
