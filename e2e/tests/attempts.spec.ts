@@ -153,7 +153,7 @@ test("Stop ends every attempt, and nothing lands", async ({ model, braid, ui }) 
 });
 
 test("the main agent's keeping is a step that names the attempt", async ({ model, braid, ui }) => {
-  await start(model, braid, ui, [{ calls: [call("keep_attempt", { task_id: "call_3" })] }]);
+  await start(model, braid, ui, [{ calls: [call("keep_attempt", { task_id: "c3" })] }]);
   await model.release("report");
   await ui.expectAnswer("Compared.");
   await expect(rows(ui).nth(1)).toContainText("Kept");

@@ -180,6 +180,7 @@ fn report_cell(id: CallId) -> AnyView {
     view! {
         <Markdown text=answer.unwrap_or(result.result) />
         {left_out}
+        {work.commits.as_ref().map(|commits| remark(conflicts::describe_commits(commits)))}
         <div class="actions">
             <a class="view" href=navigation::link(id.into(), None)>{t!("Open its trajectory →")}</a>
             {can_download.then(|| view! { <Button class="link" on_click=download>{t!("Download")}</Button> })}
