@@ -22,6 +22,8 @@ pub struct Controls {
     pub steer: bool,
     /// Start another attempt.
     pub retry: bool,
+    /// Start several attempts at its brief.
+    pub attempts: bool,
     /// For a batch: do some of its items again.
     pub retry_items: bool,
     /// Undo its changes.
@@ -54,20 +56,9 @@ impl Session {
         if self.state.call(task)?.result.as_ref()?.withdrawn {
             lines.push(t!("This attempt gave nothing better, so the earlier result stands.").to_owned());
         }
-        let unmerged = self.unmerged(task.into());
-        if let Some(merge) = unmerged {
-            if let Some(error) = &merge.error {
-                lines.push(t!("Its worktree was not merged: {error}", error));
-            }
-            if !merge.conflicts.is_empty() {
-                let files = merge.conflicts.join(", ");
-                lines.push(t!("These files conflict, and stay as the workspace had them: {files}", files));
-            }
-            if let Some(folder) = &merge.kept_in {
-                lines.push(t!("What was not merged is kept in {folder}", folder));
-            }
-        }
-        (!lines.is_empty()).then(|| EndingNote { text: lines.join("\n"), is_warning: unmerged.is_some() })
+        lines.extend(self.merge_facts(task));
+        let is_warning = self.unmerged(task.into()).is_some();
+        (!lines.is_empty()).then(|| EndingNote { text: lines.join("\n"), is_warning })
     }
 
     /// How long an agent has been at work, once it has left the queue.
@@ -122,9 +113,11 @@ impl Session {
             || agent.group.is_none() && calls.any(|call| call.started_at.is_some() && !call.is_task());
         // A group has its own ways to try again, and one attempt among several is not made again alone.
         let is_attempt = self.state.group_of(agent).is_some_and(|group| group.kind == GroupKind::Attempts);
+        let is_alone = agent.group.is_none() && agent.member.is_none();
         Controls {
             steer: false,
             retry: is_wanted && agent.group.is_none() && !is_attempt,
+            attempts: is_wanted && (is_alone || self.group_kind(agent.id) == Some(GroupKind::Attempts)),
             retry_items,
             undo: may_have_written && agent.undone.is_none(),
             redo: agent.undone.is_some(),

@@ -6,11 +6,13 @@
 
 pub mod access;
 pub mod answers;
+pub mod attempts;
 pub mod batches;
 pub mod changes;
 pub mod commands;
 pub mod comments;
 pub mod composer;
+pub mod conflicts;
 mod dialog;
 mod feedback;
 mod follow;

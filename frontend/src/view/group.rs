@@ -1,9 +1,8 @@
 //! The card and the tab of a group, chosen by its kind, and the way back to it from a member.
 
+use super::attempts::{AttemptsCard, Comparison};
 use super::batch::{BatchCard, BatchTab};
-use super::chat::card::SubAgentCard;
 use super::on_demand::on_demand;
-use super::trajectory::StepsPanel;
 use crate::store::{navigation, use_store};
 use crate::t;
 use braid_shared::event::GroupKind;
@@ -15,8 +14,7 @@ use leptos::prelude::*;
 pub fn GroupCard(id: CallId, kind: GroupKind) -> impl IntoView {
     match kind {
         GroupKind::Batch => on_demand!(batch, |id: CallId| view! { <BatchCard id /> }),
-
-        GroupKind::Attempts => view! { <SubAgentCard id last_expanded=None /> }.into_any(),
+        GroupKind::Attempts => on_demand!(attempts, |id: CallId| view! { <AttemptsCard id /> }),
     }
 }
 
@@ -25,8 +23,7 @@ pub fn GroupCard(id: CallId, kind: GroupKind) -> impl IntoView {
 pub fn GroupPanel(id: CallId, kind: GroupKind) -> impl IntoView {
     match kind {
         GroupKind::Batch => on_demand!(batch, |id: CallId| view! { <BatchTab id /> }),
-
-        GroupKind::Attempts => view! { <StepsPanel tab=id.into() /> }.into_any(),
+        GroupKind::Attempts => on_demand!(attempts, |id: CallId| view! { <Comparison id /> }),
     }
 }
 

@@ -24,7 +24,7 @@ pub fn TabPanel(tab: AgentId) -> impl IntoView {
 }
 
 #[component]
-pub fn StepsPanel(tab: AgentId) -> impl IntoView {
+fn StepsPanel(tab: AgentId) -> impl IntoView {
     let store = use_store();
     let activity = move || store.activity(tab).unwrap_or_else(|| store.status(tab).label().into());
     view! {
