@@ -25,6 +25,8 @@ pub enum Grant {
     Mcp(Text),
     /// Give a command the network.
     Network,
+    /// Run commands on this machine, although nothing holds back their connections there.
+    OpenNetwork(Text),
     /// Run any command outside the sandbox.
     Unsandboxed,
 }
@@ -38,7 +40,7 @@ impl Grant {
             }
             (Self::Tool(tool), Self::Command(_)) => *tool == crate::BASH,
             (Self::UnsandboxedCommand(kind), Self::Command(needed)) => kind == needed,
-            (Self::Unsandboxed, Self::UnsandboxedCommand(_)) => true,
+            (Self::Unsandboxed, Self::UnsandboxedCommand(_)) | (Self::Network, Self::OpenNetwork(_)) => true,
             _ => self == needed,
         }
     }
@@ -54,6 +56,7 @@ impl fmt::Display for Grant {
             Self::File(path) => write!(f, "file:{path}"),
             Self::Host(host) => write!(f, "host:{host}"),
             Self::Mcp(server) => write!(f, "mcp:{server}"),
+            Self::OpenNetwork(machine) => write!(f, "network:{machine}"),
             Self::Network => f.write_str("network"),
             Self::Unsandboxed => f.write_str("unsandboxed"),
         }
@@ -72,6 +75,7 @@ impl FromStr for Grant {
             Some(("file", path)) => Ok(Self::File(path.into())),
             Some(("host", host)) => Ok(Self::Host(host.into())),
             Some(("mcp", server)) => Ok(Self::Mcp(server.into())),
+            Some(("network", machine)) => Ok(Self::OpenNetwork(machine.into())),
             None if text == "network" => Ok(Self::Network),
             None if text == "unsandboxed" => Ok(Self::Unsandboxed),
             _ => Err(InvalidId("a grant such as host:example.com or network")),
@@ -79,4 +83,4 @@ impl FromStr for Grant {
     }
 }
 
-written_as_string!(Grant, "^((tool|command|unsandboxed|file|folder|host|mcp):|network$|unsandboxed$)");
+written_as_string!(Grant, "^((tool|command|unsandboxed|file|folder|host|mcp|network):|network$|unsandboxed$)");

@@ -146,6 +146,8 @@ coded! {
             /// Its files.
             files: FileList,
         },
+        /// The agent has a new worker on its machine, with only the files on record.
+        WorkerReplaced,
         /// The user kept an attempt.
         AttemptKept {
             /// The attempt.

@@ -7,11 +7,19 @@ use braid_shared::{Grant, Mode, Settings};
 use braid_tools::hooks::Hooks;
 use braid_tools::{Project, Skill, SlashCommand, SubAgent, Tool};
 use braid_workspace::SandboxOptions;
+use braid_workspace::remote::Machine;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Finds a model by the name that an agent type, a retry or an earlier record gives it, or says why it cannot.
 pub type ModelLookup = Arc<dyn Fn(&str) -> Result<Arc<dyn Model>, String> + Send + Sync>;
+
+/// Finds a machine by the name that an agent type or [`AgentConfig::sub_agent_machine`] gives it, or says why it cannot.
+/// For as long as it gives the same one, a sub-agent keeps its worker there.
+pub type MachineLookup = Arc<dyn Fn(&str) -> Result<Arc<dyn Machine>, String> + Send + Sync>;
+
+/// The name that stands for the machine on which the engine runs.
+pub const LOCAL_MACHINE: &str = "local";
 
 /// Everything that one run works with.
 #[derive(Clone)]
@@ -22,6 +30,10 @@ pub struct AgentConfig {
     pub models: ModelLookup,
     /// The model of sub-agents whose type names none. By default they have their parent's.
     pub sub_agent_model: Option<String>,
+    /// Finds other machines, such as those of the crate `braid-machines`.
+    pub machines: MachineLookup,
+    /// The machine of sub-agents whose type names none. By default they work on this one.
+    pub sub_agent_machine: Option<String>,
     /// Added to every agent's system prompt.
     pub instructions: String,
     /// The instructions from the project's files, as [`discover`](braid_tools::discover) finds them.
@@ -122,6 +134,8 @@ impl AgentConfig {
             model,
             models: Arc::new(|name| Err(format!("The model {name} is not configured."))),
             sub_agent_model: None,
+            machines: Arc::new(|name| Err(format!("The machine {name} is not configured."))),
+            sub_agent_machine: None,
             instructions: String::new(),
             project: Arc::default(),
             skills: Arc::default(),

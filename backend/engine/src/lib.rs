@@ -30,7 +30,7 @@ pub use braid_shared as shared;
 pub use braid_tools as tools;
 pub use braid_tools::{SubAgent, Tool, tool};
 pub use braid_workspace::{Connection, SandboxOptions};
-pub use config::{AgentConfig, Configure, Guard, Intake, ModelLookup};
+pub use config::{AgentConfig, Configure, Guard, Intake, LOCAL_MACHINE, MachineLookup, ModelLookup};
 pub use error::{Error, Result};
 pub use grants::GrantStore;
 pub use journal::{InMemoryJournal, Journal, JournalFactory, Opened};

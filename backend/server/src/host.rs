@@ -1,6 +1,6 @@
 //! Turns the config into what the engine needs for each run.
 
-use crate::config::{Config, ConfigError, Flags, ModelName, OTHER_TOOLS, Paths, Saved, SavedGrants, paths};
+use crate::config::{Config, ConfigError, Flags, Machines, ModelName, OTHER_TOOLS, Paths, Saved, SavedGrants, paths};
 use braid_demo::DemoModel;
 use braid_engine::{AgentConfig, Configure, GrantStore, Guard, Intake, SandboxOptions};
 use braid_models::Model;
@@ -23,6 +23,7 @@ pub struct Host {
     secrets: Mutex<BTreeSet<String>>,
     /// For each workspace, the fingerprint of its config as that was last shown.
     shown: Mutex<BTreeMap<PathBuf, String>>,
+    pub machines: Arc<Machines>,
     pool: mcp::Pool,
     sign_ins: mcp::SignIns,
 }
@@ -34,7 +35,8 @@ impl Host {
         let sign_ins = mcp::SignIns::new(&paths.private());
         let pool = mcp::Pool::default().with_sign_ins(sign_ins.clone());
         let secrets = Mutex::new(std::env::var("BRAID_TOKEN").into_iter().filter(|token| !token.is_empty()).collect());
-        Ok(Self { paths, flags, can_ask, chosen: Mutex::default(), secrets, shown: Mutex::default(), pool, sign_ins })
+        let (chosen, shown, machines) = Default::default();
+        Ok(Self { paths, flags, can_ask, chosen, secrets, shown, machines, pool, sign_ins })
     }
 
     /// The config of a workspace, or of the default one. While it waits for the disk, other tasks go on elsewhere.
@@ -169,6 +171,9 @@ impl Host {
         agent.grants = file.grants().chain(skill_folders(&discovery.skills)).collect();
         agent.skills = discovery.skills.into();
         agent.max_depth = file.experimental.max_depth.map_or(1, Into::into);
+        agent.sub_agent_machine = file.sub_agent_machine.clone();
+        let (machines, tables) = (self.machines.clone(), file.machines.clone());
+        agent.machines = Arc::new(move |name| machines.get(name, &tables));
         agent.models = Arc::new(move |wanted| {
             let wanted = config.model_for_alias(&name, wanted).map_or(wanted, ModelName::as_str);
             config.connect(wanted).map_err(|error| error.to_string())

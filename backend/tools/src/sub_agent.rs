@@ -28,6 +28,8 @@ pub struct SubAgent {
     pub max_turns: Option<u32>,
     /// Whether it works in its own copy of the workspace.
     pub worktree: bool,
+    /// The machine on which it works, by its name in the config, or `local`.
+    pub machine: Option<String>,
 }
 
 impl SubAgent {

@@ -1,12 +1,13 @@
 //! A command to run, what it may ask while it runs, and what comes of it.
 
 use braid_shared::Text;
+use serde::{Deserialize, Serialize};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// What a sandboxed command may do.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Sandbox {
     /// Whether it can change the workspace.
     pub writable: bool,
@@ -50,10 +51,12 @@ impl Command {
 }
 
 /// What a sandboxed command is held at.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Question {
     /// It connects to this host, which is in lower case and has no port.
     Host(Text),
+    /// It is to start on this machine, where nothing would hold back its connections.
+    OpenNetwork(Text),
     /// It changes what is protected.
     Write {
         /// The protected file or folder, relative to the workspace if it is inside. A yes covers all of it.
@@ -64,7 +67,7 @@ pub enum Question {
 }
 
 /// How a command ended.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Termination {
     /// Its shell exited with this status, which for a signal is 128 and the signal's number.
     Exited(i32),
@@ -77,7 +80,7 @@ pub enum Termination {
 }
 
 /// A limit of sandboxed commands.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Limit {
     /// So many MiB of memory, for all of a command's processes.
     Memory(u64),
@@ -88,7 +91,7 @@ pub enum Limit {
 }
 
 /// What came of a command. None of its processes is alive.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finished {
     /// Its output and errors, or their head, their tail and the path of the rest.
     pub output: String,
@@ -99,7 +102,7 @@ pub struct Finished {
 }
 
 /// Something that happened around a command.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Note {
     /// These programs were still running in the background, and were ended.
     Ended(Vec<String>),
@@ -140,4 +143,10 @@ pub enum Note {
     NotKept(Vec<Text>),
     /// It could not be watched and the tree is too large to scan, so its changes are unknown.
     TooManyFiles,
+    /// It ran on another machine, and changed these files without the right to. They are as they were.
+    PutBack(Vec<Text>),
+    /// These files stay on that machine: each is too large, or has the name of one that was not sent there.
+    LeftThere(Vec<Text>),
+    /// Its commits could not be fetched from there, for this reason.
+    CommitsLeft(String),
 }

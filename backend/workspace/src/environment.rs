@@ -3,11 +3,12 @@
 //! Requests and answers are plain values. An environment knows nothing of agents, approvals or the log. It puts the
 //! content of the versions that it names in the session's store, and passes what calls change to an [`OnChange`].
 
-use crate::{Command, Error, Finished, Secrets};
+use crate::{Command, Error, Finished, Local, Secrets};
 use async_trait::async_trait;
 use braid_shared::api::FileFacts;
 use braid_shared::event::{Commits, FilesChanged};
 use braid_shared::{Attachment, CallId, ChangeSet, FileVersion, Hash, Text};
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,7 +21,7 @@ pub type OnChange = Arc<dyn Fn(FilesChanged) + Send + Sync>;
 /// One folder that agents work in. Paths are as [`Environment::resolve`] gives them, unless they are called `given`.
 #[async_trait]
 pub trait Environment: Send + Sync {
-    /// The folder, as its commands see it.
+    /// The folder, or for one on another machine, its worktree here.
     fn root(&self) -> &Path;
 
     /// Why commands cannot be sandboxed there, if they cannot.
@@ -34,6 +35,9 @@ pub trait Environment: Send + Sync {
 
     /// The same folder, for a call that may also read at these absolute paths. See [`Environment::folder_to_open`].
     fn showing(&self, opened: Vec<PathBuf>) -> Arc<dyn Environment>;
+
+    /// Itself, if it is a worktree on this machine.
+    fn as_worktree(&self) -> Option<&Local>;
 
     /// The hidden folder, or the file, that the user would have to open for agents to read at a path. There is none if
     /// they can read there already, or if no approval can open it.
@@ -146,7 +150,7 @@ pub struct Reader {
 }
 
 /// The part of a text file to read.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Window {
     /// The first line, counted from 1.
     pub offset: u64,
@@ -159,7 +163,7 @@ pub struct Window {
 }
 
 /// What a file holds.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Content {
     /// Lines, each after its number and a tab. If there are more, a last line in brackets says how to get them.
     Text(String),
@@ -178,7 +182,7 @@ pub enum Content {
 }
 
 /// A way to find files. Its paths are as an agent gave them.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Search {
     /// The entries of this folder.
     List(String),
@@ -194,7 +198,7 @@ pub enum Search {
 }
 
 /// A search by content.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Grep {
     /// A regular expression, matched within single lines.
     pub pattern: String,
@@ -205,7 +209,7 @@ pub struct Grep {
 }
 
 /// The answer to [`Environment::inspect`].
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Inspection {
     /// What is at each path that was asked about as a file.
     pub files: HashMap<Text, FileState>,
@@ -214,7 +218,7 @@ pub struct Inspection {
 }
 
 /// What is at a path where a file is expected or wanted.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum FileState {
     /// A file or a link.
     File {

@@ -70,6 +70,19 @@ pub enum Error {
     Connect { port: u16, source: io::Error },
     #[error("The worktree could not be made: {0}. Run the task without isolation.")]
     Worktree(String),
+    #[error("{0}")]
+    Machine(String),
+    #[error("The connection to your machine was lost, so nothing was done. Call again.")]
+    Lost,
+    #[error(
+        "The connection to your machine was lost while this ran, so its outcome is unknown, and files may lack its \
+         changes. It was not run again. Check what it did before you repeat it."
+    )]
+    UnknownOutcome,
+    #[error("Nothing ran: commands on {0} can reach the whole network, and the user has not allowed that.")]
+    OpenNetwork(Text),
+    #[error("The user has a private file {0}, which is not sent to this machine. Write to another path.")]
+    StaysHome(PathBuf),
     #[error("Stopped.")]
     Cancelled,
     #[error("Braid could not keep the file's history: {0}. Check the room and permissions of its data folder.")]

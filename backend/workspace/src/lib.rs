@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`Environment`] | The seam: everything that needs the machine where the files are |
 //! | [`Local`] | That machine being this one: the sandbox, the write watcher, and a scan where none can run |
+//! | [`remote`] | That machine being another, where a worker serves a copy of a worktree |
 //! | [`changes`] | Pure logic: diffs, merges, the plan of an undo, who wrote each line |
 //! | [`Blobs`] | The session's store |
 //! | [`Watchdog`] | Keeps a command or an MCP server from outliving Braid |
@@ -20,6 +21,7 @@ mod error;
 mod file_kind;
 mod local;
 mod names;
+pub mod remote;
 mod sandbox_options;
 mod store;
 mod timeout;

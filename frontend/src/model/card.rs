@@ -2,7 +2,7 @@
 
 use super::{Session, Status, Tag, format, groups};
 use crate::{plural, t};
-use braid_shared::event::GroupKind;
+use braid_shared::event::{GroupKind, Placement};
 use braid_shared::state::Source;
 use braid_shared::{AgentId, CallId, Millis};
 
@@ -13,6 +13,15 @@ pub struct EndingNote {
     pub text: String,
     /// Whether work is left outside the workspace.
     pub is_warning: bool,
+}
+
+/// Where a sub-agent works.
+#[derive(Clone, PartialEq, Debug)]
+pub struct MachineNote {
+    /// Such as "on cluster".
+    pub label: String,
+    /// The host, or the node and the pod, once it is there.
+    pub place: Option<String>,
 }
 
 /// What the user can do with a sub-agent.
@@ -44,7 +53,7 @@ impl Session {
             (call.request.is_retry(), Tag::Retry),
             (call.edited.is_some(), Tag::Edited),
             (agent.origin.is_some(), Tag::Continued),
-            (agent.isolated, Tag::Worktree),
+            (agent.isolated && agent.placement.is_none(), Tag::Worktree),
             (call.request.background, Tag::Background),
         ];
         tags.into_iter().find_map(|(applies, tag)| applies.then_some(tag))
@@ -94,7 +103,15 @@ impl Session {
     pub fn agent_facts(&self, id: AgentId) -> Option<String> {
         let agent = self.state.agent(id)?;
         let usage = format::mark_estimate(format::usage(&agent.usage), self.is_usage_estimated(id));
-        Some(format::join(&[self.status(id).label().into(), agent.model.to_string(), usage]))
+        let mut facts = vec![self.status(id).label().into(), agent.model.to_string(), usage];
+        facts.extend(self.machine(id).and_then(|machine| machine.place));
+        Some(format::join(&facts))
+    }
+
+    /// The other machine on which an agent works, if there is one.
+    pub fn machine(&self, id: AgentId) -> Option<MachineNote> {
+        let Placement { machine, wait, detail } = self.state.agent(id)?.placement.as_deref()?;
+        Some(MachineNote { label: t!("on {machine}", machine), place: wait.is_none().then(|| detail.to_string()) })
     }
 
     /// What the user can do with a sub-agent now.

@@ -228,7 +228,7 @@ impl Session {
             }
             Event::Undone(_) | Event::Redone(_) => changed.extend([Topic::Files, Topic::Status(agent)]),
             Event::AssistantMessage(_) | Event::Compacted(_) | Event::UsageReported(_) => changed.push(Topic::Usage),
-            Event::AgentStarted(_) => changed.extend([Topic::Roster, Topic::Status(agent)]),
+            Event::AgentStarted(_) | Event::Placed(_) => changed.extend([Topic::Roster, Topic::Status(agent)]),
             Event::AgentPaused(_) | Event::AgentResumed => {
                 changed.extend([Topic::Session, Topic::Roster, Topic::Status(agent)]);
             }

@@ -142,6 +142,9 @@ impl Session {
         if let Some(pause) = &agent.pause {
             return Some(line(&words::paused(&pause.reason)));
         }
+        if let Some(wait) = agent.placement.as_deref().and_then(words::wait_for_machine) {
+            return Some(wait);
+        }
         if let Some(retry) = self.retry_note(agent.id) {
             return Some(retry);
         }

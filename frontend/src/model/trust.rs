@@ -13,6 +13,8 @@ pub fn describe(request: &TrustRequest) -> String {
         TrustRequest::ModelFacts { model } => t!("Set the prices or limits of {model}", model),
         TrustRequest::Model { model } => t!("Use the model {model}", model),
         TrustRequest::SubAgentModel { model } => t!("Use the model {model} for sub-agents", model),
+        TrustRequest::Machine { name, target } => t!("Send files to the machine {name}: {target}", name, target),
+        TrustRequest::SubAgentMachine { name } => t!("Run sub-agents on the machine {name}", name),
         TrustRequest::FallbackModel { model } => t!("Use the model {model} as a fallback", model),
         TrustRequest::AgentModel { model, name } => {
             t!("Use the model {model} for the agent type \"{name}\"", model, name)

@@ -2,6 +2,7 @@
 
 use super::{code, provider};
 use crate::t;
+use braid_shared::event::{Placement, Wait};
 use braid_shared::api::{Provider, ProviderProblem};
 use braid_shared::event::ApprovalRequested;
 use braid_shared::state::Input;
@@ -87,6 +88,7 @@ pub fn ask(request: &ApprovalRequested, path: &str) -> String {
 
 fn gravest_ask(request: &ApprovalRequested, path: &str) -> String {
     match (request.ask, &request.grant) {
+        (_, Grant::OpenNetwork(machine)) => t!("Run this on {machine}, where it can reach the whole network?", machine),
         (Some(Ask::ProtectedFile), _) => t!("Change {path}, which controls what can run?", path),
         (Some(Ask::LeaveSandbox), _) => t!("Run this outside the sandbox?").into(),
         (Some(Ask::Network), _) => t!("Give this command the whole network?").into(),
@@ -105,6 +107,17 @@ fn gravest_ask(request: &ApprovalRequested, path: &str) -> String {
     }
 }
 
+/// Why a sub-agent cannot work on its machine yet, if it cannot.
+pub fn wait_for_machine(Placement { machine, wait, detail }: &Placement) -> Option<String> {
+    Some(match (*wait)? {
+        Wait::Start => t!("Starting on {machine}…", machine),
+        Wait::Files => t!("Sending files to {machine}…", machine),
+        Wait::Room => t!("Waiting for room: {detail}", detail),
+        Wait::Quota => t!("Waiting for a quota: {detail}", detail),
+        Wait::Image => t!("The image cannot be pulled: {detail}", detail),
+    })
+}
+
 /// What a grant covers, as the object of "Allow".
 pub fn grant(grant: &Grant) -> String {
     let words = match grant {
@@ -117,6 +130,7 @@ pub fn grant(grant: &Grant) -> String {
         Grant::Host(host) => t!("commands and fetches to reach {host}", host),
         Grant::Mcp(server) => t!("every tool of the MCP server {server}", server),
         Grant::Network => t!("commands to use the whole network").into(),
+        Grant::OpenNetwork(machine) => t!("commands on {machine} to use the whole network", machine),
         Grant::Unsandboxed => t!("any command outside the sandbox").into(),
     };
     code::in_reading_order(&words)
@@ -182,6 +196,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::ResultsCleared { .. }) => t!("Note to the agent: old results were dropped to make room"),
         Some(News::Repeating) => t!("Note to the agent: it keeps making the same call"),
         Some(News::ModeChanged { .. }) => t!("Note to the agent: the mode has changed"),
+        Some(News::WorkerReplaced) => t!("Note to the agent: it goes on in a new worker"),
         Some(News::NewDay { .. }) => t!("Note to the agent: the date has changed"),
         Some(News::Instructions { .. }) => t!("Note to the agent: instructions for the files that it works on"),
         Some(News::Mentioned { .. }) => t!("Sent along: what your message mentions"),

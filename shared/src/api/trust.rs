@@ -43,6 +43,18 @@ coded! {
             /// The model.
             model: Text,
         },
+        /// Define a machine, to which files are then sent.
+        Machine {
+            /// Its name.
+            name: Text,
+            /// Its image, or the `ssh` command that reaches it.
+            target: Text,
+        },
+        /// Choose the machine of sub-agents.
+        SubAgentMachine {
+            /// Its name.
+            name: Text,
+        },
         /// Choose the fallback model.
         FallbackModel {
             /// The model.
@@ -136,6 +148,8 @@ impl fmt::Display for TrustRequest {
             Self::ModelFacts { model } => write!(f, "Set the prices or limits of {model}"),
             Self::Model { model } => write!(f, "Use the model {model}"),
             Self::SubAgentModel { model } => write!(f, "Use the model {model} for sub-agents"),
+            Self::Machine { name, target } => write!(f, "Send files to the machine {name}: {target}"),
+            Self::SubAgentMachine { name } => write!(f, "Run sub-agents on the machine {name}"),
             Self::FallbackModel { model } => write!(f, "Use the model {model} as a fallback"),
             Self::AgentModel { model, name } => write!(f, "Use the model {model} for the agent type \"{name}\""),
             Self::Effort => write!(f, "Set how much models reason"),

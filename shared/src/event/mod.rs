@@ -4,6 +4,7 @@ mod calls;
 mod changes;
 mod groups;
 mod merges;
+mod placement;
 mod processes;
 mod surroundings;
 
@@ -14,6 +15,7 @@ pub use calls::{
 pub use changes::{CommentsSent, FilesChanged, Reverted, Rewound};
 pub use groups::{AttemptKept, AttemptWork, BatchMoved, BatchRetried, BatchStarted, Check, GroupKind};
 pub use merges::{Choice, Commits, ConflictResolved, Work};
+pub use placement::{Placement, Wait};
 pub use processes::{ProcessEnd, ProcessEnded, ProcessRunning};
 pub use surroundings::Surroundings;
 
@@ -61,6 +63,8 @@ events! {
     "work_resumed" => WorkResumed,
     /// An agent left the queue, or goes on with another model or other instructions.
     "agent_started" => AgentStarted(AgentStarted),
+    /// A sub-agent waits for another machine, or works there from now on.
+    "placed" => Placed(Arc<Placement>),
     /// An agent cannot go on for now. Others may, and the run pauses once none can.
     "agent_paused" => AgentPaused(AgentPaused),
     /// What an agent paused for is over.

@@ -111,6 +111,7 @@ impl State {
                 agent.surroundings.clone_from(&started.surroundings);
                 agent.start(at);
             }
+            Event::Placed(placement) => agent.placement = Some(placement.clone()),
             Event::AgentPaused(paused) => {
                 agent.pause = Some(Pause { seq, reason: paused.reason.clone() });
                 agent.retrying = None;

@@ -51,6 +51,8 @@ pub struct Agent {
     pub instructions: Option<Hash>,
     /// Whether it works in a worktree of its own.
     pub isolated: bool,
+    /// Where it works, if that is on another machine.
+    pub placement: Option<Arc<crate::event::Placement>>,
     /// What its system prompt says of its surroundings.
     pub surroundings: Option<Arc<Surroundings>>,
     /// Its history, from which its context is built.

@@ -71,6 +71,7 @@ impl Worker<'_> {
     pub(super) async fn run_check(&self) -> Result<(), Exit> {
         let (command, isolated) = self.handle.read(|state, it| (command(state, it).map(str::to_owned), it.isolated));
         let (Some(command), Some(task)) = (command, self.handle.id.task()) else { return Ok(()) };
+        self.reach_machine().await?;
         // The work is taken first, since what the check writes is no part of it.
         let work = if isolated { self.handle.files().work_in_copy(task).await? } else { AttemptWork::default() };
         self.handle.record_all(|state| vec![check_call(state, &command, work.into())]);

@@ -116,7 +116,7 @@ impl Worker<'_> {
         HookRunner {
             hooks: &self.config.hooks,
             handle: self.handle,
-            workspace: &self.workspace,
+            workspace: &self.home,
             session: self.session,
             agent_type: self.profile.agent_type.as_deref(),
             grants: &self.config.grants,

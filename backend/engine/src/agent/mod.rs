@@ -20,6 +20,7 @@ mod images;
 mod limits;
 mod lookup;
 mod order;
+mod placement;
 mod policy;
 mod profile;
 mod question;
@@ -41,6 +42,7 @@ use crate::handle::Handle;
 use braid_models::Model;
 use braid_shared::{AgentId, Event, Reason};
 use braid_workspace::Workspace;
+use braid_workspace::remote::Remote;
 use std::sync::Arc;
 
 /// Why an agent's loop returned.
@@ -62,7 +64,12 @@ struct Worker<'a> {
     session: &'a str,
     model: Arc<dyn Model>,
     profile: Arc<profile::Profile>,
+    /// Where its tools work.
     workspace: Workspace,
+    /// The same folder on this machine, where hooks run.
+    home: Workspace,
+    /// Present if those are two.
+    remote: Option<Remote>,
     images: context::Images,
     keep_attempt: attempts::KeepAttempt,
     /// The first entry that counts toward its limits.
@@ -73,6 +80,7 @@ impl Worker<'_> {
     async fn run(&mut self) -> Result<(), Exit> {
         self.repeat_interrupted_check().await?;
         loop {
+            self.reach_machine().await?;
             self.finish_calls().await?;
             if self.has_answered() {
                 self.check_result()?;

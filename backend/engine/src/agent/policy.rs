@@ -87,6 +87,7 @@ pub fn need_of(mode: Mode, question: &Question) -> Result<Option<Need>, &'static
         _ if mode == Mode::Full => Ok(None),
         Question::Write { .. } if mode.only_reads() => Err(refusal_of_change(mode)),
         Question::Write { path, .. } => Ok(Some(Need { ask: Ask::ProtectedFile, grant: Grant::File(path.clone()) })),
+        Question::OpenNetwork(name) => Ok(Some(Need { ask: Ask::Network, grant: Grant::OpenNetwork(name.clone()) })),
         Question::Host(host) => Ok(Some(Need { ask: Ask::Connect, grant: Grant::Host(host.clone()) })),
     }
 }
@@ -120,6 +121,7 @@ impl fmt::Display for Need {
             (_, Grant::File(_)) => f.write_str("Asks to change a file that controls what can run"),
             (_, Grant::Folder(path)) => write!(f, "Asks to read {path}"),
             (_, Grant::Unsandboxed | Grant::UnsandboxedCommand(_)) => f.write_str("Asks to run outside the sandbox"),
+            (_, Grant::OpenNetwork(machine)) => write!(f, "Asks to run on {machine}, where the network is open"),
             (_, Grant::Network) => f.write_str("Asks to use the network"),
             (_, Grant::Host(host)) => write!(f, "Asks to fetch from {host}"),
             (_, Grant::Mcp(server)) => write!(f, "Asks to use the MCP server {server}"),

@@ -16,7 +16,6 @@ use braid_tools::{SKILL, Tool};
 use braid_workspace::Workspace;
 use serde_json::json;
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::sync::Mutex;
 
@@ -44,7 +43,7 @@ pub struct Setting<'a> {
 #[derive(Default)]
 pub struct Profiles(Mutex<HashMap<Key, Arc<Profile>>>);
 
-type Key = (Vec<String>, PathBuf, String, Option<u64>, bool);
+type Key = (Vec<String>, String, String, Option<u64>, bool);
 
 impl Profiles {
     pub async fn get(
@@ -54,11 +53,16 @@ impl Profiles {
         assignment: &Assignment,
         Setting { workspace, surroundings, window }: Setting<'_>,
     ) -> Result<Arc<Profile>> {
-        let (root, surroundings) = (workspace.root(), briefing::describe(surroundings));
+        let is_elsewhere = assignment.machine.is_some();
+        let surroundings = briefing::describe(surroundings, is_elsewhere);
+        let folder = match is_elsewhere {
+            true => include_str!("prompts/elsewhere.md").into(),
+            false => format!("Your workspace is {}. Give paths relative to it.", workspace.root().display()),
+        };
         let types = assignment.types.iter().map(|kind| kind.name.clone()).collect();
         // Each of a thousand items would put the same question.
         let is_in_batch = handle.read(|state, agent| state.batch_above(agent.id).is_some());
-        let key = (types, root.to_owned(), surroundings.clone(), window, is_in_batch);
+        let key = (types, folder.clone(), surroundings.clone(), window, is_in_batch);
         let mut profiles = self.0.lock().await;
         if let Some(profile) = profiles.get(&key) {
             return Ok(profile.clone());
@@ -91,7 +95,6 @@ impl Profiles {
         }
         let role =
             if own_type.is_some() { include_str!("prompts/sub_agent.md") } else { include_str!("prompts/main.md") };
-        let folder = format!("Your workspace is {}. Give paths relative to it.", root.display());
         let parts =
             [role, own_type.map_or("", |kind| &kind.prompt), &folder, &config.instructions, &of_project, &surroundings];
         let parts: Vec<&str> = parts.into_iter().map(str::trim).filter(|part| !part.is_empty()).collect();

@@ -32,6 +32,7 @@ impl Worker<'_> {
 fn refusal(question: &Question, why: &str) -> String {
     match question {
         Question::Host(host) => format!("It asked to connect to {host}. {why}"),
+        Question::OpenNetwork(machine) => format!("It asked for the open network of {machine}. {why}"),
         Question::Write { path, .. } => format!("It asked to change {path}. {why}"),
     }
 }

@@ -70,13 +70,18 @@ pub(super) async fn prepare<'a>(
     };
     let assignment = handle.read(|state, agent| task::assignment(state, config, agent)).map_err(refused)?;
     let model = assignment.model(config).map_err(refused)?;
-    let workspace = handle.workspace(assignment.isolated).await?;
-    let surroundings = briefing::surroundings(handle, &config.project, &workspace).await;
+    let machine = assignment.machine.as_deref().map(&*config.machines).transpose().map_err(refused)?;
+    let home = handle.workspace(assignment.isolated).await?;
+    let (workspace, remote) = match &machine {
+        Some(machine) => handle.files().outpost(handle.id, &home, machine).await.map(|it| (it.workspace, Some(it.remote)))?,
+        None => (home.clone(), None),
+    };
+    let surroundings = briefing::surroundings(handle, &config.project, &home).await;
     if handle.cancel.is_cancelled() {
         return Err(Exit::Cancelled);
     }
     let setting =
-        profile::Setting { workspace: &workspace, surroundings: &surroundings, window: model.context_window() };
+        profile::Setting { workspace: &home, surroundings: &surroundings, window: model.context_window() };
     let profile = run.profiles.get(handle, config, &assignment, setting).await?;
     handle.windows().configure(model.name(), model.context_window());
 
@@ -87,5 +92,6 @@ pub(super) async fn prepare<'a>(
         surroundings: Some(surroundings),
     };
     let (images, keep_attempt) = (context::Images::default(), KeepAttempt(handle.clone()));
-    Ok((Worker { handle, config, session, model, profile, workspace, images, keep_attempt, first_entry }, started))
+    let worker = Worker { handle, config, session, model, profile, workspace, home, remote, images, keep_attempt, first_entry };
+    Ok((worker, started))
 }

@@ -4,7 +4,7 @@ use super::approval::{self, Permission, Rules};
 use super::hooks::{Heard, remarks};
 use super::policy::Action;
 use super::{Exit, Worker, attempts, check, group};
-use crate::config::AgentConfig;
+use crate::config::{AgentConfig, LOCAL_MACHINE};
 use braid_models::{Model, ToolSpec};
 use braid_shared::event::{GroupKind, Origin, ToolCall, ToolCallResult};
 use braid_shared::state::{Agent, Call, Entry, Source};
@@ -23,6 +23,8 @@ pub struct Assignment {
     /// Its type, then its parent's, and so on. The main agent has none.
     pub types: Vec<SubAgent>,
     pub isolated: bool,
+    /// The other machine on which it works. It is then isolated.
+    pub machine: Option<String>,
     /// The model that the user chose for a retry or an attempt.
     chosen_model: Option<String>,
     /// The model of its parent, if that is a sub-agent.
@@ -103,15 +105,19 @@ pub fn assignment(state: &State, config: &AgentConfig, agent: &Agent) -> Result<
     }
     check::validate(config, call.parameters(), &types)?;
     let is_attempt = state.attempts_group(call.id()).is_some();
+    let machine = types.first().and_then(|kind| kind.machine.as_ref()).or(config.sub_agent_machine.as_ref());
+    let machine = machine.filter(|name| *name != LOCAL_MACHINE && agent.group.is_none());
     let isolated = match agent.started_at {
         Some(_) => agent.isolated,
+        None if machine.is_some() => true,
         None => is_attempt || given("isolation") == Some("worktree") || types.first().is_some_and(|it| it.worktree),
     };
     // An attempt is compared as its model's, so it keeps that when it goes on.
     let chosen_model = state.attempt_line(call.id()).find_map(|call| call.request.chosen_model()).map(str::to_owned);
     let parent = state.lineage(call.agent).find(|agent| agent.group.is_none());
     let parents_model = parent.filter(|parent| parent.id != MAIN).map(|parent| parent.model.clone());
-    Ok(Assignment { types, isolated, chosen_model, parents_model })
+    let machine = machine.filter(|_| isolated).cloned();
+    Ok(Assignment { types, isolated, machine, chosen_model, parents_model })
 }
 
 /// Whether the caller had started a sub-agent in an earlier reply. If not, a `task_id` in words is only a label.

@@ -5,6 +5,7 @@ pub mod changes;
 mod commit;
 mod git_recovery;
 mod knowledge;
+mod machines;
 mod merge;
 pub mod recorder;
 pub mod selection;
@@ -24,6 +25,7 @@ use braid_workspace::{Local, LocalOptions, SandboxOptions, Secrets, Workspace};
 use changes::DiffCache;
 use commit::CommitChanges;
 use knowledge::LoggedHistory;
+use machines::Outpost;
 use recorder::{on_change, recover_calls};
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -40,6 +42,8 @@ pub struct Files {
     workspaces: Mutex<HashMap<AgentId, Arc<OnceCell<Workspace>>>>,
     /// The workspace and what it was opened with, for those who cannot wait while a worktree is made.
     opened: parking_lot::Mutex<Option<(Workspace, SandboxOptions)>>,
+    /// The worktrees that have a copy on another machine, by their sub-agent.
+    outposts: parking_lot::Mutex<HashMap<AgentId, Outpost>>,
     /// Held while a change of many files is planned and made.
     changing: Mutex<()>,
     diffs: Arc<DiffCache>,
@@ -54,6 +58,7 @@ impl Files {
             private_paths,
             workspaces: Mutex::default(),
             opened: Default::default(),
+            outposts: Default::default(),
             changing: Mutex::default(),
             diffs: Arc::default(),
             commit_changes: CommitChanges::default(),
@@ -62,6 +67,7 @@ impl Files {
 
     /// Lets go of the open folders, so that the next use reads the settings again.
     pub async fn close_workspaces(&self) {
+        self.leave_machines().await;
         let mut open = self.workspaces.lock().await;
         open.clear();
         self.opened.lock().take();

@@ -59,6 +59,9 @@ pub(super) fn words(state: &State, news: &News) -> String {
             Do something else, or report what blocks you. If you keep repeating it you will be stopped."
             .into(),
         News::ModeChanged { mode } => format!("The user has changed the mode. It is now {}.", mode.explanation()),
+        News::WorkerReplaced => "You now work in a fresh copy on your machine. It has your files and commits as they \
+            were after your last finished call. Installed packages, build folders, /tmp and processes are gone."
+            .into(),
         News::NewDay { date } => format!("Today is now {date}."),
         News::Instructions { path, text } => {
             format!("The project's instructions in {path} apply to files that you work on:\n\n{text}")

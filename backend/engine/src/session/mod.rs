@@ -207,6 +207,7 @@ impl Session {
         self.log().halt.cancel();
         self.supervisor().idle().await;
         self.processes().ended().await;
+        self.files().leave_machines().await;
         // A failure to write has already been logged and has closed the log.
         self.files().checkpoint().await.ok();
         self.log().close(Error::Closed);

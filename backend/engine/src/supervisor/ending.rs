@@ -131,6 +131,7 @@ async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<
         true => services.processes.stop_of(task.into(), Stop::Quietly).await,
         false => Vec::new(),
     };
+    services.files.leave_machine(task.into()).await;
     let Left { merged, attempt } =
         if isolated { leave_worktree(services, task, parent).await } else { Left::default() };
     let limit = services.result_limit(parent);

@@ -4,7 +4,7 @@
 use super::format::time;
 use braid_shared::event::{
     AgentPaused, AgentStarted, ApprovalRequested, AttemptKept, BatchMoved, BatchRetried, BatchStarted, Decision,
-    Interrupted, RunFinished,
+    Interrupted, Placement, RunFinished,
 };
 use braid_shared::{AgentId, Event, MAIN, Millis, Record, State, Text, Usage};
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,7 @@ pub(super) enum Kind {
     AgentStarted { model: Text, isolated: bool },
     AgentPaused(AgentPaused),
     AgentResumed,
+    Placed(Arc<Placement>),
     UsageReported(Usage),
     BatchStarted(Arc<BatchStarted>),
     BatchPaused,
@@ -59,6 +60,7 @@ impl Kind {
                 Self::AgentStarted { model: started.model.clone(), isolated: started.isolated }
             }
             Event::AgentPaused(paused) => Self::AgentPaused(paused.clone()),
+            Event::Placed(placement) => Self::Placed(placement.clone()),
             Event::AgentResumed => Self::AgentResumed,
             Event::UsageReported(usage) => Self::UsageReported(*usage),
             Event::BatchStarted(batch) => Self::BatchStarted(batch.clone()),
@@ -82,6 +84,7 @@ impl Kind {
                 Event::AgentStarted(AgentStarted { model, instructions: None, isolated, surroundings: None })
             }
             Self::AgentPaused(paused) => Event::AgentPaused(paused),
+            Self::Placed(placement) => Event::Placed(placement),
             Self::AgentResumed => Event::AgentResumed,
             Self::UsageReported(usage) => Event::UsageReported(usage),
             Self::BatchStarted(batch) => Event::BatchStarted(batch),

@@ -98,6 +98,7 @@ fn describe(grant: &Grant, detail: &str) -> String {
         Grant::Folder(path) => format!("reading {path}"),
         Grant::Host(host) => format!("connecting to {host}"),
         Grant::Mcp(server) => format!("the tools of the MCP server {server}"),
+        Grant::OpenNetwork(machine) => format!("all of the network on {machine}"),
         Grant::Network => "all of the network".into(),
     }
 }

@@ -6,8 +6,16 @@ use crate::config::{Config, Flags, Saved};
 use crate::host::{Host, NO_MODEL};
 use anyhow::Result;
 use braid_shared::api::DEMO_MODEL;
+use braid_engine::LOCAL_MACHINE;
+use braid_shared::event::Wait;
+use braid_workspace::remote::{Machine, try_machine};
+use parking_lot::Mutex;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::{io, process::ExitCode, time::Duration};
+
+/// Enough for a first pull of a modest image.
+const MACHINE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The findings so far.
 #[derive(Default)]
@@ -75,6 +83,12 @@ async fn check(app: &App, config: &Config, report: &mut Report) -> Result<()> {
         None => report.line("history", Ok("Every write of a command is watched".into()))?,
         Some(problem) => print("note", "history", &format!("What commands change is only guessed. {problem}"))?,
     }
+    let file = &config.file;
+    let wanted = file.agents.values().filter_map(|agent| agent.machine.as_ref()).chain(&file.sub_agent_machine);
+    let names: BTreeSet<&String> = file.machines.keys().chain(wanted.filter(|name| *name != LOCAL_MACHINE)).collect();
+    for name in names {
+        check_machine(name, app.host.machines.get(name, &file.machines), report).await?;
+    }
     let hooks = config.hooks();
     if setup.sandbox_problem.is_some() && !hooks.list.is_empty() && !hooks.unsandboxed {
         print("note", "hook", "Without a sandbox, hooks run only in full mode, or with `sandbox.hooks = false`.")?;
@@ -99,6 +113,33 @@ async fn check(app: &App, config: &Config, report: &mut Report) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Starts a worker there, and ends it.
+async fn check_machine(name: &str, machine: Result<Arc<dyn Machine>, String>, report: &mut Report) -> io::Result<()> {
+    let held_up = Mutex::new("It did not answer.".to_owned());
+    let on_wait = |wait: Wait, detail: &str| *held_up.lock() = format!("{wait}. {detail}");
+    let tried = async {
+        let machine = machine?;
+        let trial = tokio::time::timeout(MACHINE_TIMEOUT, try_machine(&*machine, &on_wait)).await;
+        if trial.is_err() {
+            // What was started is being removed meanwhile.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        trial.map_err(|_| held_up.lock().clone())?.map_err(|error| error.to_string())
+    };
+    let trial = match tried.await {
+        Ok(trial) => trial,
+        Err(problem) => return report.line("machine", Err(format!("{name}: {problem}"))),
+    };
+    report.line("machine", Ok(format!("{name}: a worker ran on {}", trial.place)))?;
+    let notes = [
+        trial.has_open_network.then(|| "No NetworkPolicy is seen to close its network, so commands will ask first.".into()),
+        trial.sandbox_problem.map(|problem| format!("Every command will ask first. {problem}")),
+        trial.watcher_problem.map(|problem| format!("Each command's changes are found by a scan. {problem}")),
+        (!trial.has_git).then(|| "It has no git, so sub-agents get no repository.".into()),
+    ];
+    notes.into_iter().flatten().try_for_each(|note: String| print("note", "machine", &format!("{name}: {note}")))
 }
 
 #[derive(clap::Args)]

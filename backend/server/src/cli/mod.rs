@@ -11,6 +11,7 @@ mod run;
 mod serve;
 mod sessions;
 pub mod terminal;
+mod worker;
 
 use crate::telemetry::{LogFormat, Telemetry};
 use crate::{app::App, config::Flags};
@@ -52,8 +53,10 @@ enum Command {
     /// Sign in to an MCP server, or out of one
     #[command(subcommand)]
     Mcp(mcp::Mcp),
-    /// Check the config, the model, the sandbox and the MCP servers
+    /// Check the config, the model, the sandbox, the MCP servers and the machines
     Doctor,
+    /// Serve a sub-agent's files and commands on standard input and output, as a server has other machines do
+    Worker(worker::Worker),
     /// Print a completion script
     Completions {
         /// The shell to complete in
@@ -82,6 +85,7 @@ impl Cli {
             Command::Trust(trust) => trust.run(flags).map(done),
             Command::Mcp(mcp) => mcp.run(flags).await.map(done),
             Command::Doctor => doctor::run(flags).await,
+            Command::Worker(worker) => worker.run().await.map(done),
             Command::Completions { shell } => completions(shell).map(done),
         };
         telemetry.finish().await;

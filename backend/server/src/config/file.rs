@@ -2,6 +2,7 @@
 
 use super::{
     ConfigError,
+    machines::MachineTable,
     values::{Address, Dollars, HostName, ModelName, SandboxPath, ToolRule},
 };
 use braid_models::{Effort, Prices, Protocol};
@@ -21,6 +22,7 @@ pub const MAX_FILE_BYTES: u64 = 1024 * 1024;
 pub struct ConfigFile {
     pub model: Option<ModelName>,
     pub sub_agent_model: Option<ModelName>,
+    pub sub_agent_machine: Option<String>,
     pub fallback_model: Option<ModelName>,
     pub effort: Option<Effort>,
     #[serde(deserialize_with = "read_mode")]
@@ -32,6 +34,7 @@ pub struct ConfigFile {
     pub budget: BudgetTable,
     pub providers: BTreeMap<String, ProviderTable>,
     pub models: BTreeMap<ModelName, ModelTable>,
+    pub machines: BTreeMap<String, MachineTable>,
     pub agents: BTreeMap<String, SubAgent>,
     #[serde(rename = "mcpServers", alias = "mcp_servers")]
     pub mcp_servers: Map<String, Value>,
@@ -141,6 +144,7 @@ impl ConfigFile {
         }
         set(&mut self.model, upper.model);
         set(&mut self.sub_agent_model, upper.sub_agent_model);
+        set(&mut self.sub_agent_machine, upper.sub_agent_machine);
         set(&mut self.fallback_model, upper.fallback_model);
         set(&mut self.effort, upper.effort);
         set(&mut self.mode, upper.mode);
@@ -165,6 +169,7 @@ impl ConfigFile {
         self.sandbox.write.extend(upper.sandbox.write);
         self.providers.extend(upper.providers);
         self.models.extend(upper.models);
+        self.machines.extend(upper.machines);
         self.agents.extend(upper.agents);
         self.mcp_servers.extend(upper.mcp_servers);
     }

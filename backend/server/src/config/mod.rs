@@ -2,7 +2,8 @@
 
 mod file;
 mod flags;
-pub mod paths;
+pub mod machines;
+mod paths;
 mod providers;
 mod search;
 mod store;
@@ -11,6 +12,7 @@ mod values;
 
 pub use file::ConfigFile;
 pub use flags::Flags;
+pub use machines::Machines;
 pub use paths::Paths;
 pub use store::{Saved, SavedGrants};
 pub use values::{Address, Dollars, ModelName, OTHER_TOOLS};

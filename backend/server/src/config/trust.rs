@@ -112,6 +112,8 @@ impl WorkspaceConfig {
         let ConfigFile {
             model,
             sub_agent_model,
+            sub_agent_machine,
+            machines,
             fallback_model,
             effort,
             mode,
@@ -141,6 +143,11 @@ impl WorkspaceConfig {
         withheld.extend(chosen.map(|name| TrustRequest::Model { model: name.to_string().into() }));
         let chosen = sub_agent_model.take_if(|name| Some(&*name) != user.sub_agent_model.as_ref());
         withheld.extend(chosen.map(|name| TrustRequest::SubAgentModel { model: name.to_string().into() }));
+        for (name, table) in std::mem::take(machines) {
+            withheld.push(TrustRequest::Machine { name: name.into(), target: table.target().into() });
+        }
+        let chosen = sub_agent_machine.take_if(|name| Some(&*name) != user.sub_agent_machine.as_ref());
+        withheld.extend(chosen.map(|name| TrustRequest::SubAgentMachine { name: name.into() }));
         let chosen = fallback_model.take_if(|name| Some(&*name) != user.fallback_model.as_ref());
         withheld.extend(chosen.map(|name| TrustRequest::FallbackModel { model: name.to_string().into() }));
         if effort.take_if(|effort| Some(*effort) != user.effort).is_some() {

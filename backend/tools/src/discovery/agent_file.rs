@@ -8,7 +8,8 @@ use crate::folder::{Folder, has_extension};
 use serde_json::{Map, Value};
 use std::path::{Path, PathBuf};
 
-const APPLIED: [&str; 17] = [
+const APPLIED: [&str; 18] = [
+    "machine",
     "name",
     "description",
     "tools",
@@ -78,6 +79,7 @@ fn define(mut file: Document<'_>, default_name: &str) -> Reading<SubAgent> {
             .iter()
             .find_map(|key| file.get(key, "a whole number above 0", turns)),
         worktree: file.text("isolation").is_some_and(|kind| kind.eq_ignore_ascii_case("worktree")),
+        machine: file.text("machine"),
         ..SubAgent::default()
     };
     agent_tools::read(&mut file, &mut agent)?;

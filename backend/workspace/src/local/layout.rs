@@ -50,6 +50,7 @@ pub(crate) struct Layout {
     /// For a worktree, the workspaces that it was copied from.
     pub origins: Vec<PathBuf>,
     pub sandbox: SandboxOptions,
+    is_container: bool,
     home: Option<PathBuf>,
     /// Those of `hidden` that are inside the root, relative to it.
     hidden_inside: Vec<PathBuf>,
@@ -94,7 +95,7 @@ impl Layout {
         if hidden.contains(&root) {
             return Err(refuse("it is hidden, or holds Braid's own data or credentials".into()));
         }
-        let project_name = hash(root.as_os_str().as_bytes()).to_string();
+        let project_name = options.project.clone().unwrap_or_else(|| hash(root.as_os_str().as_bytes())).to_string();
         let mut layout = Self {
             root,
             readable: store.join("readable"),
@@ -108,6 +109,7 @@ impl Layout {
             protected: options.protected.clone(),
             origins: Vec::new(),
             sandbox: options.sandbox.clone(),
+            is_container: options.is_container,
             home,
             hidden_inside: Vec::new(),
         };
@@ -167,7 +169,7 @@ impl Layout {
 
     /// The folder behind [`SCRATCH`].
     pub fn scratch(&self) -> PathBuf {
-        self.store.join("tmp")
+        if self.is_container { SCRATCH.into() } else { self.store.join("tmp") }
     }
 
     /// Whether a [located](Self::locate) path is closed to agents.
@@ -260,6 +262,9 @@ impl Layout {
         let Some(top) = path.strip_prefix(SCRATCH).ok().map(|rest| rest.iter().next().unwrap_or_default()) else {
             return false;
         };
+        if self.is_container {
+            return true;
+        }
         let (theirs, ours) = (Path::new(SCRATCH).join(top), self.scratch().join(top));
         let is_mounted_on = || {
             [&self.root, &self.store]

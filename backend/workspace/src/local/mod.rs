@@ -6,6 +6,7 @@ mod command;
 mod descriptors;
 mod disk;
 mod env_files;
+pub(crate) mod exchange;
 mod fuzzy;
 mod git;
 mod ignored;
@@ -26,6 +27,7 @@ mod turns;
 mod watch;
 mod worktree;
 
+pub(crate) use command::{Running, proxy_variables};
 pub use git::checkout;
 pub use ignored::is_ignored;
 pub use sandbox::sandbox_problem;
@@ -49,6 +51,7 @@ use parking_lot::Mutex;
 use pending::Pending;
 use sandbox::Enclosure;
 use scan::Scanner;
+use std::collections::HashSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -80,6 +83,10 @@ pub struct LocalOptions {
     pub sandbox: SandboxOptions,
     /// Whether to watch the writes of commands where the system allows. Otherwise the tree is scanned.
     pub watch: bool,
+    /// Whether this machine is a container for these agents alone, so that its `/tmp` is theirs.
+    pub is_container: bool,
+    /// What names the package caches. By default that is the root.
+    pub project: Option<Hash>,
     /// Is told what calls changed.
     pub on_change: OnChange,
 }
@@ -95,6 +102,8 @@ impl LocalOptions {
             protected: Vec::new(),
             sandbox: SandboxOptions::default(),
             watch: true,
+            is_container: false,
+            project: None,
             on_change,
         }
     }
@@ -115,6 +124,16 @@ pub struct Local {
     copies: Arc<Copies>,
     /// Present in a worktree.
     links: Option<Arc<Links>>,
+    /// The files that a worker on another machine has yet to be given. Absent while there is none.
+    touched: Arc<Mutex<Option<HashSet<Text>>>>,
+    /// What commands get beside this process's environment.
+    variables: Arc<[(String, String)]>,
+}
+
+fn touch(touched: &Mutex<Option<HashSet<Text>>>, changes: &[FileChange]) {
+    if let Some(touched) = &mut *touched.lock() {
+        touched.extend(changes.iter().map(|change| change.path.clone()));
+    }
 }
 
 impl Local {
@@ -134,13 +153,32 @@ impl Local {
         on_change: OnChange,
     ) -> Self {
         let (root, watched) = (layout.root.clone(), env_files.clone());
+        let touched: Arc<Mutex<Option<HashSet<Text>>>> = Arc::default();
+        let noted = touched.clone();
         let on_change = Arc::new(move |files: FilesChanged| {
+            touch(&noted, &files.changes);
             files.changes.iter().for_each(|change| watched.note(&root.join(to_path(&change.path))));
             on_change(files);
         });
         let tracker = Tracker::new(layout.clone(), Keeper::new(blobs.clone()), pending, on_change).into();
-        let (turns, scanner, enclosure, copies) = Default::default();
-        Self { layout, blobs, watch, tracker, scanner, turns, enclosure, env_files, copies, links: None }
+        let (turns, scanner, enclosure, copies, links, variables) = Default::default();
+        Self { layout, blobs, watch, tracker, scanner, turns, enclosure, env_files, copies, links, touched, variables }
+    }
+
+    /// See [`Environment::showing`].
+    pub(crate) fn opening(&self, opened: Vec<PathBuf>) -> Self {
+        let layout = if opened.is_empty() { self.layout.clone() } else { self.layout.showing(opened).into() };
+        Self { layout, ..self.clone() }
+    }
+
+    /// Makes a set of changes that no call reports.
+    async fn change(&self, set: ChangeSet, on_mismatch: OnMismatch) -> Result<(), Error> {
+        self.blocking(move |this| {
+            let applied = this.apply_set(&set, on_mismatch);
+            touch(&this.touched, &set.changes);
+            applied
+        })
+        .await
     }
 
     /// The same reader, who must not be shown the secrets of the `.env` files either. `path` may be one of those.
@@ -192,8 +230,11 @@ impl Environment for Local {
     }
 
     fn showing(&self, opened: Vec<PathBuf>) -> Arc<dyn Environment> {
-        let layout = if opened.is_empty() { self.layout.clone() } else { self.layout.showing(opened).into() };
-        Arc::new(Self { layout, ..self.clone() })
+        Arc::new(self.opening(opened))
+    }
+
+    fn as_worktree(&self) -> Option<&Local> {
+        self.links.as_ref().map(|_| self)
     }
 
     async fn folder_to_open(&self, given: &Path) -> Result<Option<PathBuf>, Error> {
@@ -263,7 +304,7 @@ impl Environment for Local {
     }
 
     async fn apply(&self, set: ChangeSet) -> Result<(), Error> {
-        self.blocking(move |this| this.apply_set(&set, OnMismatch::Fail)).await
+        self.change(set, OnMismatch::Fail).await
     }
 
     async fn reverse(&self, set: ChangeSet) -> Result<(), Error> {
@@ -273,7 +314,7 @@ impl Environment for Local {
             changes: set.changes.into_iter().rev().map(file).collect(),
             folders: set.folders.into_iter().map(folder).collect(),
         };
-        self.blocking(move |this| this.apply_set(&inverse, OnMismatch::Skip)).await
+        self.change(inverse, OnMismatch::Skip).await
     }
 
     async fn spawn(&self, call: CallId, command: Command, secrets: Secrets) -> Result<Box<dyn Process>, Error> {

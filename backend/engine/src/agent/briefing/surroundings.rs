@@ -46,9 +46,10 @@ fn today() -> Text {
     jiff::ZonedDateTime::now().strftime("%A, %Y-%m-%d").to_string().into()
 }
 
-/// The end of the system prompt.
-pub fn describe(Surroundings { date, mode, git }: &Surroundings) -> String {
-    let mut text = format!("Today is {date}. The system is {OS} on {ARCH}. The mode is {}.", mode.explanation());
+/// The end of the system prompt. The system of another machine is not known yet.
+pub fn describe(Surroundings { date, mode, git }: &Surroundings, is_elsewhere: bool) -> String {
+    let system = if is_elsewhere { String::new() } else { format!(" The system is {OS} on {ARCH}.") };
+    let mut text = format!("Today is {date}.{system} The mode is {}.", mode.explanation());
     if !git.is_empty() {
         text += &format!("\n\nGit's latest commits and status, when this conversation began:\n{git}");
     }

@@ -14,7 +14,7 @@ mod write_rules;
 pub(super) use monitor::ProcessTree;
 #[cfg(target_os = "linux")]
 pub(super) use process_tree::kill_tree;
-pub(super) use questions::Questions;
+pub(crate) use questions::Questions;
 pub(super) use walls::Walls;
 pub(super) use write_rules::{Act, Ruling, WriteRules};
 
@@ -40,6 +40,7 @@ use output::Capture;
 use scratch::Scratch;
 use std::env;
 use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use tokio::task::JoinHandle;
@@ -67,6 +68,8 @@ const UNATTENDED: [(&str, &str); 9] = [
     ("PYTHONUNBUFFERED", "1"),
 ];
 
+pub(super) const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+
 /// Finds a program on `PATH`, preferring one that a command in the workspace cannot have put there.
 pub(crate) fn program(name: &str, root: &Path) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
@@ -78,9 +81,17 @@ fn names_any(script: &str, programs: &[&str]) -> bool {
     script.split(|c: char| !c.is_alphanumeric() && !"_-.".contains(c)).any(|name| programs.contains(&name))
 }
 
-fn environment(layout: &Layout, secrets: &[String], confinement: Option<&Confinement>) -> Vec<(OsString, OsString)> {
-    let of_sandbox = confinement.into_iter().flat_map(|it| &it.variables).map(|(name, value)| (&**name, &**value));
-    let set = UNATTENDED.into_iter().chain(of_sandbox).map(|(name, value)| (name.into(), value.into()));
+/// Has programs use the proxy at an address. Only through that can they reach the machine's own loopback.
+pub(crate) fn proxy_variables(proxy: SocketAddr, also_for_loopback: bool) -> Vec<(String, String)> {
+    let exceptions = if also_for_loopback { "0.0.0.0" } else { "localhost,127.0.0.1,::1,0.0.0.0" };
+    let proxies = PROXY_VARIABLES.map(|name| (name.into(), format!("http://{proxy}")));
+    let others = [("NODE_USE_ENV_PROXY", "1"), ("no_proxy", exceptions), ("NO_PROXY", exceptions)];
+    proxies.into_iter().chain(others.map(|(name, value)| (name.into(), value.into()))).collect()
+}
+
+fn environment(layout: &Layout, secrets: &[String], added: &[(String, String)]) -> Vec<(OsString, OsString)> {
+    let added = added.iter().map(|(name, value)| (&**name, &**value));
+    let set = UNATTENDED.into_iter().chain(added).map(|(name, value)| (name.into(), value.into()));
     let mut variables = safe_environment(secrets).into_iter().chain(set).collect();
     relocate_variables(layout, &mut variables);
     variables
@@ -116,9 +127,20 @@ struct Prepared {
 }
 
 /// As a task of its own, a command gets to clean up and report whatever becomes of the caller.
-pub(super) struct Running {
+pub(crate) struct Running {
     task: JoinHandle<Result<Finished, Error>>,
     stop: CancellationToken,
+}
+
+impl Running {
+    /// `run` is given what tells it to end.
+    pub fn start<F>(run: impl FnOnce(CancellationToken) -> F) -> Self
+    where
+        F: Future<Output = Result<Finished, Error>> + Send + 'static,
+    {
+        let stop = CancellationToken::new();
+        Self { task: tokio::spawn(run(stop.clone())), stop }
+    }
 }
 
 #[async_trait]
@@ -143,8 +165,7 @@ impl Local {
         if command.script.len() > MAX_SCRIPT_BYTES {
             return Err(Error::CommandTooLong(MAX_SCRIPT_BYTES));
         }
-        let stop = CancellationToken::new();
-        Ok(Running { task: tokio::spawn(self.clone().run(call, command, secrets, stop.clone())), stop })
+        Ok(Running::start(|stop| self.clone().run(call, command, secrets, stop)))
     }
 
     async fn run(
@@ -171,7 +192,7 @@ impl Local {
         let (layout, on_ports) = (self.layout.clone(), command.background.clone());
         let launch = process::Launch {
             arguments: self.arguments(&command.script, confinement.as_ref()),
-            environment: environment(&layout, &secrets, confinement.as_ref()),
+            environment: environment(&layout, &secrets, confinement.as_ref().map_or(&self.variables, |it| &it.variables)),
             folder: self.layout.root.clone(),
             timeout: command.timeout,
             entrance: confinement.as_ref().map(|confinement| confinement.entrance.clone()),

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 /// A command that tries host after host must not bury the user in requests.
 const MAX_QUESTIONS: usize = 1000;
 
-pub(in crate::local) struct Questions {
+pub(crate) struct Questions {
     ask: Asker,
     runtime: Handle,
     asked: Mutex<HashMap<Question, Arc<Asked>>>,

@@ -12,7 +12,8 @@ pub(super) use repository::{Control, Repository, control_in, follow_pointer, inn
 
 use super::command::program;
 use crate::safe_environment;
-use std::io;
+use std::fs::File;
+use std::io::{self, Seek, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -26,4 +27,18 @@ pub(super) fn git(workspace: &Path, secrets: &[String]) -> io::Result<Command> {
     git.env_clear().envs(environment).env("GIT_NO_LAZY_FETCH", "1");
     git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
     Ok(git)
+}
+
+/// What a git command printed, or else its complaint.
+pub(super) fn output_of(git: &mut Command) -> io::Result<Vec<u8>> {
+    let output = git.output()?;
+    let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
+    if output.status.success() { Ok(output.stdout) } else { Err(complaint()) }
+}
+
+/// A file for a command to read these lines from.
+pub(super) fn input(lines: impl Iterator<Item = String>) -> io::Result<File> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(lines.map(|line| line + "\n").collect::<String>().as_bytes())?;
+    file.rewind().map(|()| file)
 }

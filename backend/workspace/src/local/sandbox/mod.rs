@@ -17,9 +17,10 @@ mod toolchains;
 
 pub(super) use namespaces::Entrance;
 
-use super::command::Order;
+use super::command::{Order, PROXY_VARIABLES, Questions, proxy_variables};
 use super::layout::Layout;
-use crate::Note;
+use crate::{Connection, Note, blocking};
+use super::git::Repository;
 use crate::store::private_folder;
 use braid_shared::CallId;
 use caches::Caches;
@@ -27,15 +28,13 @@ use mounts::Mounts;
 use network::{Member, Network};
 use parking_lot::Mutex;
 use plan::Plan;
-use proxy::Routes;
+use proxy::{Routes, Sender};
 use settings::{UserSettings, without_logins};
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
 use std::sync::{Arc, Weak};
 use tokio::net::TcpStream;
-
-const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 
 /// Why commands cannot be sandboxed on this machine and what to do about it, if they cannot. It may have several
 /// lines. The first call tries it, in a few milliseconds.
@@ -67,15 +66,34 @@ pub(super) struct Confinement {
     _member: Option<Arc<Member>>,
 }
 
+impl Parts {
+    fn current_settings(&mut self, layout: &Layout, repository: Option<&Repository>) -> io::Result<Arc<UserSettings>> {
+        self.settings.take_if(|settings| !settings.is_current(repository));
+        get_or_make(&mut self.settings, || UserSettings::read(layout, repository).map(Arc::new))
+    }
+}
+
 impl Enclosure {
+    /// Serves one connection to the proxy for a command on another machine, by the same rules as for one here.
+    pub async fn serve_proxy(
+        self: &Arc<Self>,
+        client: impl Connection,
+        layout: Arc<Layout>,
+        questions: &Questions,
+    ) -> io::Result<()> {
+        let (this, allow_private) = (self.clone(), layout.sandbox.allow_private);
+        let settings = blocking(move || Ok(this.0.lock().current_settings(&layout, Repository::of(&layout).as_ref())));
+        let routes = Routes::new(settings.await.map_err(io::Error::other)??, allow_private);
+        proxy::serve(client, Sender { questions, routes: &routes }, None).await
+    }
+
     /// It blocks, on a thread of the runtime.
     pub fn confine(&self, order: Order) -> io::Result<Confinement> {
         let Order { call, sandbox, layout, repository, walls, questions, processes } = order;
         let tools = probe::tools().map_err(io::Error::other)?;
         make_folders(layout)?;
         let mut parts = self.0.lock();
-        parts.settings.take_if(|settings| !settings.is_current(repository));
-        let settings = get_or_make(&mut parts.settings, || UserSettings::read(layout, repository).map(Arc::new))?;
+        let settings = parts.current_settings(layout, repository)?;
         let caches = get_or_make(&mut parts.caches, || Caches::open(&layout.caches, &settings.caches, &tools.user))?;
         let (mut network, mut member) = (None, None);
         if !sandbox.network {
@@ -136,16 +154,9 @@ fn make_folders(layout: &Layout) -> io::Result<()> {
 fn variables(settings: &UserSettings, network: Option<&Network>, allow_private: bool) -> Vec<(String, String)> {
     // No file can be linked from a cache to the workspace, and uv warns unless it is told so.
     let mut set = vec![("TMPDIR", "/tmp".to_owned()), ("UV_LINK_MODE", "copy".into())];
-    match (network, &settings.proxy) {
-        (Some(network), _) => {
-            set.extend(PROXY_VARIABLES.map(|name| (name, format!("http://{}", network.proxy))));
-            set.push(("NODE_USE_ENV_PROXY", "1".into()));
-            // Only through the proxy can a program reach the machine's own loopback.
-            let exceptions = if allow_private { "0.0.0.0" } else { "localhost,127.0.0.1,::1,0.0.0.0" };
-            set.extend(["no_proxy", "NO_PROXY"].map(|name| (name, exceptions.into())));
-        }
-        (None, Some(proxy)) => set.extend(PROXY_VARIABLES.map(|name| (name, without_logins(proxy)))),
-        (None, None) => {}
+    if let (None, Some(proxy)) = (network, &settings.proxy) {
+        set.extend(PROXY_VARIABLES.map(|name| (name, without_logins(proxy))));
     }
-    set.into_iter().map(|(name, value)| (name.into(), value)).chain(settings.variables.iter().cloned()).collect()
+    let proxies = network.into_iter().flat_map(|network| proxy_variables(network.proxy, allow_private));
+    set.into_iter().map(|(name, value)| (name.into(), value)).chain(proxies).chain(settings.variables.iter().cloned()).collect()
 }

@@ -1,7 +1,7 @@
 //! The network that the commands of one folder share: a loopback, with Braid's proxy as its only way out.
 
 use super::namespaces::Namespace;
-use super::proxy::{self, Routes};
+use super::proxy::{self, Routes, Sender};
 use crate::local::command::{ProcessTree, Questions};
 use parking_lot::Mutex;
 use rustix::net::AddressFamily;
@@ -111,9 +111,11 @@ async fn accept(network: Weak<Network>, listener: TcpListener, mirror: Option<(S
         tokio::spawn(async move {
             let member = network.member_at(address).await?;
             let serve = async {
+                client.set_nodelay(true)?;
+                let sender = Sender { questions: &member.questions, routes: &member.routes };
                 match mirror {
-                    Some((host, port)) => proxy::forward(client, &host, port, &member).await,
-                    None => proxy::serve(client, &member, &network).await,
+                    Some((host, port)) => proxy::forward(client, &host, port, sender).await,
+                    None => proxy::serve(client, sender, Some(&network)).await,
                 }
             };
             member.questions.ended.run_until_cancelled(serve).await

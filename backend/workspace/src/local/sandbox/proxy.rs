@@ -3,9 +3,10 @@
 //! It reads the head of the first request, and from then on only copies bytes. A name is resolved once it is allowed,
 //! since a query is itself a message, and the connection goes to the very addresses that were judged.
 
-use super::network::{Member, Network};
+use super::network::Network;
 use super::settings::UserSettings;
-use crate::{Note, Question, is_public};
+use crate::local::command::Questions;
+use crate::{Connection, Note, Question, is_public};
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use std::net::{IpAddr, SocketAddr};
@@ -22,6 +23,13 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub(super) struct Routes {
     settings: Arc<UserSettings>,
     allow_private: bool,
+}
+
+/// The command that a connection is from.
+#[derive(Clone, Copy)]
+pub(super) struct Sender<'a> {
+    pub questions: &'a Questions,
+    pub routes: &'a Routes,
 }
 
 /// Why a connection is not made. The text is for the program that wanted it.
@@ -75,20 +83,23 @@ impl Routes {
     }
 }
 
-/// Serves one connection to the proxy.
-pub(super) async fn serve(mut client: TcpStream, member: &Member, network: &Network) -> io::Result<()> {
+/// Serves one connection to the proxy. `network` is the loopback of its command, if that runs on this machine.
+pub(super) async fn serve(mut client: impl Connection, sender: Sender<'_>, network: Option<&Network>) -> io::Result<()> {
     let Some(request) = read_request(&mut client).await? else {
         return refuse(client, Refusal("400 Bad Request", "This is Braid's HTTP proxy.".into())).await;
     };
     let (host, port) = (&*request.host, request.port);
-    let upstream = member.routes.upstream(&request);
-    let inside = if is_loopback(host) { network.connect(port).await.ok() } else { None };
+    let upstream = sender.routes.upstream(&request);
+    let inside = match network.filter(|_| is_loopback(host)) {
+        Some(network) => network.connect(port).await.ok(),
+        None => None,
+    };
     let connected = match inside {
         Some(server) => Ok(server),
         // A program that waits for its own server must fail as it would without a proxy, and raise no question.
-        None if is_loopback(host) && !member.routes.may_be_private(host, port) => return Ok(()),
+        None if is_loopback(host) && !sender.routes.may_be_private(host, port) => return Ok(()),
         None if is_loopback(host) && TcpStream::connect((host, port)).await.is_err() => return Ok(()),
-        None => connect(host, port, upstream.as_ref(), member).await,
+        None => connect(host, port, upstream.as_ref(), sender).await,
     };
     let mut server = match connected {
         Ok(server) => server,
@@ -107,29 +118,29 @@ pub(super) async fn serve(mut client: TcpStream, member: &Member, network: &Netw
 }
 
 /// Serves one connection to the stand-in for a mirror.
-pub(super) async fn forward(client: TcpStream, host: &str, port: u16, member: &Member) -> io::Result<()> {
-    match connect(host, port, None, member).await {
+pub(super) async fn forward(client: TcpStream, host: &str, port: u16, sender: Sender<'_>) -> io::Result<()> {
+    match connect(host, port, None, sender).await {
         Ok(server) => splice(client, server).await,
         Err(refusal) => refuse(client, refusal).await,
     }
 }
 
 /// Connects to a host or to the proxy on the way there, if the user and the address rule allow it.
-async fn connect(host: &str, port: u16, proxy: Option<&Intercept>, member: &Member) -> Result<TcpStream, Refusal> {
-    let is_allowed = |ip: IpAddr| is_public(ip) || member.routes.may_be_private(host, port);
+async fn connect(host: &str, port: u16, proxy: Option<&Intercept>, sender: Sender<'_>) -> Result<TcpStream, Refusal> {
+    let is_allowed = |ip: IpAddr| is_public(ip) || sender.routes.may_be_private(host, port);
     let refusal = |note: fn(_) -> Note, why: &str| {
-        member.questions.note(note(host.into()));
+        sender.questions.note(note(host.into()));
         Refusal("403 Forbidden", format!("Braid's sandbox: {host} {why}."))
     };
     let private = || refusal(Note::PrivateHost, "is a private address");
     let failed = |error: io::Error| {
-        member.questions.note(Note::Unreachable(format!("{host}: {error}")));
+        sender.questions.note(Note::Unreachable(format!("{host}: {error}")));
         Refusal("502 Bad Gateway", format!("Braid's sandbox could not connect to {host}: {error}."))
     };
     if host.parse().is_ok_and(|ip| !is_allowed(ip)) {
         return Err(private());
-    } else if !member.questions.ask(Question::Host(host.into())).await {
-        let note = if member.questions.ended.is_cancelled() { Note::UnansweredHost } else { Note::RefusedHost };
+    } else if !sender.questions.ask(Question::Host(host.into())).await {
+        let note = if sender.questions.ended.is_cancelled() { Note::UnansweredHost } else { Note::RefusedHost };
         return Err(refusal(note, "was not allowed"));
     }
     if let Some(proxy) = proxy {
@@ -147,7 +158,7 @@ async fn connect(host: &str, port: u16, proxy: Option<&Intercept>, member: &Memb
 }
 
 /// Absent if the client does not speak to a proxy.
-async fn read_request(client: &mut TcpStream) -> io::Result<Option<Request>> {
+async fn read_request(client: &mut impl Connection) -> io::Result<Option<Request>> {
     let mut bytes = Vec::with_capacity(1024);
     while bytes.len() < MAX_HEAD_BYTES && client.read_buf(&mut bytes).await? > 0 {
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
@@ -182,7 +193,7 @@ impl Request {
     }
 }
 
-async fn refuse(mut client: TcpStream, Refusal(status, why): Refusal) -> io::Result<()> {
+async fn refuse(mut client: impl Connection, Refusal(status, why): Refusal) -> io::Result<()> {
     let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", why.len() + 1);
     client.write_all(format!("{head}{why}\n").as_bytes()).await?;
     client.shutdown().await?;
@@ -190,8 +201,7 @@ async fn refuse(mut client: TcpStream, Refusal(status, why): Refusal) -> io::Res
     tokio::io::copy(&mut client, &mut tokio::io::sink()).await.map(drop)
 }
 
-async fn splice(mut client: TcpStream, mut server: TcpStream) -> io::Result<()> {
-    client.set_nodelay(true)?;
+async fn splice(mut client: impl Connection, mut server: TcpStream) -> io::Result<()> {
     server.set_nodelay(true)?;
     copy_bidirectional_with_sizes(&mut client, &mut server, BUFFER_BYTES, BUFFER_BYTES).await.map(drop)
 }

@@ -1,8 +1,8 @@
 //! Where there are no namespaces, there is no sandbox, and so none of these can exist.
 
-use super::command::Order;
+use super::command::{Order, Questions};
 use super::layout::Layout;
-use crate::Note;
+use crate::{Connection, Note};
 use braid_shared::CallId;
 use std::ffi::OsString;
 use std::io;
@@ -27,6 +27,10 @@ pub(super) enum Entrance {}
 
 impl Enclosure {
     pub fn confine(&self, _: Order) -> io::Result<Confinement> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub async fn serve_proxy(&self, _: impl Connection, _: Arc<Layout>, _: &Questions) -> io::Result<()> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

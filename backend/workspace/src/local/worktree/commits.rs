@@ -1,15 +1,15 @@
 //! Saving the commits that were made in a worktree as a bundle, and adding those to the user's repository.
 
-use super::repository::{START_REFS, output_of};
+use super::repository::START_REFS;
 use super::{TREE, entries};
 use crate::local::Local;
-use crate::local::git::{Repository, git};
+use crate::local::git::{Repository, git, input, output_of};
 use crate::store::{absent_as_none, fresh_file};
 use braid_shared::event::Commits;
 use braid_shared::{CallId, Text};
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -21,13 +21,6 @@ const NAME_LENGTH: usize = 12;
 
 /// The length of a SHA-1 in hexadecimal. A longer id needs the newer format of bundle.
 const SHA1_LENGTH: usize = 40;
-
-/// A file for a command to read these lines from.
-fn input(lines: impl Iterator<Item = String>) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    file.write_all(lines.map(|line| line + "\n").collect::<String>().as_bytes())?;
-    file.rewind().map(|()| file)
-}
 
 /// Whether a repository has no objects but those that it borrows.
 fn has_no_objects(git_folder: &Path) -> io::Result<bool> {

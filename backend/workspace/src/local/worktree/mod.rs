@@ -8,6 +8,7 @@ mod commits;
 mod compare;
 mod contents;
 mod links;
+mod listing;
 mod pool;
 mod relocation;
 mod repository;

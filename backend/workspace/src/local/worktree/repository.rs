@@ -5,7 +5,7 @@
 use super::{TREE, snapshot};
 use crate::local::Local;
 use crate::local::disk::{Disk, read_small};
-use crate::local::git::{Entry, Repository, git, write_config};
+use crate::local::git::{Entry, Repository, git, output_of, write_config};
 use crate::local::scope::Tree;
 use crate::store::{private_folder, remove_all};
 use std::collections::HashSet;
@@ -13,7 +13,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{fs, process};
+use std::fs;
 
 /// The file in a worktree's folder that lists the user's refs as they were at its start.
 pub(super) const START_REFS: &str = "refs";
@@ -52,13 +52,6 @@ impl Template {
         all.files.iter().try_for_each(|(path, stamp)| snapshot::copy(&mut from, path, stamp.link, &mut to, path))?;
         fs::write(folder.join(START_REFS), &self.made_from.refs)
     }
-}
-
-/// What a git command printed, or else its complaint.
-pub(super) fn output_of(git: &mut process::Command) -> io::Result<Vec<u8>> {
-    let output = git.output()?;
-    let complaint = || io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned());
-    if output.status.success() { Ok(output.stdout) } else { Err(complaint()) }
 }
 
 /// A line of an ignore file that matches only this path.
@@ -126,7 +119,7 @@ impl Local {
     }
 
     /// The files of this folder that git tracks, which it does even where they are ignored.
-    pub(super) fn tracked_files(&self) -> HashSet<PathBuf> {
+    pub(in crate::local) fn tracked_files(&self) -> HashSet<PathBuf> {
         let listed = self.git_in(&self.layout.root, &["ls-files", "-z"], &[]).unwrap_or_default();
         listed.split(|byte| *byte == 0).map(|path| OsStr::from_bytes(path).into()).collect()
     }

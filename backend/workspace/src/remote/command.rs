@@ -1,0 +1,213 @@
+//! The server's side of one command on a worker: its time, its questions, and what comes of its changes.
+
+use super::link::{Link, Network};
+use super::mirror::{Caller, Rights};
+use super::protocol::{Order, Progress, Request, Spawning};
+use super::wire::{Stream, receive, send};
+use crate::local::exchange::{Questions, versions_in};
+use crate::names::{to_text, words};
+use crate::timeout::sleep_awake;
+use crate::{Asker, Command, Error, Finished, Note, Question, Termination, blocking, timeout_awake};
+use braid_shared::event::FilesChanged;
+use braid_shared::{CallId, ChangeSet, FileChange, Text};
+use std::io;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+/// How long a worker has to end a command and to report its changes.
+const KILL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How often the changes of a command in the background are taken over.
+const TAKE_EVERY: Duration = Duration::from_secs(1);
+
+/// A command that changes more protected files than this is asked about none of the rest.
+const MAX_QUESTIONS: usize = 20;
+
+/// One command on a worker.
+pub(super) struct Run {
+    pub link: Arc<Link>,
+    pub machine: Text,
+    pub call: CallId,
+    pub command: Command,
+    pub stop: CancellationToken,
+}
+
+impl Run {
+    pub async fn run(self) -> Result<Finished, Error> {
+        let Self { link, call, command, .. } = &self;
+        let has_network = command.sandbox.is_none_or(|sandbox| sandbox.network);
+        if link.network == Network::Open && !has_network {
+            let answer = (command.ask)(Question::OpenNetwork(self.machine.clone()));
+            if !self.stop.run_until_cancelled(answer).await.ok_or(Error::Cancelled)? {
+                return Err(Error::OpenNetwork(self.machine.clone()));
+            }
+        }
+        let script = self.script_with_uploads().await?;
+        let ask = command.ask.clone();
+        let ask: Asker = Arc::new(move |question| match question {
+            Question::Host(_) if has_network => Box::pin(async { true }),
+            question => ask(question),
+        });
+        let questions = Questions::new(ask);
+        let _withdraw_questions = questions.ended.clone().drop_guard();
+        let may_write = command.sandbox.is_none_or(|sandbox| sandbox.writable);
+        let rights = if may_write { Rights::Workspace(Vec::new()) } else { Rights::Nothing };
+        link.callers.0.lock().insert(*call, Caller::new(rights, Some(questions.clone())));
+
+        let ended = self.follow(script, &questions).await;
+        questions.ended.cancel();
+        let mut mirror = link.mirror.lock().await;
+        let taken = match &ended {
+            Ok((_, true)) => link.take_changes(&mut mirror).await,
+            _ => Ok(()),
+        };
+        let caller = link.callers.0.lock().remove(call).ok_or(Error::Lost)?;
+        let unknown = |error| if matches!(error, Error::Lost) { Error::UnknownOutcome } else { error };
+        let mut finished = ended.and_then(|(finished, _)| taken.and(finished)).map_err(unknown)?;
+        if caller.has_used_git
+            && may_write
+            && let Err(error) = link.take_commits(&mut mirror).await
+        {
+            finished.notes.push(Note::CommitsLeft(error.to_string()));
+        }
+        drop(mirror);
+        finished.notes.extend(questions.take_notes());
+        finished.notes.extend(self.settle(caller).await.map_err(unknown)?);
+        Ok(finished)
+    }
+
+    /// Sends the uploads that the script names, and has it name them there.
+    async fn script_with_uploads(&self) -> Result<String, Error> {
+        let (script, folder) = (&self.command.script, self.link.home.blobs().readable());
+        let named = words(script).filter_map(|word| Path::new(word).strip_prefix(&folder).ok());
+        let named: Vec<Text> = named.map(to_text).collect();
+        if named.is_empty() {
+            return Ok(script.clone());
+        }
+        let script = script.replace(&*folder.to_string_lossy(), &self.link.facts.readable);
+        let mut listing = blocking(move || Ok(versions_in(&folder, named))).await?;
+        listing.files.retain(|(_, version)| version.is_some());
+        self.link.put(listing, true).await.map(|_| script)
+    }
+
+    /// Runs it to its end. Gives what the worker says of that, and whether it has changes to take.
+    async fn follow(&self, script: String, questions: &Arc<Questions>) -> Result<(Result<Finished, Error>, bool), Error> {
+        let Self { link, command, .. } = self;
+        let spawning = Spawning {
+            call: self.call,
+            script,
+            sandbox: command.sandbox.filter(|_| link.network == Network::Sandboxed),
+            max_bytes: command.max_bytes,
+            in_background: command.background.is_some(),
+            through_server: link.network == Network::Closed,
+        };
+        let stream: Stream = link.open(&Request::Spawn(spawning)).await?;
+        let (from_worker, to_worker) = tokio::io::split(stream);
+        let (orders, queue) = mpsc::unbounded_channel();
+        let mut helpers = JoinSet::new();
+        helpers.spawn(pass_on(queue, to_worker));
+        if command.background.is_some() {
+            tokio::spawn(take_changes_meanwhile(link.clone(), questions.ended.clone()));
+        }
+
+        let mut listening = pin!(self.listen(from_worker, questions, &orders));
+        let cause = tokio::select! {
+            ended = &mut listening => return ended.map_err(|error| link.lost(error)),
+            () = self.stop.cancelled() => Termination::Cancelled,
+            () = sleep_awake(command.timeout, || questions.waiting_since(|_| true).is_none()) => Termination::TimedOut,
+        };
+        orders.send(Order::Kill).ok();
+        let ended = timeout_awake(KILL_TIMEOUT, listening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
+        let (mut finished, has_changes) = ended.map_err(|error| link.lost(error))?;
+        if let Ok(Finished { ending: ending @ Termination::Cancelled, .. }) = &mut finished {
+            *ending = cause;
+        }
+        Ok((finished, has_changes))
+    }
+
+    async fn listen(
+        &self,
+        mut from_worker: impl AsyncRead + Unpin,
+        questions: &Arc<Questions>,
+        orders: &mpsc::UnboundedSender<Order>,
+    ) -> io::Result<(Result<Finished, Error>, bool)> {
+        let mut answering = JoinSet::new();
+        loop {
+            match receive(&mut from_worker).await? {
+                Progress::Output(text) => (self.command.live)(&text),
+                Progress::Ports(ports) => self.command.background.iter().for_each(|on_ports| on_ports(ports.clone())),
+                Progress::Asks(question) => _ = answering.spawn(self.answer(question, questions.clone(), orders.clone())),
+                Progress::Ended { finished, has_changes } => return Ok((finished.map_err(Error::from), has_changes)),
+            }
+            while answering.try_join_next().is_some() {}
+        }
+    }
+
+    fn answer(
+        &self,
+        question: Question,
+        questions: Arc<Questions>,
+        orders: mpsc::UnboundedSender<Order>,
+    ) -> impl Future<Output = ()> + use<> {
+        let (callers, call) = (self.link.callers.clone(), self.call);
+        async move {
+            let is_allowed = questions.ask(question.clone()).await;
+            // A yes to a diff covers only that diff, and the worker could send anything.
+            if let (true, Question::Write { path, diff: None }) = (is_allowed, &question)
+                && let Some(Caller { rights: Rights::Workspace(allowed), .. }) = callers.0.lock().get_mut(&call)
+            {
+                allowed.extend(Some(path.clone()).filter(|path| !path.is_empty()));
+            }
+            orders.send(Order::Answer(question, is_allowed)).ok();
+        }
+    }
+
+    /// Asks about each protected file that the command has changed unasked, as it can in a container. What is not
+    /// allowed, and all that a command without the right to write has changed, is put back there.
+    async fn settle(&self, caller: Caller) -> Result<Vec<Note>, Error> {
+        let (link, may_ask) = (&self.link, matches!(caller.rights, Rights::Workspace(_)));
+        let (mut allowed, mut refused) = (ChangeSet::default(), Vec::new());
+        for (count, (path, after)) in caller.held.into_iter().enumerate() {
+            let ask = || (self.command.ask)(Question::Write { path: path.clone(), diff: None });
+            if may_ask && count < MAX_QUESTIONS && self.stop.run_until_cancelled(async { ask().await }).await == Some(true) {
+                allowed.changes.push(FileChange { path, before: None, after });
+            } else {
+                refused.push(path);
+            }
+        }
+        let mut notes = Vec::new();
+        if !caller.left_there.is_empty() {
+            notes.push(Note::LeftThere(caller.left_there.into_iter().collect()));
+        }
+        if allowed.is_empty() && refused.is_empty() {
+            return Ok(notes);
+        }
+        let _mirror = link.mirror.lock().await;
+        let made = link.adopt(allowed).await?;
+        (link.on_change)(FilesChanged { tool_call_id: Some(self.call), guessed: Some(false), ..made.into() });
+        if !refused.is_empty() {
+            link.restore(refused.clone()).await?;
+            notes.push(Note::PutBack(refused));
+        }
+        Ok(notes)
+    }
+}
+
+async fn pass_on(mut orders: mpsc::UnboundedReceiver<Order>, mut to_worker: impl AsyncWrite + Unpin) {
+    while let Some(order) = orders.recv().await {
+        send(&mut to_worker, &order).await.ok();
+    }
+}
+
+async fn take_changes_meanwhile(link: Arc<Link>, ended: CancellationToken) {
+    while ended.run_until_cancelled(tokio::time::sleep(TAKE_EVERY)).await.is_some() {
+        // A failure gives the worker up, which the command then finds.
+        link.take_changes(&mut *link.mirror.lock().await).await.ok();
+    }
+}
