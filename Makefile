@@ -14,7 +14,7 @@ export BRAID_DIST := $(CURDIR)/dist
 export PATH := $(PATH):$(toolchain_bin)
 
 .PHONY: run build dev package test test-rust test-formats test-browser lint soak test-live eval bench bench-peers
-.PHONY: bench-page test-package toolchain test-tools bench-tools
+.PHONY: test-cluster bench-machines bench-page test-package toolchain test-tools bench-tools
 .NOTPARALLEL:
 
 run: build
@@ -43,6 +43,12 @@ test-formats: test-rust
 test-browser: test-rust
 	BRAID_BIN=target/debug/braid BRAID_SCRIPTED_MODEL=target/debug/examples/scripted-model \
 		PYTHON=$(python_bin)/python npm --prefix e2e test
+
+# Starts a cluster, unless BRAID_TEST_CONTEXT names one of your kubeconfig's, and BRAID_TEST_IMAGE an image with git.
+test-cluster: toolchain $(page)
+	$(cargo) test --locked --workspace --no-run
+	$(if $(BRAID_TEST_CONTEXT),,scripts/cluster.sh with target/debug/braid) $(cargo) test --offline --workspace --tests -- \
+		--ignored --test-threads 1 machines::cluster:: $(if $(BRAID_TEST_CONTEXT),--skip ::own::)
 
 # The packaged binary must hold its page, and work away from the checkout.
 test-package: package
@@ -90,7 +96,7 @@ toolchain:
 
 test-tools: toolchain $(node_modules)
 	-@scripts/packages.sh chromium:chromium nginx:nginx git:git python3-venv openssl:openssl procps:ps \
-		pre-commit:pre-commit openssh-client:ssh-keygen firefox-esr:firefox-esr webkit2gtk-driver:WebKitWebDriver xvfb:Xvfb
+		pre-commit:pre-commit openssh-client:ssh-keygen openssh-server:sshd firefox-esr:firefox-esr webkit2gtk-driver:WebKitWebDriver xvfb:Xvfb
 
 $(node_modules): e2e/package-lock.json
 	@scripts/packages.sh npm:npm

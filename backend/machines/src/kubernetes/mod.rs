@@ -49,8 +49,8 @@ pub struct Kubernetes {
 
 struct Cluster {
     client: Client,
-    /// The API server, as `host:port`.
-    address: String,
+    /// The API server's host and port.
+    address: (String, u16),
 }
 
 /// The API server's own words where it has answered, and otherwise each cause in turn.
@@ -78,7 +78,6 @@ impl Kubernetes {
 
     async fn cluster(&self) -> Result<&Cluster, String> {
         let connect = async || {
-            rustls::crypto::ring::default_provider().install_default().ok();
             let config = match self.options.context.clone() {
                 None => Config::infer().await.map_err(|error| error.to_string()),
                 context => Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
@@ -88,7 +87,7 @@ impl Kubernetes {
             let mut config = config.map_err(|error| format!("No cluster is configured: {error}"))?;
             config.default_namespace = self.options.namespace.clone().unwrap_or(config.default_namespace);
             let url = &config.cluster_url;
-            let address = format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443));
+            let address = (url.host().unwrap_or_default().trim_matches(['[', ']']).into(), url.port_u16().unwrap_or(443));
             Ok(Cluster { client: Client::try_from(config).map_err(describe)?, address })
         };
         self.cluster.get_or_try_init(connect).await

@@ -12,7 +12,9 @@ pub(super) async fn container(cluster: &Cluster, pod: &Pod) -> Container {
     let policies = Api::<NetworkPolicy>::default_namespaced(cluster.client.clone()).list(&ListParams::default()).await;
     // Policies that may not be read are as good as none.
     let policies = policies.into_iter().flatten().filter_map(|policy| policy.spec);
-    Container { has_policy: forbids_every_connection(policies, pod), probes: vec![cluster.address.clone()] }
+    // Both lead to the API server: as this server reaches it, and as every pod is told to.
+    let probes = vec![cluster.address.clone(), ("$KUBERNETES_SERVICE_HOST".into(), 443)];
+    Container { has_policy: forbids_every_connection(policies, pod), probes }
 }
 
 /// Policies only add to each other, so one that allows something is enough for a way out.

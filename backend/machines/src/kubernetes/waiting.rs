@@ -17,10 +17,13 @@ const QUOTA_RETRY: Duration = Duration::from_secs(2);
 /// A registry may fail for a while. Room and quota are waited for without a limit, since other pods end.
 const MAX_IMAGE_WAIT: Duration = Duration::from_secs(300);
 
-/// How many pods are made for one start, if each is taken away before it runs.
-const MAX_PODS: usize = 3;
+/// The scheduler goes on using a node that has died for about a minute, and would leave the pod there for five more.
+const MAX_SILENCE: Duration = Duration::from_secs(25);
 
-#[derive(Debug, PartialEq)]
+/// How many pods are made for one start, if each is taken away before it runs.
+const MAX_PODS: usize = 5;
+
+#[derive(Clone)]
 enum Stage {
     Waiting(Wait, String),
     Running,
@@ -52,6 +55,11 @@ fn stage(pod: &Pod) -> Stage {
         "InvalidImageName" | "ErrImageNeverPull" | "CreateContainerConfigError" => Stage::Hopeless(message),
         _ => Stage::Waiting(Wait::Start, String::new()),
     }
+}
+
+/// The node that a pod is for, if that has not said a word about it yet.
+fn silent_node(pod: &Pod) -> Option<&str> {
+    pod.spec.as_ref()?.node_name.as_deref().filter(|_| pod.status.as_ref().is_none_or(|it| it.start_time.is_none()))
 }
 
 /// A running pod, and what deletes it.
@@ -101,34 +109,35 @@ async fn create(pods: &Api<Pod>, wanted: &Pod, on_wait: OnWait<'_>) -> Result<()
 
 async fn follow(pods: &Api<Pod>, name: &str, on_wait: OnWait<'_>) -> Result<Pod, Stage> {
     let hopeless = |error| Stage::Hopeless(describe(error));
-    let mut failing_image: Option<(Instant, String)> = None;
+    // When to give up if nothing else is heard, and with what.
+    let (mut limit, mut image_fails_since): (Option<(Instant, Stage)>, _) = (None, None);
     // The API server ends each watch after some minutes.
     while let Some(now) = pods.get_opt(name).await.map_err(hopeless)? {
         let only_this = WatchParams::default().fields(&format!("metadata.name={name}"));
         let later = pods.watch(&only_this, &now.resource_version().unwrap_or_default()).await.map_err(hopeless)?;
         let mut events = pin!(futures_util::stream::iter([Ok(WatchEvent::Modified(now))]).chain(later));
         loop {
-            let event = match &failing_image {
+            let event = match &limit {
                 None => events.next().await,
-                Some((since, why)) => timeout_at(*since + MAX_IMAGE_WAIT, events.next())
-                    .await
-                    .map_err(|_| Stage::Hopeless(format!("The image cannot be pulled: {why}")))?,
+                Some((end, failure)) => timeout_at(*end, events.next()).await.map_err(|_| failure.clone())?,
             };
             let pod = match event {
                 Some(Ok(WatchEvent::Added(pod) | WatchEvent::Modified(pod))) => pod,
                 Some(Ok(WatchEvent::Bookmark(_))) => continue,
                 _ => break,
             };
-            match stage(&pod) {
+            let (wait, why) = match stage(&pod) {
                 Stage::Running => return Ok(pod),
-                Stage::Waiting(wait, why) => {
-                    on_wait(wait, &why);
-                    if wait == Wait::Image {
-                        failing_image = Some((failing_image.map_or_else(Instant::now, |(since, _)| since), why));
-                    }
-                }
+                Stage::Waiting(wait, why) => (wait, why),
                 failure => return Err(failure),
-            }
+            };
+            on_wait(wait, &why);
+            limit = if wait == Wait::Image {
+                let since = *image_fails_since.get_or_insert_with(Instant::now);
+                Some((since + MAX_IMAGE_WAIT, Stage::Hopeless(format!("The image cannot be pulled: {why}"))))
+            } else {
+                silent_node(&pod).map(|node| (Instant::now() + MAX_SILENCE, Stage::Gone(format!("{node} is silent."))))
+            };
         }
     }
     Err(Stage::Gone("The last was deleted.".into()))

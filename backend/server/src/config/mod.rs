@@ -2,8 +2,8 @@
 
 mod file;
 mod flags;
-pub mod machines;
-mod paths;
+mod machines;
+pub mod paths;
 mod providers;
 mod search;
 mod store;

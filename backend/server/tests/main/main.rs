@@ -17,6 +17,7 @@ mod grants;
 mod guards;
 mod keys;
 mod knowledge;
+mod machines;
 mod models;
 mod odd_files;
 mod ports;

@@ -39,8 +39,8 @@ pub struct Started {
 pub struct Container {
     /// Whether a policy forbids it every connection.
     pub has_policy: bool,
-    /// Addresses, as `host:port`, that it could reach if that policy were not enforced.
-    pub probes: Vec<String>,
+    /// Hosts and ports that it could reach if that policy were not enforced. `$NAME` is the host in that variable there.
+    pub probes: Vec<(String, u16)>,
 }
 
 /// A worker's share of a machine. Dropping it gives that back too, but only if the process lives long enough.

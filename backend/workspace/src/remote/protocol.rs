@@ -17,8 +17,8 @@ pub(super) enum Request {
     Begin(Beginning),
     /// Shows that both ends are alive. (nothing)
     Ping,
-    /// Whether a connection reaches any of these addresses, or the machine's name server. (`bool`)
-    Probe(Vec<String>),
+    /// Whether a connection reaches any of these addresses. (`bool`)
+    Probe(Vec<(String, u16)>),
     /// Gives files these versions. (the hashes that it lacks; then, once it has their content, nothing)
     Put { listing: Listing, is_upload: bool },
     /// Makes the repository. (the objects that it lacks; then, once it has their pack, nothing)

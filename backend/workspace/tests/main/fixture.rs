@@ -187,7 +187,7 @@ impl Fixture {
         let (command, asked) = asking(script, answer);
         let finished = self.run(1, command).await;
         let subject = |question: &Question| match question {
-            Question::Host(subject) | Question::Write { path: subject, .. } => subject.to_string(),
+            Question::Host(subject) | Question::OpenNetwork(subject) | Question::Write { path: subject, .. } => subject.to_string(),
         };
         (finished, asked.lock().iter().map(subject).collect())
     }
@@ -215,6 +215,11 @@ impl Fixture {
     pub async fn isolate(&self, task: CallId) -> Self {
         let environment = self.workspace.environment().isolate(task, [].into(), Arc::new(drop)).await.unwrap();
         Self { workspace: self.workspace.beside(environment, self.knowledge.clone()), ..self.clone() }
+    }
+
+    /// The same worktree, as seen through a worker.
+    pub fn through(&self, remote: &remote::Remote) -> Self {
+        Self { workspace: self.workspace.beside(Arc::new(remote.clone()), self.knowledge.clone()), ..self.clone() }
     }
 
     pub fn path(&self, path: &str) -> PathBuf {

@@ -11,6 +11,7 @@ mod home;
 mod network;
 mod property;
 mod reading;
+mod remote;
 mod sandbox;
 mod scan;
 mod store;

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
 /// A server that answers each request with its head, and accepts every tunnel. Gives its port and the heads.
-async fn echo_server(host: &str) -> (u16, Arc<Mutex<Vec<String>>>) {
+pub async fn echo_server(host: &str) -> (u16, Arc<Mutex<Vec<String>>>) {
     let (listener, heads) = (TcpListener::bind((host, 0)).await.unwrap(), Arc::<Mutex<Vec<String>>>::default());
     let (port, sink) = (listener.local_addr().unwrap().port(), heads.clone());
     tokio::spawn(async move {

@@ -1,7 +1,7 @@
 //! Reading agents and their calls.
 
 use super::{Guard, Store};
-use crate::model::card::{Controls, EndingNote};
+use crate::model::card::{Controls, EndingNote, MachineNote};
 use crate::model::search::{self, Hit, Order, StepSearch};
 use crate::model::{DraftId, Status, Tag};
 use crate::net::browser;
@@ -99,6 +99,11 @@ impl Store {
     /// The word that marks a sub-agent's card, such as "retry".
     pub fn tag(self, task: CallId) -> Option<Tag> {
         self.session(&[Topic::Status(task.into()), Topic::Rewinds]).tag(task)
+    }
+
+    /// The other machine on which an agent works.
+    pub fn machine(self, agent: AgentId) -> Option<MachineNote> {
+        self.session(&[Topic::Status(agent)]).machine(agent)
     }
 
     /// Whether an agent, or one of its sub-agents, has run a command outside the sandbox.

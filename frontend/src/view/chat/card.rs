@@ -2,6 +2,7 @@
 
 use super::approvals::RequestPointer;
 use super::steps::{StepList, Steps};
+use crate::model::card::MachineNote;
 use crate::model::{Status, Tag};
 use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
@@ -80,7 +81,11 @@ pub fn CardTags(id: CallId) -> impl IntoView {
     let tags = move || -> Vec<Tag> {
         store.tag(id).into_iter().chain(store.has_left_sandbox(id.into()).then_some(Tag::Unsandboxed)).collect()
     };
-    view! { <Tags words=tags /> }
+    let machine = move || {
+        let MachineNote { label, place } = store.machine(id.into())?;
+        Some(view! { <span class="tag" title=place>{label}</span> })
+    };
+    view! { <Tags words=tags />{machine} }
 }
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.

@@ -1,6 +1,5 @@
 //! Finding out whether anything holds a container's connections back.
 
-use std::io::ErrorKind;
 use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
@@ -8,19 +7,8 @@ use tokio::task::JoinSet;
 /// Most network policies drop a packet without a word. Within a cluster, an answer takes a thousandth of this.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// Whether a connection is made to any of `addresses`, to the cluster's API or to its name server. Nothing is sent.
-pub(super) async fn reaches_any(mut addresses: Vec<String>) -> bool {
-    let with_port = |host: &str, port: &str| match host.contains(':') {
-        true => format!("[{host}]:{port}"),
-        false => format!("{host}:{port}"),
-    };
-    let api = std::env::var("KUBERNETES_SERVICE_HOST").and_then(|host| {
-        std::env::var("KUBERNETES_SERVICE_PORT").map(|port| with_port(&host, &port))
-    });
-    let resolver = tokio::fs::read_to_string("/etc/resolv.conf").await.unwrap_or_default();
-    let name_servers = resolver.lines().filter_map(|line| line.strip_prefix("nameserver"));
-    addresses.extend(api.into_iter().chain(name_servers.map(|host| with_port(host.trim(), "53"))));
-
+/// Whether a connection is made to any of [these](crate::remote::Container::probes). Nothing is sent on it.
+pub(super) async fn reaches_any(addresses: Vec<(String, u16)>) -> bool {
     let mut tries: JoinSet<bool> = addresses.into_iter().map(reaches).collect();
     let any = async {
         while let Some(tried) = tries.join_next().await {
@@ -35,9 +23,8 @@ pub(super) async fn reaches_any(mut addresses: Vec<String>) -> bool {
 }
 
 /// A refusal does not count, since some policies answer with one.
-async fn reaches(address: String) -> bool {
-    match TcpStream::connect(address).await {
-        Ok(stream) => stream.peer_addr().is_ok_and(|peer| !peer.ip().is_loopback()),
-        Err(error) => error.kind() == ErrorKind::ConnectionReset,
-    }
+async fn reaches((host, port): (String, u16)) -> bool {
+    let host = host.strip_prefix('$').map_or(Ok(host.clone()), std::env::var);
+    let Ok(host) = host else { return false };
+    TcpStream::connect((host, port)).await.is_ok()
 }
