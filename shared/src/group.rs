@@ -27,8 +27,10 @@ pub struct Group {
     pub paused: bool,
     /// For a batch: the items that it has yet to start, those that are to be retried included.
     pub pending: BTreeSet<usize>,
-    /// For a batch: whether the user has seen what it would cost, and let it go on.
+    /// For a batch: whether it has asked about its cost, and may go on.
     pub approved: bool,
+    /// For a batch: what is left of the tokens that the user agreed to.
+    pub agreed_tokens: u64,
     /// How many members have failed since one completed, or the user asked for a retry.
     pub failed_in_a_row: usize,
     /// How many members have ended, those that were replaced included.
@@ -77,6 +79,7 @@ impl Group {
             paused: false,
             pending: BTreeSet::new(),
             approved: false,
+            agreed_tokens: 0,
             failed_in_a_row: 0,
             ended_members: 0,
             kept: None,

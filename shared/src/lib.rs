@@ -14,6 +14,7 @@ macro_rules! wire {
 
 pub mod api;
 mod attempts;
+mod budget;
 mod coded;
 mod conflicts;
 mod drafts;

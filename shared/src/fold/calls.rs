@@ -4,7 +4,7 @@ use super::{Folded, Misfit};
 use crate::event::{ApprovalRequested, ApprovalResolved, ToolCall, ToolCallResult, Verdict};
 use crate::group::Group;
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Source};
-use crate::{AgentId, ApprovalId, Ask, CallId, Millis, Mode, Outcome, Record, State, Usage};
+use crate::{AgentId, ApprovalId, Ask, CallId, Millis, Mode, Outcome, Record, State};
 use std::sync::Arc;
 
 impl State {
@@ -15,7 +15,7 @@ impl State {
         }
         // A batch without a main agent is a run of its own, as far as the budget goes.
         if request.is_standalone() && !self.has_unfinished_work() {
-            self.run_usage = Usage::default();
+            self.renew_budget();
         }
         if let Some(index) = request.member {
             self.add_member(record.agent, index, id, record.at)?;
@@ -160,12 +160,14 @@ impl State {
         let approval = self.settle_approval(*approval_id, at)?;
         approval.answer = Some(answer.clone());
         let (id, grants) = (approval.request.tool_call_id, approval.request.grants().cloned().collect::<Vec<_>>());
-        let is_batch_approved = approval.request.ask == Some(Ask::Batch) && answer.decision == Verdict::Approve;
+        let is_about_batch = approval.request.ask == Some(Ask::Batch);
         if approval.request.is_plan_approved_by(answer) && self.settings.mode == Mode::Plan {
             self.approved_plans.push(id);
         }
         match answer.decision {
-            _ if is_batch_approved => self.group_mut(id.into())?.approved = true,
+            Verdict::Approve if is_about_batch => self.agree_to_forecast(id.into())?,
+            // Braid has responded in the user's absence.
+            Verdict::Respond if is_about_batch => self.group_mut(id.into())?.approved = true,
             Verdict::Approve if answer.for_session => {
                 self.grants.retain(|earlier| !grants.contains(earlier));
                 self.grants.extend(grants);

@@ -91,7 +91,7 @@ impl State {
             Event::WorkResumed => {
                 self.resume_sub_agents();
                 self.suspended = None;
-                self.run_usage = Usage::default();
+                self.renew_budget();
             }
             Event::RunFinished(finished) => self.finish_run(finished, at),
             Event::Interrupted(interrupted) => {
@@ -201,7 +201,7 @@ impl State {
         let is_woken = matches!(self.main.inbox.last(), Some(Input { source: Source::Report(_), .. }));
         let was_suspended = self.suspended.take().is_some();
         if was_suspended || !is_woken {
-            self.run_usage = Usage::default();
+            self.renew_budget();
         }
     }
 
@@ -242,7 +242,7 @@ impl State {
 
     fn spend(&mut self, id: AgentId, usage: Usage) -> Folded {
         self.usage += usage;
-        self.run_usage += usage;
+        self.spend_budget(id, usage)?;
         let agent = self.agent_mut(id)?;
         agent.usage += usage;
         agent.retrying = None;

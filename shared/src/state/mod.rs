@@ -70,6 +70,8 @@ pub struct State {
     pub usage: Usage,
     /// What they have used since the user last started or resumed a run. The budget limits this.
     pub run_usage: Usage,
+    /// The tokens among those that the user had agreed to, for a batch.
+    pub(crate) run_agreed_tokens: u64,
     /// The `propose_plan` calls whose approval ended the mode `plan`.
     pub(crate) approved_plans: Vec<CallId>,
     pub(crate) keeps: crate::attempts::Keeps,
@@ -162,14 +164,6 @@ impl State {
     pub fn is_rejected(&self, call: &Call) -> bool {
         let answer = self.request_to_run(call).and_then(|asked| asked.answer.as_ref());
         answer.is_some_and(|answer| answer.decision == crate::event::Verdict::Reject)
-    }
-
-    /// The limit of the budget that this run has reached, if it has.
-    pub fn exhausted_budget(&self) -> Option<Reason> {
-        let (budget, used) = (self.settings.budget.without_zeros(), self.run_usage);
-        let tokens = budget.tokens.filter(|limit| used.tokens() >= *limit);
-        let money = budget.micro_usd.filter(|limit| used.micro_usd.is_some_and(|spent| spent >= *limit));
-        tokens.map(|tokens| Reason::TokenBudget { tokens }).or(money.map(|micro_usd| Reason::MoneyBudget { micro_usd }))
     }
 
     /// A call, if there is one of that id.

@@ -106,7 +106,9 @@ fn fitted(request: &ApprovalRequested, answer: Decision) -> Result<Decision> {
             "This request is from a command that is already running. Answer `approve` or `reject`."
         }
         (Some(Ask::Question), Verdict::Edit) => "This is a question. Answer it with `respond`, or `reject` it.",
-        (Some(Ask::Batch), Verdict::Edit) => "This batch is under way. Answer `approve` or `reject`.",
+        (Some(Ask::Batch), Verdict::Edit | Verdict::Respond) => {
+            "This batch is under way. Answer `approve` or `reject`."
+        }
         (Some(Ask::Plan), Verdict::Edit) if edited_plan.is_none_or(|plan| plan.trim().is_empty()) => {
             "An edited plan goes in `parameters`, as the text `plan`."
         }

@@ -353,3 +353,44 @@ async fn the_main_agent_goes_on_when_its_paused_batch_is_stopped_and_a_rewind_ta
     session.rewind(Rewind { files: true, ..Rewind::new(latest_message(&session)) }).await.unwrap();
     assert_eq!(fixture.file("read-things.csv"), None);
 }
+
+#[tokio::test]
+async fn a_fork_has_the_rows_so_far_and_leaves_a_live_batch_and_its_file_to_the_source() {
+    let held = |item: &str, seen: &Seen| if item == "1" { echo(item, seen).gate("second") } else { echo(item, seen) };
+    let mut fixture = Fixture::new(script(json!({ "items": numbers(3) }), held));
+    fixture.config.max_parallel = 1;
+    let (agent, batch) = (fixture.agent(), CallId(1));
+    let source = agent.run("Go").await.unwrap();
+    fixture.model.reached("second").await;
+    source.send("Meanwhile").await.unwrap();
+
+    let fork = agent.fork(source.id(), latest_message(&source)).await.unwrap();
+    assert_eq!(fork.read(|state| (state.status(), state.misfits.clone())), (SessionStatus::Idle, vec![]));
+    assert_eq!(tally(&fork, batch), Tally { completed: 1, failed: 0, cancelled: 1 });
+    fixture.model.release("second");
+    fixture.answer(&source).await;
+    assert_eq!(asked_items(&fixture), ["0", "1", "2"]);
+
+    fixture.model.set_script(script(json!({}), |_, _| say("forked")));
+    fork.retry_items(batch, RetryItems::default()).await.unwrap();
+    fixture.answer(&fork).await;
+    assert_eq!(lines(&fixture, "read-things.csv")[1..], ["0,saw 0,", "1,saw 1,", "2,saw 2,"]);
+    assert_eq!(lines(&fixture, "read-things-2.csv")[1..], ["0,saw 0,", "1,forked,", "2,forked,"]);
+}
+
+#[tokio::test]
+async fn a_fork_keeps_rows_that_stay_with_the_session_apart_from_its_source() {
+    let mut fixture = Fixture::new(script(json!({ "items": ["a"] }), |item, seen| echo(item, seen).fail(400, 1)));
+    fixture.config.defaults.mode = Mode::ReadOnly;
+    let (agent, batch) = (fixture.agent(), CallId(1));
+    let source = agent.run("Go").await.unwrap();
+    ending(&source).await;
+    source.send("More").await.unwrap();
+    ending(&source).await;
+
+    let fork = agent.fork(source.id(), latest_message(&source)).await.unwrap();
+    let again = fork.retry_items(batch, RetryItems::default()).await.unwrap();
+    ending(&fork).await;
+    let summary = fork.read(|state| state.call(again).unwrap().result.clone().unwrap().result);
+    assert_has(&summary, &["1 of 1 items completed, 0 failed.\nThe rows are in ", fork.id().as_str()]);
+}

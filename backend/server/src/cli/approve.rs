@@ -24,7 +24,9 @@ struct Prompt {
 
 impl Prompt {
     fn oldest(state: &State) -> Option<Self> {
-        let approval = state.approval(*state.pending_approvals.first()?)?;
+        // With nobody to ask, a batch settles its own question.
+        let mut waiting = state.pending_approvals.iter().filter_map(|id| state.approval(*id));
+        let approval = waiting.find(|asked| asked.request.ask != Some(Ask::Batch) || can_ask())?;
         let (agent, request) = (label(state, approval.agent), approval.request.clone());
         let choices = match request.ask {
             Some(Ask::Question) => question_choices(&request.options),
@@ -51,8 +53,7 @@ impl Prompt {
 /// Settles every request that waits, oldest first. Other agents work on meanwhile.
 pub async fn settle_pending(session: &Session, approves_batches: bool) -> anyhow::Result<()> {
     while let Some(prompt) = session.read(Prompt::oldest) {
-        // With nobody to ask, a batch is bound by the budget alone.
-        let goes_on = prompt.request.ask == Some(Ask::Batch) && (approves_batches || !can_ask());
+        let goes_on = prompt.request.ask == Some(Ask::Batch) && approves_batches;
         let decision = if goes_on { Verdict::Approve.into() } else { ask(&prompt).await? };
         match session.decide(prompt.request.approval_id, decision).await {
             Err(braid_engine::Error::Invalid(why) | braid_engine::Error::Conflict(why)) => note(&why),

@@ -3,7 +3,7 @@
 use super::progress::label;
 use braid_shared::group::Group;
 use braid_shared::{CallId, State, money};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,8 @@ const BAR_WIDTH: usize = 20;
 const REDRAW: Duration = Duration::from_millis(100);
 /// Without a terminal there is a line for each tenth, and one after this long if more items have ended.
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// How many items end before a warning about the budget. A batch that asks about its cost has done so by then.
+const WARNING_SAMPLE: usize = 12;
 
 /// A count of ended items, and when it was read.
 #[derive(Clone, Copy)]
@@ -23,6 +25,8 @@ struct Reading {
 pub struct Meter {
     /// For each batch, its first reading and the last that was shown.
     readings: HashMap<CallId, (Reading, Reading)>,
+    /// The batches that were said to need more than the budget.
+    warned: HashSet<CallId>,
 }
 
 impl Meter {
@@ -31,6 +35,9 @@ impl Meter {
         let (mut lines, mut bar) = (Vec::new(), None);
         for &id in &state.live_sub_agents {
             let Some(group) = state.group(id).filter(|group| group.batch.is_some()) else { continue };
+            if let Some(warning) = budget_warning(state, group).filter(|_| self.warned.insert(id)) {
+                lines.push(format!("{} {warning}", label(state, id.into())));
+            }
             let total = group.members.len().max(1);
             let now =
                 Reading { done: total.saturating_sub(group.pending.len() + group.live.len()), at: Instant::now() };
@@ -51,6 +58,19 @@ impl Meter {
         }
         (lines, bar)
     }
+}
+
+/// Nobody should learn only hours later that a batch could never have finished.
+fn budget_warning(state: &State, group: &Group) -> Option<String> {
+    if group.ended_members < WARNING_SAMPLE || group.agreed_tokens > 0 {
+        return None;
+    }
+    let total = group.members.len();
+    let reach = total - group.pending.len() + state.items_within(state.settings.budget, group)?;
+    Some(format!(
+        "will pause at its budget after about {reach} of {total} items. \
+        Raise [budget] in the config, or give braid batch --budget-tokens or --budget-usd."
+    ))
 }
 
 fn status(state: &State, group: &Group, first: Reading, now: Reading) -> String {

@@ -116,6 +116,7 @@ async fn a_terminal_is_asked_before_a_large_batch_and_a_program_stops_at_its_bud
     let fixture = with_numbers(1100, Script::new().answer(double));
     let paused = fixture.run(&[&DOUBLING[..], &["--budget-tokens", "50000"]].concat()).await;
     paused.assert_fails_with("Continue with: braid batch --session");
+    assert_eq!(paused.stderr.matches("will pause at its budget after about").count(), 1, "{}", paused.stderr);
     assert!((20..100).contains(&fixture.model.requests().len()));
 }
 

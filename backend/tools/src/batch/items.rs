@@ -39,8 +39,8 @@ pub async fn read_items(
         (_, Some(path)) => (path.as_str(), from_file(path, workspace).await?),
         _ => ("", from_list(arguments.items.as_deref().unwrap_or_default(), &workspace.secrets())?),
     };
-    let prompt = arguments.prompt.clone();
-    let items = blocking(move || check_prompt(&prompt, &items).map(|()| items)).await?;
+    let (prompt, are_paths) = (arguments.prompt.clone(), arguments.glob.is_some());
+    let items = blocking(move || check_prompt(&prompt, &items, are_paths).map(|()| items)).await?;
     Ok(Items { source: source.into(), items })
 }
 

@@ -27,17 +27,17 @@ pub struct Arguments {
     pub description: String,
     /// Each sub-agent's whole brief. {item} is the item, {NAME} a row's column
     pub prompt: String,
-    /// One of items, glob, items_file
+    /// Give only one of items, glob, items_file
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<String>>")]
     pub items: Option<Vec<Value>>,
-    /// Each matching path is an item
+    /// Like docs/*.md; each path is an item
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub glob: Option<String>,
     /// CSV, JSONL or xlsx; each row is an item
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub items_file: Option<String>,
-    /// JSON Schema of one result
+    /// JSON Schema of one result; its properties become columns
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result_schema: Option<Map<String, Value>>,
     /// .csv or .jsonl

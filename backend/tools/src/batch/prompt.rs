@@ -32,8 +32,8 @@ fn find_column<'a>(placeholder: &str, columns: &[&'a str]) -> Option<&'a str> {
     })
 }
 
-/// Refuses a prompt that names a column which no item has.
-pub fn check_prompt(prompt: &str, items: &[Text]) -> Result<(), ToolError> {
+/// Refuses a prompt that names a column which no item has. With paths, a word such as `{file}` is not taken for one.
+pub fn check_prompt(prompt: &str, items: &[Text], are_paths: bool) -> Result<(), ToolError> {
     let (mut columns, mut seen, mut first_plain) = (Vec::new(), HashSet::new(), None);
     for (item, number) in items.iter().zip(1..) {
         match Fields::of(item) {
@@ -48,11 +48,14 @@ pub fn check_prompt(prompt: &str, items: &[Text]) -> Result<(), ToolError> {
     }
     let columns: Vec<&str> = columns.iter().map(String::as_str).collect();
     let names = BRACES.captures_iter(prompt).filter_map(|found| Some(found.get(2)?.as_str()));
-    for name in names.filter(|name| name.trim() != "item") {
+    let (whole_item, names): (Vec<&str>, Vec<&str>) = names.partition(|name| name.trim() == "item");
+    // Beside `{item}`, a word in braces is more likely code than a column.
+    let expects_columns = whole_item.is_empty() && !are_paths;
+    for name in names {
         let problem = match (find_column(name, &columns), first_plain) {
             (Some(_), Some(number)) => format!("item {number} is not a row. Use {{item}}"),
-            (None, _) if columns.is_empty() && name.starts_with("item.") => {
-                "the items have no columns. Use {item}".into()
+            (None, _) if columns.is_empty() && (name.starts_with("item.") || expects_columns && is_word(name)) => {
+                "the items have no columns. Use {item}, or a CSV or JSONL file of items".into()
             }
             (None, _) if !columns.is_empty() && is_word(name) => format!(
                 "there is no such column. The columns are: {}. Write {{{{{name}}}}} for the text itself",

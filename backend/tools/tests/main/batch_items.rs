@@ -105,6 +105,8 @@ async fn a_glob_gives_what_agents_may_see_in_natural_order() {
     fixture.write("work/.gitignore", "built\n");
     let found = briefs(&fixture, "{item}", json!({"glob": "*.csv", "items": [], "output_file": "./out.csv"})).await;
     assert_eq!(found.unwrap(), ["t01.csv", "t2.csv", "t10.csv"]);
+    let misnamed = briefs(&fixture, "Read {file}", json!({"glob": "t2.*"})).await;
+    assert_eq!(misnamed.unwrap(), ["Read {file}\n\nItem: t2.csv"]);
     let none = briefs(&fixture, "{item}", json!({"glob": "*.md"})).await;
     assert_eq!(none.unwrap_err(), "*.md cannot be used, because no file matches it, ignored files aside.");
     fixture.write("work/keys/k.csv", "key\nsecret\n");
@@ -137,9 +139,9 @@ async fn a_prompt_is_filled_once_and_its_other_braces_stay() {
         filled("{c}", rows).await.unwrap_err(),
         "The prompt has {c}, but there is no such column. The columns are: a, b. Write {{c}} for the text itself."
     );
-    assert_eq!(
-        filled("{item.c}", json!(["x"])).await.unwrap_err(),
-        "The prompt has {item.c}, but the items have no columns. Use {item}."
-    );
+    for column in ["{item.c}", "{city}"] {
+        let why = "the items have no columns. Use {item}, or a CSV or JSONL file of items";
+        assert_eq!(filled(column, json!(["x"])).await.unwrap_err(), format!("The prompt has {column}, but {why}."));
+    }
     assert_eq!(filled("{item}", json!([])).await.unwrap_err(), "The list cannot be used, because it has no items.");
 }

@@ -32,6 +32,12 @@ impl Store {
         Some((group.pending.len(), session.state.forecast(group)?))
     }
 
+    /// For how many of those the user's own budget has room, unless it has for all.
+    pub fn batch_items_within_budget(self, batch: CallId) -> Option<usize> {
+        let session = self.session(&[Topic::Status(batch.into()), Topic::Session]);
+        session.state.items_within(session.state.settings.budget.without_default(), session.batch(batch)?.group)
+    }
+
     /// The batch that a call is a run of. That never changes.
     pub fn batch_of_run(self, run: CallId) -> CallId {
         self.session(&[]).state.first_run(run.into()).task().unwrap_or(run)

@@ -24,6 +24,10 @@ pub fn BatchQuestion(id: ApprovalId, run: CallId) -> impl IntoView {
             t!("Items left: {count}. They would take about {cost}, on top of {spent} so far.", count, cost, spent)
         })
     };
+    let limit = move || {
+        let count = format::count(store.batch_items_within_budget(batch)?);
+        Some(t!("Your budget would pause it after about {count} more.", count) + " ")
+    };
     let answers = move || {
         view! {
             <GuardedActions name=t!("Answers")>
@@ -36,7 +40,7 @@ pub fn BatchQuestion(id: ApprovalId, run: CallId) -> impl IntoView {
         <div class="request">
             <p class="ask">{t!("Go on with this batch?")}</p>
             <Sample batch />
-            <p>{outlook} " " <a class="view" href=navigation::link(batch.into(), None)>{t!("View the table →")}</a></p>
+            <p>{outlook} " " {limit} <a class="view" href=navigation::link(batch.into(), None)>{t!("View the table →")}</a></p>
             {(!store.is_read_only()).then(answers)}
         </div>
     }

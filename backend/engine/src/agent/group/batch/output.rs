@@ -144,10 +144,11 @@ fn format_of(path: &str) -> Format {
 /// A file that someone else has changed is left to them, and the rows go to a new one beside it.
 async fn write_to_workspace(handle: &Handle, unfinished: Unfinished) -> Result<Option<u64>, String> {
     let path = output_file(handle);
-    let workspace = handle.workspace(false).await.map_err(|error| error.to_string())?;
-    if path.is_empty() || Path::new(&*path).starts_with(workspace.blobs().dir()) {
+    // An absolute path is among the files of this session, or of the one that it was forked from.
+    if path.is_empty() || Path::new(&*path).is_absolute() {
         return Ok(None);
     }
+    let workspace = handle.workspace(false).await.map_err(|error| error.to_string())?;
     let rows = encoded_rows(handle, format_of(&path), unfinished).await.map_err(|error| error.to_string())?;
     let rows = String::from_utf8_lossy(&rows).into_owned();
     let size = rows.len() as u64;

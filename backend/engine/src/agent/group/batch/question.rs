@@ -6,7 +6,7 @@ use super::{own_call, read};
 use crate::agent::policy::Need;
 use crate::agent::{Exit, approval, unless_stopped};
 use crate::handle::Handle;
-use braid_shared::event::Verdict;
+use braid_shared::event::{Decision, Verdict};
 use braid_shared::group::Group;
 use braid_shared::state::{Approval, Call};
 use braid_shared::{Ask, BATCH, Grant, State, money};
@@ -56,9 +56,12 @@ pub async fn ask(handle: &Handle) -> Result<(), Exit> {
 }
 
 /// Settles a question that an earlier process asked, where nobody is there to answer it now.
+/// That is no approval, so the whole budget holds.
 pub fn withdraw(handle: &Handle) {
     let id = handle.read(|state, batch| Some(asked(state, own_call(state, batch))?.request.approval_id));
-    id.into_iter().for_each(|id| handle.resolve(id, Verdict::Approve.into()));
+    if let Some(id) = id {
+        handle.resolve(id, Decision { message: "Nobody is there to answer.".into(), ..Verdict::Respond.into() });
+    }
 }
 
 fn detail(state: &State, group: &Group) -> String {
@@ -66,5 +69,11 @@ fn detail(state: &State, group: &Group) -> String {
     let cost = forecast.micro_usd.map_or_else(|| format!("{} tokens", forecast.tokens()), money::display);
     let first: Vec<String> = rows(state, group, Unfinished::LeftOut).take(SHOWN).map(|row| line(&row)).collect();
     let left = group.pending.len();
-    format!("The first results:\n{}\n\nThe {left} items that are left would take about {cost}.", first.join("\n"))
+    let within = state.items_within(state.settings.budget.without_default(), group);
+    let limit =
+        within.map(|count| format!(" Your budget would pause it after about {count} more.")).unwrap_or_default();
+    format!(
+        "The first results:\n{}\n\nThe {left} items that are left would take about {cost}.{limit}",
+        first.join("\n")
+    )
 }

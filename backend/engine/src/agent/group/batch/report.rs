@@ -2,6 +2,7 @@
 
 use super::output::{Unfinished, rows};
 use super::{own_call, question};
+use braid_shared::event::Verdict;
 use braid_shared::group::Group;
 use braid_shared::state::Agent;
 use braid_shared::{Outcome, Reason, State, text};
@@ -49,7 +50,7 @@ pub fn words(
 
 fn opening(state: &State, batch: &Agent, outcome: Outcome, reason: Option<&Reason>) -> String {
     let answer = question::asked(state, own_call(state, batch)).and_then(|asked| asked.answer.as_ref());
-    match (outcome, reason, answer.filter(|answer| !answer.message.is_empty())) {
+    match (outcome, reason, answer.filter(|answer| answer.decision == Verdict::Reject && !answer.message.is_empty())) {
         (Outcome::Completed, ..) => String::new(),
         (_, Some(reason), _) => format!("The batch failed. {}\n", text::headline(&reason.to_string(), REMARK_BYTES)),
         (_, None, Some(answer)) => format!("The user stopped the batch, and said: {}\n", answer.message),
