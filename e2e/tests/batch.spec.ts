@@ -119,6 +119,25 @@ test("among 300 rows, the keyboard opens one, and the way back keeps the place",
   await expect(ui.panel).toContainText(`Read ${ticket(299)}`);
 });
 
+test("the table keeps rows in sight when the window narrows to a phone's", async ({ model, braid, ui }) => {
+  await scriptTickets(model, 200);
+  await begin(braid, ui, "Go");
+  await ui.expectAnswer("Finished.", 60_000);
+  await showTable(ui);
+  await rowsOf(ui).first().getByRole("link").press("End");
+  await expect(row(ui, 200)).toBeInViewport();
+
+  await ui.page.setViewportSize({ width: 390, height: 780 });
+  await button(ui.page, "Trajectory").click();
+  const isRowInSight = () =>
+    ui.panel.locator(".batch-rows").evaluate((table) => {
+      const { left, top, height } = table.getBoundingClientRect();
+      return !!document.elementFromPoint(left + 20, top + height / 2)?.closest("[role=rowgroup] > [role=row]");
+    });
+  await expect.poll(isRowInSight).toBe(true);
+  await audit(ui.page, "the table on a phone");
+});
+
 test("a batch is paused, resumed, stopped, and then finished", async ({ model, braid, ui }) => {
   await scriptTickets(model, 30, { "Read t": [{ ...refund("phone", 5), gate: "first" }] });
   await begin(braid, ui, "Go");
@@ -169,8 +188,11 @@ test("a member's request shows on the card, and all changes are undone at once",
 
 test("a large batch shows its first results and its cost before it goes on", async ({ model, braid, ui }) => {
   await scriptTickets(model, 5000);
-  await begin(braid, ui, "Go");
+  await braid.serve();
+  const id = await braid.begin("Go", { budget: { tokens: 1_000_000 } });
+  await ui.open(`${braid.link}&session=${id}`);
   await expect(ui.approvals).toContainText(/Items left: 4,9\d\d\. They would take about [\d.]+M tokens/);
+  await expect(ui.approvals).toContainText(/Your budget would pause it after about [\d,]+ more\./);
   await expect(ui.approvals.getByRole("row").nth(1)).toContainText(`${ticket(1)}phone5`);
   await audit(ui.page, "the question");
   await button(ui.approvals, "Stop here").click();

@@ -16,6 +16,7 @@ mod layout;
 mod on_demand;
 mod preview;
 mod reactive;
+mod resize;
 mod sidebar;
 mod trajectory;
 mod widgets;

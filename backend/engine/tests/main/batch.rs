@@ -81,7 +81,7 @@ async fn results_are_validated_and_go_to_a_file_in_order() {
     assert_has(&rows[3], &["c.txt,,", "Invalid result: "]);
     assert_eq!(asked_items(&fixture), ["a.txt", "b.txt", "b.txt", "c.txt", "c.txt", "c.txt"]);
     let summary = "2 of 3 items completed, 1 failed.\nThe rows are in read-things-2.csv\n\nThe first results:\n\
-        a.txt: {\"n\":1}\nb.txt: {\"n\":2}\n\nThe first without one:\nc.txt: Invalid result: ";
+        - a.txt: {\"n\":1}\n- b.txt: {\"n\":2}\n\nThe first without one:\n- c.txt: Invalid result: ";
     assert_has(&fixture.results("Go", 1)[0], &[summary]);
     assert_eq!(fixture.file("read-things.csv").unwrap(), "mine");
 }

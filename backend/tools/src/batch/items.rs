@@ -4,7 +4,7 @@ use super::{Arguments, check_prompt, json, table};
 use crate::{ToolError, document_part};
 use braid_shared::Text;
 use braid_shared::api::DocumentPart;
-use braid_workspace::{Container, Workspace, guess_encoding, is_env_file, redact};
+use braid_workspace::{Container, Error, Workspace, guess_encoding, is_env_file, redact};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use std::path::Path;
@@ -72,6 +72,10 @@ fn refusal(source: &str, why: &str) -> ToolError {
     ToolError::failed(format!("{source} cannot be used, because {why}."))
 }
 
+fn folder_refusal(path: &str) -> ToolError {
+    refusal(path, &format!("it is a folder. For its files, give the glob {}/*", path.trim_end_matches('/')))
+}
+
 fn from_list(list: &[Value], secrets: &[String]) -> Result<Vec<Text>, ToolError> {
     let items = list.iter().zip(1..).map(|(value, number)| from_json(&value.to_string(), number, secrets));
     gather(items).map_err(|why| refusal("The list", &why))
@@ -92,6 +96,9 @@ async fn from_glob(
     let mut paths: Vec<&str> = listing.split('\n').collect();
     // The listing ends in a note if it is empty or was cut short.
     if paths.last().is_some_and(|last| last.starts_with('[') && last.ends_with(".]")) {
+        if !pattern.ends_with('/') && matches!(workspace.open_file(pattern).await, Err(Error::Folder(_))) {
+            return Err(folder_refusal(pattern));
+        }
         let why = if paths.len() == 1 { "no file matches it, ignored files aside" } else { "too many files match it" };
         return Err(refusal(pattern, why));
     }
@@ -126,7 +133,10 @@ async fn from_file(path: &str, workspace: &Workspace) -> Result<Vec<Text>, ToolE
         return Err(refusal(path, "it holds secrets"));
     }
     let mut bytes = Vec::new();
-    let mut file = workspace.open_file(path).await?.take(MAX_BYTES as u64 + 1);
+    let mut file = match workspace.open_file(path).await {
+        Err(Error::Folder(_)) => return Err(folder_refusal(path)),
+        opened => opened?.take(MAX_BYTES as u64 + 1),
+    };
     file.read_to_end(&mut bytes).await.map_err(|error| refusal(path, &error.to_string()))?;
     if bytes.len() > MAX_BYTES {
         return Err(refusal(path, &format!("it is over {} MiB. Split it", MAX_BYTES >> 20)));

@@ -107,6 +107,11 @@ async fn a_glob_gives_what_agents_may_see_in_natural_order() {
     assert_eq!(found.unwrap(), ["t01.csv", "t2.csv", "t10.csv"]);
     let misnamed = briefs(&fixture, "Read {file}", json!({"glob": "t2.*"})).await;
     assert_eq!(misnamed.unwrap(), ["Read {file}\n\nItem: t2.csv"]);
+    fixture.write("work/docs/a.txt", "");
+    for source in ["glob", "items_file"] {
+        let folder = briefs(&fixture, "{item}", json!({source: "docs"})).await.unwrap_err();
+        assert_eq!(folder, "docs cannot be used, because it is a folder. For its files, give the glob docs/*.");
+    }
     let none = briefs(&fixture, "{item}", json!({"glob": "*.md"})).await;
     assert_eq!(none.unwrap_err(), "*.md cannot be used, because no file matches it, ignored files aside.");
     fixture.write("work/keys/k.csv", "key\nsecret\n");

@@ -14,9 +14,6 @@ const ICON_AND_PADDING: usize = 47;
 const FIRM_DIGITS: usize = 20;
 const LEAST_DIGITS: usize = 4;
 
-/// The time, the cost and the Retry button.
-const LAST_TRACKS: &str = "76px 94px 60px";
-
 /// What each column has held so far.
 #[derive(Clone, Default, PartialEq, Debug)]
 pub struct Layout {
@@ -68,14 +65,14 @@ impl Layout {
         }
     }
 
-    /// The columns as the tracks of a CSS grid.
+    /// The columns of the item and its result, as the tracks of a CSS grid.
     pub fn tracks(&self) -> String {
         let track = |digits: usize, padding: usize| {
             let digits = digits.max(LEAST_DIGITS);
             format!("minmax({}px, {digits}fr) ", digits.min(FIRM_DIGITS) * DIGIT + padding)
         };
         let results: String = self.results.iter().map(|values| track(values.digits, PADDING)).collect();
-        track(self.item_digits, ICON_AND_PADDING) + &results + LAST_TRACKS
+        track(self.item_digits, ICON_AND_PADDING) + &results
     }
 }
 

@@ -95,7 +95,7 @@ fn Footer(id: CallId) -> impl IntoView {
     };
     view! {
         <div class="batch-foot">
-            <span>{t!("Click a row to open its trajectory.")}</span>
+            <span class="advice">{t!("Click a row to open its trajectory.")}</span>
             {move || output_file.get().filter(|path| !path.is_empty()).map(file)}
             <Show when=move || store.is_running()>
                 <Button class="quiet" on_click=jump_to_live>{t!("Jump to live")}</Button>

@@ -5,6 +5,7 @@ use crate::model::batch::Query;
 use crate::net::browser;
 use crate::store::{batches, use_store};
 use crate::view::reactive::local_signal;
+use crate::view::resize::ResizeWatcher;
 use braid_shared::CallId;
 use leptos::{html, prelude::*};
 use std::ops::Range;
@@ -41,6 +42,8 @@ impl Viewport {
             store.pane();
             request_animation_frame(move || viewport.restore());
         });
+        // Rows are higher in a narrow window, which brings others in sight without a scroll.
+        Effect::new(move |_| ResizeWatcher::new(&viewport.scroller.get()?.into(), move || viewport.measure()));
         Effect::watch(move || query.track(), move |_, _, _| viewport.start_over(), false);
         Effect::new(move || {
             let front = store.batch_front(batch).filter(|_| batches::table_place(batch).scroll_top.is_none());

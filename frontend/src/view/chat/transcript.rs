@@ -7,11 +7,11 @@ use crate::net::browser;
 use crate::store::{self, use_store};
 use crate::t;
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
+use crate::view::resize::ResizeWatcher;
 use crate::view::widgets::Button;
 use braid_shared::MAIN;
 use leptos::{html, prelude::*};
-use wasm_bindgen::{JsCast, closure::Closure};
-use web_sys::{Element, MouseEvent, ResizeObserver};
+use web_sys::{Element, MouseEvent};
 
 const PAGE_ROWS: usize = 40;
 
@@ -146,28 +146,4 @@ pub fn Transcript() -> impl IntoView {
 
 fn top_of(element: &Element) -> f64 {
     element.get_bounding_client_rect().top()
-}
-
-/// Calls back whenever an element or its content changes size, until it is dropped.
-struct ResizeWatcher {
-    observer: ResizeObserver,
-    _callback: Closure<dyn Fn()>,
-}
-
-impl ResizeWatcher {
-    fn new(element: &Element, on_resize: impl Fn() + 'static) -> Option<Self> {
-        let callback = Closure::<dyn Fn()>::new(on_resize);
-        let observer = ResizeObserver::new(callback.as_ref().unchecked_ref()).ok()?;
-        observer.observe(element);
-        if let Some(content) = element.first_element_child() {
-            observer.observe(&content);
-        }
-        Some(Self { observer, _callback: callback })
-    }
-}
-
-impl Drop for ResizeWatcher {
-    fn drop(&mut self) {
-        self.observer.disconnect();
-    }
 }

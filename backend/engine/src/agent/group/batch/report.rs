@@ -79,9 +79,9 @@ fn other_changes(state: &State, batch: &Agent, group: &Group) -> String {
     counts.iter().filter(|(_, count)| *count > 0).map(|(label, count)| format!("\n{label}: {count}")).collect()
 }
 
-/// A row in one short line.
+/// A row as one short line of a list.
 pub fn line(row: &Row) -> String {
     let (Ok(result) | Err(result)) = &row.result;
     let result = text::head(result, 2 * RESULT_BYTES).replace('\n', " ");
-    format!("{}: {}", text::headline(&row.item, ITEM_BYTES), text::headline(&result, RESULT_BYTES))
+    format!("- {}: {}", text::headline(&row.item, ITEM_BYTES), text::headline(&result, RESULT_BYTES))
 }
