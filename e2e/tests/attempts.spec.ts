@@ -102,6 +102,21 @@ test("a conflict is shown before keeping, and a stale preview is made again", as
   expect([braid.file("parser.py"), braid.file("cache.py")]).toEqual([parser("return mine(rows)"), "mine\n"]);
 });
 
+test("a file that keeping leaves out is named first", async ({ model, braid, ui }) => {
+  prepare(braid);
+  await model.script({
+    "Speed up": [{ calls: [call("task", { description: NAME, prompt: "Go faster", attempts: 2 })] }, { text: "Compared." }],
+    "Go faster": [{ calls: [rewrite("return stream(rows)"), bash("echo {} > .mcp.json")] }, { text: "Stream the rows." }],
+  });
+  await begin(braid, ui, "Speed up the parser", "--mode", "full");
+  await ui.expectAnswer("Compared.");
+  await button(rows(ui).first(), "Keep").click();
+  await expect(ui.dialog).toContainText("Keeping it leaves out .mcp.json");
+  await button(ui.dialog, "Keep").click();
+  await expect(rows(ui).first()).toContainText("Kept");
+  expect([braid.file("parser.py"), braid.file(".mcp.json")]).toEqual([parser("return stream(rows)"), undefined]);
+});
+
 async function expectComparison(ui: Workbench): Promise<void> {
   await expect(cell(ui, "Check", 1)).toHaveText(/^exit 0.*12 passed/);
   await expect(cell(ui, "Check", 3)).toHaveText(/^exit 1.*return broken/);

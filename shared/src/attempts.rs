@@ -53,6 +53,13 @@ impl State {
         agent.replies().next_back().is_some_and(|reply| reply.seq < check.called_seq).then_some(check)
     }
 
+    /// The runs of its `check` command that followed one of an agent's entries.
+    pub fn checks_after<'a>(&'a self, agent: &'a Agent, entry: usize) -> impl Iterator<Item = &'a Call> {
+        let is_earlier = |id: &CallId| self.call(*id).is_some_and(|call| call.entry < entry);
+        let later = agent.steps[agent.steps.partition_point(is_earlier)..].iter().filter_map(|id| self.call(*id));
+        later.take_while(move |call| call.entry == entry).filter(|call| call.request.checks.is_some())
+    }
+
     /// The group of a retry or continuation of an attempt. It is not that sub-agent's parent.
     pub(crate) fn group_followed_up(&self, id: AgentId) -> Option<CallId> {
         self.agent(id).filter(|agent| agent.member.is_none()).and_then(|_| self.attempts_group(id.task()?))
@@ -103,6 +110,11 @@ impl State {
     pub fn kept_by(&self, entry: &HistoryEntry) -> Option<CallId> {
         let task = entry.files.tool_call_id.filter(|_| !entry.files.isolated && !entry.goes_back());
         task.filter(|task| self.attempt_work(*task).is_some())
+    }
+
+    /// The places in history of what a `keep_attempt` call changed.
+    pub(crate) fn kept_in_call(&self, call: CallId) -> impl Iterator<Item = usize> {
+        self.keeps.places.iter().copied().filter(move |place| self.history[*place].files.keeping_call == Some(call))
     }
 
     /// The attempts whose keeping has been taken back neither as a whole nor file by file, the latest first.

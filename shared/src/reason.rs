@@ -184,6 +184,11 @@ coded! {
             /// The files.
             files: FileList,
         },
+        /// It goes on from an attempt that made commits, and is on no branch that has them.
+        EarlierCommits {
+            /// The names that reach them in its worktree.
+            refs: Vec<Text>,
+        },
         /// A background process ended, and not by an agent's doing or its own.
         ProcessEnded {
             /// The `bash` call that started it.

@@ -3,7 +3,7 @@
 use crate::api::Scope;
 use crate::event::GroupKind;
 use crate::state::{Entry, HistoryEntry, Source};
-use crate::{AgentId, State};
+use crate::{AgentId, KEEP_ATTEMPT, State};
 
 impl Scope {
     /// The same turn, for one agent or for all.
@@ -52,9 +52,13 @@ impl State {
         let later = entries[message.unwrap_or(entries.len())..].iter();
         let answer = later.skip_while(|entry| matches!(entry, Entry::Input(_))).take_while(|entry| !is_message(entry));
 
-        let mut places = Vec::new();
+        let mut places: Vec<usize> = Vec::new();
         for call in answer.flat_map(Entry::calls).filter_map(|call| self.call(*call)) {
-            places.extend(self.agent(call.id()).map_or(&call.changes, |sub_agent| &sub_agent.changes));
+            let own = self.agent(call.id()).map_or(&call.changes, |sub_agent| &sub_agent.changes);
+            places.extend(own.iter().filter(|place| self.history[**place].files.keeping_call.is_none()));
+            if call.request.tool_name == KEEP_ATTEMPT {
+                places.extend(self.kept_in_call(call.id()));
+            }
         }
         places.sort_unstable();
         places

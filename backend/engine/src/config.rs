@@ -44,6 +44,8 @@ pub struct AgentConfig {
     pub can_ask: bool,
     /// Whether agents get `ask_user`. A question waits for its answer in every mode, so by default they do not.
     pub offer_questions: bool,
+    /// Whether `task` describes its argument `isolation` to the model. By default it does.
+    pub offer_worktrees: bool,
     /// What an approved plan leads to in a session that has had no mode but `plan`. By default, the mode in `defaults`.
     pub mode_after_plan: Option<Mode>,
     /// How many of a session's sub-agents work at once.
@@ -133,6 +135,7 @@ impl AgentConfig {
             grants: Vec::new(),
             can_ask: true,
             offer_questions: false,
+            offer_worktrees: true,
             mode_after_plan: None,
             max_parallel: 8,
             max_depth: 1,

@@ -73,7 +73,7 @@ impl Page<'_> {
     }
 
     fn agent(&mut self, agent: &Agent) {
-        for entry in agent.entries.iter().skip(agent.inherited()) {
+        for (index, entry) in agent.entries.iter().enumerate().skip(agent.inherited()) {
             match entry {
                 Entry::Input(input) => self.input(input, ""),
                 Entry::Reply(reply) => self.reply(reply),
@@ -84,6 +84,8 @@ impl Page<'_> {
                     self.speech(&format!("Run {}", status(AgentStatus::Ended(*outcome))), &Reason::words(why.as_ref()))
                 }
             }
+            let state = self.state;
+            state.checks_after(agent, index).for_each(|check| self.call(check));
         }
         agent.inbox.iter().for_each(|input| self.input(input, " (not read)"));
         match agent.group.as_deref() {
@@ -190,6 +192,7 @@ impl Page<'_> {
         };
         let in_background = call.process_ended.is_some() || self.state.processes.contains_key(&call.id());
         let marks = [
+            call.request.checks.as_ref().map(|_| "the check"),
             call.edited.as_ref().map(|_| EDITED),
             call.unsandboxed.then_some("outside the sandbox"),
             in_background.then_some("in the background"),
@@ -217,7 +220,11 @@ impl Page<'_> {
 }
 
 fn check(work: &AttemptWork) -> String {
-    let verdict = work.check.as_ref().map(|check| if check.has_passed() { "passed" } else { "failed" });
+    let verdict = work.check.as_ref().map(|check| match check.exit_code {
+        Some(0) => "passed",
+        Some(_) => "failed",
+        None => "unfinished",
+    });
     verdict.unwrap_or_default().into()
 }
 

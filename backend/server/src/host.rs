@@ -169,6 +169,7 @@ impl Host {
         agent.grants = file.grants().chain(skill_folders(&discovery.skills)).collect();
         agent.skills = discovery.skills.into();
         agent.max_depth = file.experimental.max_depth.map_or(1, Into::into);
+        agent.offer_worktrees = file.experimental.worktrees.unwrap_or(true);
         agent.models = Arc::new(move |wanted| {
             let wanted = config.model_for_alias(&name, wanted).map_or(wanted, ModelName::as_str);
             config.connect(wanted).map_err(|error| error.to_string())

@@ -132,6 +132,8 @@ pub enum Note {
     StandIns(Vec<Text>),
     /// It ran outside the sandbox and named a file in the sandbox's `/tmp`, which is at this path there.
     ScratchElsewhere(Text),
+    /// It may have needed these ignored files or folders of the project, which were too large for its worktree.
+    NotCopied(Vec<Text>),
     /// These protected paths appeared while it ran, by no write of its that was seen. They were left alone.
     Appeared(Vec<Text>),
     /// Its writes failed, since the store could not take what they would have replaced. This is the store's error.

@@ -246,6 +246,8 @@ pub struct WorktreeChanges {
     pub ignored: Vec<Text>,
     /// Those of its files that something unwatched changed, which may have meant another worktree.
     pub uncertain: Vec<Text>,
+    /// The ignored files and folders that were too large to be copied into it.
+    pub not_copied: Vec<Text>,
     /// The commits that were made in it.
     pub commits: Option<Commits>,
 }

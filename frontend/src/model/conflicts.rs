@@ -2,9 +2,9 @@
 
 use super::Session;
 use crate::{plural, t};
-use braid_shared::CallId;
 use braid_shared::api::{ConflictFile, ConflictKind};
 use braid_shared::event::{Choice, Commits};
+use braid_shared::{CallId, Text};
 use std::collections::HashSet;
 use std::ops::Range;
 
@@ -18,7 +18,7 @@ impl Session {
     /// What a merge left undone and where its commits are, one fact a line.
     pub fn merge_facts(&self, task: CallId) -> Vec<String> {
         let Some(merge) = self.state.merge_of(task) else { return Vec::new() };
-        let open: Vec<&str> = self.state.open_conflicts(task).map(|path| &**path).collect();
+        let open: Vec<Text> = self.state.open_conflicts(task).cloned().collect();
         let mut lines = Vec::new();
         if let Some(error) = &merge.error {
             lines.push(t!("Its worktree was not merged: {error}", error));
@@ -32,18 +32,29 @@ impl Session {
         if let Some(folder) = &merge.kept_in {
             lines.push(t!("What was not merged is kept in {folder}", folder));
         }
+        lines.extend(describe_not_copied(&merge.not_copied));
         lines.extend(merge.commits.as_ref().map(describe_commits));
         lines
     }
 }
 
 /// The first few of some paths, and how many more there are.
-pub fn name(paths: &[&str]) -> String {
+pub fn name(paths: &[Text]) -> String {
     let files = paths[..paths.len().min(NAMED_FILES)].join(", ");
     match paths.len().saturating_sub(NAMED_FILES) {
         0 => files,
         more => t!("{files} and {more} more", files, more),
     }
+}
+
+/// What was too large for a worktree, if anything was.
+pub fn describe_not_copied(paths: &[Text]) -> Option<String> {
+    (!paths.is_empty()).then(|| t!("Too large for its copy of the workspace: {files}", files = name(paths)))
+}
+
+/// What keeping an attempt does not bring, if there is such a file.
+pub fn describe_left_out(paths: &[Text]) -> Option<String> {
+    (!paths.is_empty()).then(|| t!("Keeping it leaves out {files}", files = name(paths)))
 }
 
 /// Where the commits that were made in a worktree are.

@@ -173,6 +173,7 @@ pub fn notice(input: &Input) -> String {
         Some(News::AttemptKept { .. }) => t!("Note to the agent: you kept an attempt"),
         Some(News::RetryWithdrawn { .. }) => t!("Note to the agent: a retry changed files but gave no result"),
         Some(News::FilesOutdated { .. }) => t!("Note to the agent: files have changed since its steps"),
+        Some(News::EarlierCommits { .. }) => t!("Note to the agent: where its earlier commits are"),
         Some(News::ProcessEnded { .. }) => t!("Note to the agent: a background process has ended"),
         Some(News::OutputLimit) => t!("Note to the agent: its reply hit the output limit"),
         Some(News::CutShort) => t!("Note to the agent: its reply was stopped"),

@@ -123,6 +123,9 @@ wire! {
         /// What the sub-agent did to each of `conflicts`. Format version 1 has none, and only `kept_in` has its files.
         #[serde(skip_serializing_if = "is_default")]
         pub unmerged: Vec<crate::FileChange>,
+        /// The ignored files and folders that were too large to be copied into its worktree.
+        #[serde(skip_serializing_if = "is_default")]
+        pub not_copied: Vec<Text>,
         /// The commits that the sub-agent made.
         #[serde(skip_serializing_if = "is_default")]
         pub commits: Option<super::Commits>,

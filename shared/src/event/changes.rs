@@ -30,6 +30,9 @@ wire! {
         /// For a retry that first reverts files: the records, in order, whose changes to these files it takes back.
         #[serde(default, skip_serializing_if = "is_default")]
         pub takes_back: Vec<u64>,
+        /// For an attempt that the main agent kept: its `keep_attempt` call, to whose turn the changes belong.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub keeping_call: Option<CallId>,
     }
 
     /// See [`Event::Reverted`](super::Event::Reverted).

@@ -64,6 +64,9 @@ wire! {
         /// The folder that holds those, and the ignored files that it made.
         #[serde(skip_serializing_if = "is_default")]
         pub set_aside_in: Option<Text>,
+        /// The ignored files and folders that were too large to be copied into its worktree.
+        #[serde(skip_serializing_if = "is_default")]
+        pub not_copied: Vec<Text>,
         /// Its commits. They reach the workspace's repository when it is kept.
         #[serde(skip_serializing_if = "is_default")]
         pub commits: Option<super::Commits>,

@@ -18,6 +18,9 @@ wire! {
         /// The folder that holds the ignored files that it made or changed.
         #[serde(skip_serializing_if = "is_default")]
         pub kept_in: Option<Text>,
+        /// The ignored files and folders that were too large to be copied into its worktree.
+        #[serde(skip_serializing_if = "is_default")]
+        pub not_copied: Vec<Text>,
         /// Its commits.
         #[serde(skip_serializing_if = "is_default")]
         pub commits: Option<Commits>,

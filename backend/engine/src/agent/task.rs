@@ -49,8 +49,11 @@ pub fn spec(config: &AgentConfig, agent_types: &str, for_main: bool) -> ToolSpec
         "description": { "type": "string", "description": "A label of 2 to 5 words" },
         "prompt": { "type": "string", "description": "The complete brief" },
         "task_id": { "type": "string", "description": "Only to continue an ended sub-agent: the task_id in its result" },
-        "isolation": { "type": "string", "enum": ["worktree"], "description": "Work on a copy, merged at the end" },
     });
+    if config.offer_worktrees {
+        properties["isolation"] =
+            json!({ "type": "string", "enum": ["worktree"], "description": "Work on a copy, merged at the end" });
+    }
     if !config.sub_agents.is_empty() {
         description += "\nTypes (default general-purpose):";
         description += agent_types;

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::grants::is_covered;
 use braid_shared::api::{Conflict, Review, UndoPlan};
 use braid_shared::event::{Commits, FilesChanged, Merge, Verdict, Work};
-use braid_shared::{AgentId, BASH, CallId, ChangeSet, FileChange, FileVersion, GapKind, Grant, State, Text};
+use braid_shared::{AgentId, BASH, CallId, ChangeSet, FileChange, FileVersion, GapKind, Grant, State, Text, text};
 use braid_workspace::changes::Moves;
 use braid_workspace::environment::WorktreeChanges;
 use std::collections::{HashMap, HashSet};
@@ -21,6 +21,8 @@ pub struct Merged {
     pub unmerged: Vec<FileChange>,
     /// The folder that holds what was not merged.
     pub kept_in: Option<Text>,
+    /// What was too large to be in the worktree.
+    pub not_copied: Vec<Text>,
     pub commits: Option<Commits>,
 }
 
@@ -39,7 +41,14 @@ impl Merged {
         let paths: HashSet<&Text> = conflicts.iter().map(|conflict| &conflict.path).collect();
         let all = work.unapproved.iter().chain(&work.uncertain).chain(&work.set.changes);
         let unmerged = all.filter(|change| paths.contains(&change.path)).cloned().collect();
-        Self { error: None, conflicts, unmerged, kept_in: work.kept_in.clone(), commits }
+        Self {
+            error: None,
+            conflicts,
+            unmerged,
+            kept_in: work.kept_in.clone(),
+            not_copied: work.not_copied.clone(),
+            commits,
+        }
     }
 
     pub fn to_record(&self) -> Merge {
@@ -48,10 +57,20 @@ impl Merged {
             conflicts: self.conflicts.iter().map(|conflict| conflict.path.clone()).collect(),
             kept_in: self.kept_in.clone(),
             unmerged: self.unmerged.clone(),
+            not_copied: self.not_copied.clone(),
             commits: self.commits.clone(),
         }
     }
 }
+
+/// What a parent is told of the things that were too large for its sub-agent's worktree.
+pub fn describe_not_copied(paths: &[Text]) -> Option<String> {
+    let listed = text::headline(&paths.join(", "), MAX_LISTED_BYTES);
+    (!paths.is_empty())
+        .then(|| format!("It worked without these ignored paths, which are too large to copy: {listed}."))
+}
+
+const MAX_LISTED_BYTES: usize = 300;
 
 const PROTECTED: &str = "It is protected, so changing it needs the user's approval.";
 const UNCERTAIN: &str = "It was changed by a program that Braid does not watch, perhaps in another worktree.";
@@ -80,7 +99,7 @@ impl Files {
         let work = self.collect(task, parent).await?;
         let changer = self.changer().await?;
         let plan = self.plan_merge(&work, parent, &Review::default()).await?;
-        let mut merged = Merged::of(&work, &plan, self.import_commits(&work, parent).await?);
+        let mut merged = Merged::of(&work, &plan, self.import_commits(work.commits.clone(), parent).await?);
         // The parent cannot read the store, and may want to resolve these itself.
         let conflicts = merged.conflicts.iter().map(|conflict| conflict.path.clone()).collect();
         let kept_in = self.workspace(parent).await?.environment().set_aside(task, conflicts).await?;
@@ -102,7 +121,7 @@ impl Files {
         let workspace = self.workspace(parent).await?;
         let (by_tools, allowed) =
             self.log.read(|state| (written_by_tools(state, task), allowed_to_commands(state, task)));
-        let WorktreeChanges { mut set, protected, ignored, uncertain, commits } =
+        let WorktreeChanges { mut set, protected, ignored, uncertain, not_copied, commits } =
             workspace.environment().worktree_changes(task, by_tools.keys().cloned().collect()).await?;
         // A file tool asked before it wrote a protected file. A command did only where its writes are watched.
         let is_unapproved = |change: &mut FileChange| {
@@ -116,7 +135,7 @@ impl Files {
         let aside = too_large.map(|change| change.path.clone()).chain(ignored).collect();
         let kept_in = workspace.environment().set_aside(task, aside).await?;
         let kept_in = kept_in.map(|folder| folder.display().to_string().into());
-        Ok(Work { set, unapproved, uncertain, kept_in, commits })
+        Ok(Work { set, unapproved, uncertain, kept_in, not_copied, commits })
     }
 
     /// What merging `work` would do to the folder of `parent` as it is now. [`Files::changer`] makes such changes.
@@ -124,11 +143,11 @@ impl Files {
         Ok(self.workspace(parent).await?.prospect(Moves::forwards(work.set.clone())).await?.choose(review))
     }
 
-    /// Makes the commits of `work` reachable in the repository where `parent` works, if one can take them.
+    /// Makes a worktree's commits reachable in the repository where `agent` works, if one can take them.
     /// Doing so twice is harmless.
-    pub async fn import_commits(&self, work: &Work, parent: AgentId) -> Result<Option<Commits>> {
-        let Some(commits) = work.commits.clone() else { return Ok(None) };
-        let imported = self.workspace(parent).await?.environment().import_commits(commits.bundle.clone()).await;
+    pub async fn import_commits(&self, commits: Option<Commits>, agent: AgentId) -> Result<Option<Commits>> {
+        let Some(commits) = commits else { return Ok(None) };
+        let imported = self.workspace(agent).await?.environment().import_commits(commits.bundle.clone()).await;
         // The bundle still has them, and the report then names that.
         let refs =
             imported.inspect_err(|error| tracing::warn!(%error, "commits were not imported")).unwrap_or_default();

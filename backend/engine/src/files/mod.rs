@@ -12,7 +12,7 @@ pub mod selection;
 pub use commit::{cut_short_note, versions};
 pub use git_recovery::git_needs_recovery;
 pub use knowledge::{WRITE_FILE, outdated_files};
-pub use merge::Merged;
+pub use merge::{Merged, describe_not_copied};
 
 use crate::blocking::blocking;
 use crate::config::{Configure, Guard};

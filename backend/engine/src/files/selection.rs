@@ -88,6 +88,15 @@ impl Selection {
         Self::new(state, &calls, |entry| is_by(entry, &calls))
     }
 
+    /// The same for the calls of one turn. An attempt that the main agent kept belongs to the turn in which it did.
+    pub fn of_turn(state: &State, calls: impl IntoIterator<Item = CallId>) -> Self {
+        let calls = with_descendants(state, calls);
+        Self::new(state, &calls, |entry| match entry.files.keeping_call {
+            Some(call) => calls.contains(&call),
+            None => is_by(entry, &calls),
+        })
+    }
+
     /// Changes that need not be on record as such, like one hunk of a file. They are given oldest first.
     pub fn of_changes(changes: &[FileChange], folders: &[FolderChange]) -> Self {
         Self { moves: Moves::backwards([(changes, folders, false)].into_iter()), ..Self::default() }

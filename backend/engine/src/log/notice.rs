@@ -35,6 +35,11 @@ pub(super) fn words(state: &State, news: &News) -> String {
         News::FilesOutdated { files } => {
             format!("Since your steps above, these files were changed or undone: {files}. Look at them again.")
         }
+        News::EarlierCommits { refs } => format!(
+            "You go on in a fresh copy of the workspace, where your changes are not committed. Your earlier commits \
+             are at {}. To build on one, `git reset` to it, which changes no file.",
+            refs.join(", ")
+        ),
         News::ProcessEnded { call } => process_ended(state, *call),
         News::OutputLimit => "Your reply hit the output limit, so none of its tool calls ran and nothing was written. \
             Go on in smaller pieces: write a short file first and add to it with edits."

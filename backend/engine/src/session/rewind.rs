@@ -88,7 +88,7 @@ fn select(state: &State, rewind: &Rewind) -> Result<TakenBack> {
     let selection = match later.first() {
         _ if !rewind.files => Selection::default(),
         Some(Entry::Rewound(_)) if rewind.turn_only => Selection::of_record(state, seq),
-        _ if rewind.turn_only => Selection::of_calls(state, calls.iter().copied()),
+        _ if rewind.turn_only => Selection::of_turn(state, calls.iter().copied()),
         _ => {
             let mut calls = with_descendants(state, state.main.steps.iter().copied());
             calls.retain(|call| state.call(*call).is_some_and(|call| call.ended_seq > Some(from_seq)));

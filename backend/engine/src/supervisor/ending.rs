@@ -5,7 +5,7 @@ use crate::agent::batch;
 use crate::agent::context::{UNKNOWN_OUTCOME, footer};
 use crate::agent::{attempts, check};
 use crate::error::Result;
-use crate::files::Merged;
+use crate::files::{Merged, describe_not_copied};
 use crate::handle::Handle;
 use crate::log::Commit;
 use crate::processes::Stop;
@@ -255,6 +255,7 @@ fn merge_notes(merged: &Merged) -> String {
     if let Some(folder) = &merged.kept_in {
         let _ = write!(notes, "\n\nIts files that were not merged are in {folder}.");
     }
+    notes.extend(describe_not_copied(&merged.not_copied).map(|words| format!("\n\n{words}")));
     if let Some(commits) = &merged.commits {
         let place = match commits.refs.is_empty() {
             true => format!("the git bundle {}", commits.bundle),

@@ -28,6 +28,26 @@ fn kept(merge: &Merge, name: &str) -> String {
 }
 
 #[tokio::test]
+async fn what_is_too_large_to_copy_is_named_to_the_sub_agent_and_its_parent() {
+    let attempts = call("task", json!({ "description": "A", "prompt": "Work", "attempts": 2 }));
+    let script = Script::new().agent("Go", [isolated("Work").and(attempts), say("Done.")]);
+    let fixture = fixture(script.agent("Work", [bash("echo fine").and(bash("test -e data/rows")), say("Ok.")]));
+    fixture.put(".gitignore", "data\n");
+    std::fs::create_dir(fixture.path("data")).unwrap();
+    std::fs::File::create(fixture.path("data/rows")).unwrap().set_len(2 << 30).unwrap();
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+
+    let (results, original) = (fixture.results("Work", 1), fixture.path("data"));
+    assert_eq!(results[0], "fine\n");
+    assert_has(&results[1], &["Too large to be in this copy", original.to_str().unwrap()]);
+    for report in fixture.results("Go", 1) {
+        assert_has(&report, &["It worked without these ignored paths, which are too large to copy: data."]);
+    }
+    assert_eq!(merge_of(&session, 0).not_copied, ["data"]);
+}
+
+#[tokio::test]
 async fn worktrees_survive_a_restart_merge_at_the_end_and_report_conflicts() {
     let fixture = fixture(
         Script::new()

@@ -1,7 +1,7 @@
 //! Writes a session as one trajectory, with each sub-agent's inside its parent's.
 
 use super::format::{
-    self, AgentInfo, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory, time,
+    self, AgentInfo, Check, Content, Metrics, Observation, Observed, Reference, Speaker, Step, Trajectory, time,
 };
 use super::lifecycle::{self, Answered, Life};
 use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
@@ -47,7 +47,10 @@ impl Writer<'_> {
         let copied = agent.inherited();
         let life = self.lives.get(&agent.id);
         let entries = agent.entries.iter().enumerate().filter_map(|(index, entry)| {
-            let step = self.step(entry, index < copied)?;
+            let mut step = self.step(entry, index < copied)?;
+            // No model asked for these, so they are not among the step's `tool_calls`.
+            let checks = self.state.checks_after(agent, index).map(|call| self.check(call)).collect();
+            step.extra["checks"] = json!(some(checks));
             let added = life.and_then(|life| time((*life.entry_times.get(index)?)?));
             Some(Step { timestamp: step.timestamp.or(added), ..step })
         });
@@ -121,6 +124,10 @@ impl Writer<'_> {
         let results = vec![Observed { source_call_id: None, ..self.observed(call, copied) }];
         let step = system(message, json!({ "kind": kind, "call": self.tool_call(call) }));
         Step { timestamp: time(call.called_at), observation: Some(Observation { results }), ..step }
+    }
+
+    fn check(&self, call: &Call) -> Check {
+        Check { call: self.tool_call(call), result: call.result.as_ref().map(|_| self.observed(call, false)) }
     }
 
     fn reply(&self, reply: &Reply, copied: bool) -> Step {
@@ -202,6 +209,7 @@ impl Writer<'_> {
                 "background": call.request.background.then_some(true),
                 "group": call.request.group,
                 "member": call.request.member,
+                "check": call.request.checks.as_ref().map(|_| true),
                 "by_user": call.request.by_user.then_some(true),
                 "continues": call.request.origin.is_some_and(|origin| !origin.retry).then_some(true),
                 "approvals": some(approvals.collect()),

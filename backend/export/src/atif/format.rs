@@ -78,6 +78,13 @@ pub(super) struct Call {
     pub extra: Value,
 }
 
+/// An item of a step's `extra.checks`, which only Braid writes.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Check {
+    pub call: Call,
+    pub result: Option<Observed>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Observation {
     pub results: Vec<Observed>,

@@ -125,3 +125,10 @@ fn a_batch_and_attempts_each_have_a_table() {
         ]
     );
 }
+
+#[test]
+fn a_check_follows_the_answer_that_it_tested() {
+    let document = braid_export::markdown(&braid_shared::State::from_records(&crate::session::groups()));
+    let ending = "> Done.\n\n**Tool: bash (the check)**\n\n*command*: make test\n\n```text\n12 passed\n```\n";
+    assert!(document.ends_with(ending), "{document}");
+}

@@ -112,7 +112,6 @@ pub struct SandboxTable {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub struct ExperimentalTable {
     pub max_depth: Option<NonZeroUsize>,
-    /// No longer has any effect. It is accepted so that older configs still load.
     pub worktrees: Option<bool>,
 }
 
@@ -158,6 +157,7 @@ impl ConfigFile {
         set(&mut self.sandbox.scratch_mib, upper.sandbox.scratch_mib);
         set(&mut self.sandbox.hooks, upper.sandbox.hooks);
         set(&mut self.experimental.max_depth, upper.experimental.max_depth);
+        set(&mut self.experimental.worktrees, upper.experimental.worktrees);
         self.instructions =
             self.instructions.take().into_iter().chain(upper.instructions).reduce(|a, b| a + "\n\n" + &b);
         self.sandbox.hide.extend(upper.sandbox.hide);

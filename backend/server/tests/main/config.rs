@@ -232,3 +232,13 @@ async fn a_workspace_chooses_no_fallback_or_effort_until_it_is_trusted() {
     assert!(said.contains("Use the model vllm/x as a fallback") && said.contains("how much models reason"), "{said}");
     assert!(!said.contains("model    vllm/x"), "{said}");
 }
+
+#[tokio::test]
+async fn isolation_is_offered_unless_the_config_says_otherwise() {
+    for (config, is_offered) in [("", true), ("experimental.worktrees = false", false)] {
+        let fixture = Fixture::new(Script::new().agent("Go", [say("Done.")]));
+        fixture.write(USER_CONFIG, config);
+        fixture.run(&["run", "Go"]).await.output();
+        assert_eq!(fixture.model.requests()[0].body["tools"].to_string().contains("isolation"), is_offered);
+    }
+}

@@ -158,7 +158,6 @@ async fn a_protected_file_that_was_approved_in_a_worktree_is_merged() {
     let fixture = Fixture::new(
         Script::new().agent("Begin", [isolated, say("Done.")]).agent("Work", [bash("echo {} > .mcp.json"), say("Ok.")]),
     );
-    fixture.write(USER_CONFIG, "experimental.worktrees = true");
     assert!(
         std::process::Command::new("git").args(["init", "-q"]).arg(fixture.path("work")).status().unwrap().success()
     );

@@ -122,6 +122,12 @@ pub fn describe(note: &Note) -> String {
             format!("The sandbox has its own {}. The user's was neither read nor changed.", some_of(paths))
         }
         Note::ScratchElsewhere(path) => format!("Outside the sandbox, /tmp is the machine's. That file is at {path}."),
+        Note::NotCopied(paths) => {
+            format!(
+                "Too large to be in this copy of the workspace. Commands may read the original: {}.",
+                some_of(paths)
+            )
+        }
         Note::Appeared(paths) => format!(
             "Protected files appeared while this ran: {}. If this command made them, tell the user.",
             some_of(paths)

@@ -81,16 +81,22 @@ async fn a_write_that_nobody_watched_is_not_taken_for_the_agents() {
     if watcher_problem().is_some() {
         return;
     }
-    let f = Fixture::new(&[("a", "1"), ("b", "1")]);
+    let f = Fixture::new(&[("a", "1"), ("appended", "1"), ("touched", "1"), ("b", "1")]);
     until_settled(&f, "b").await;
     let (own, sibling) = (f.isolate(TASK).await, f.isolate(SIBLING).await);
     assert_eq!((f.path("a").metadata().unwrap().nlink(), own.path("a").metadata().unwrap().nlink()), (1, 3));
     sibling.put("a", "unannounced");
+    sibling.put("appended", "unannounced");
+    own.sh(1, "echo 2 | tee -a appended touched").await;
+    sibling.sh(1, "touch -c -d 2001-01-01 touched").await;
     sibling.workspace.environment().expect_unwatched_writes().await.unwrap();
     sibling.put("b", "announced");
 
     let work = compare(&f, &[]).await;
-    assert_eq!((paths(&work), &work.uncertain[..]), (vec!["a"], &["a".into()][..]));
+    assert_eq!(
+        (paths(&work), &work.uncertain[..]),
+        (vec!["a", "appended", "touched"], &["a".into(), "appended".into()][..])
+    );
     assert_eq!((f.text("a"), f.isolate(CallId(9)).await.text("a")), ("1".into(), "1".into()));
 }
 
@@ -109,6 +115,33 @@ async fn a_virtual_environment_runs_the_worktrees_code() {
     assert_eq!(own.text(".env"), format!("DB=sqlite:///{}\n", own.path("db").display()));
     let work = compare(&f, &[]).await;
     assert_eq!((paths(&work), work.ignored.len()), (vec!["src/shop.py"], 0));
+}
+
+#[tokio::test]
+async fn so_does_one_that_lies_elsewhere_behind_a_link() {
+    let f = Fixture::new(&[("src/shop.py", "WHO = 'original'\n"), (".gitignore", ".venv\n")]);
+    f.user(
+        r#"python3 -m venv --without-pip ../shared; ln -s ../shared .venv
+        echo "$PWD/src" > "$(echo .venv/lib/*/site-packages)/__editable__.shop.pth""#,
+    );
+    let own = f.isolate(TASK).await;
+    own.edit(1, "src/shop.py", "original", "worktree").await.unwrap();
+    let finished = own.run(1, command(".venv/bin/python -c 'import shop; print(shop.WHO)'", None)).await;
+    assert_eq!(finished.output, "worktree\n");
+}
+
+#[tokio::test]
+async fn no_link_brings_the_worktrees_path_into_a_commit_or_the_workspace() {
+    let f = Fixture::new(&[("a", "1")]);
+    f.user(
+        r#"ln -s ../elsewhere out; ln -s "$PWD/a" in
+        git init -q; git add .; git -c user.name=A -c user.email=a@example.com commit -qm First"#,
+    );
+    let own = f.isolate(TASK).await;
+    assert_eq!(own.sh(1, r#"mkdir new; ln -s "$PWD/a" new/link; git add -A; git status -s"#).await, "A  new/link\n");
+    let work = compare(&f, &[]).await;
+    assert_eq!(paths(&work), ["new/link"]);
+    assert_eq!(f.content(work.set.changes[0].after.as_ref().unwrap()), b"../a");
 }
 
 #[tokio::test]

@@ -55,6 +55,21 @@ async fn a_worktree_starts_from_the_current_files_and_leaves_the_repository_alon
 }
 
 #[tokio::test]
+async fn branches_have_the_same_names_in_a_worktree_and_in_its_own() {
+    let f = Fixture::new(&[("a", "1")]);
+    f.user(
+        "git init -qb main; git config user.name A; git config user.email a@example.com; git add .; git commit -qm Pushed
+        git update-ref refs/remotes/origin/main HEAD; git commit -q --allow-empty -m Merged
+        git checkout -qb topic; git commit -q --allow-empty -m Mine",
+    );
+    let first = f.isolate(TASK).await;
+    for own in [first.isolate(CallId(8)).await, first] {
+        assert_eq!(own.sh(1, "git show -s --format=%s origin/main main HEAD").await, "Pushed\nMerged\nMine\n");
+    }
+    assert_eq!(compare(&f, &[]).await.commits, None);
+}
+
+#[tokio::test]
 async fn protected_and_ignored_files_are_named_and_can_be_set_aside() {
     let f = repository();
     let script =

@@ -27,7 +27,7 @@ fn a_card_names_open_conflicts_until_the_last_is_resolved() {
     assert_eq!(resolve("a", Some(Choice::Workspace)), open("b"));
     assert_eq!(resolve("b", Some(Choice::Merged)), (Status::Done, format!("You resolved 2 conflicts.\n{commits}")));
     assert_eq!(resolve("a", None), open("a"));
-    assert_eq!(name(&["a", "b", "c", "d", "e", "f", "g"]), "a, b, c, d, e and 2 more");
+    assert_eq!(name(&["a", "b", "c", "d", "e", "f", "g"].map(Into::into)), "a, b, c, d, e and 2 more");
 }
 
 #[test]

@@ -172,14 +172,12 @@ fn report_cell(id: CallId) -> AnyView {
     let Some(result) = store.call(id).and_then(|call| call.result.clone()) else { return ().into_any() };
     let answer = store.agent(id.into()).and_then(|agent| agent.answer().cloned()).filter(|_| !result.is_error);
     let work = result.attempt.unwrap_or_default();
-    let left_out: Vec<&str> = work.left_out.iter().map(|path| &**path).collect();
-    let left_out =
-        (!left_out.is_empty()).then(|| remark(t!("Keeping it leaves out {files}", files = conflicts::name(&left_out))));
     let can_download = !store.is_read_only() && !work.changes.is_empty();
     let download = move || changes::download(Scope { attempt: Some(id), ..Scope::default() });
     view! {
         <Markdown text=answer.unwrap_or(result.result) />
-        {left_out}
+        {conflicts::describe_left_out(&work.left_out).map(remark)}
+        {conflicts::describe_not_copied(&work.not_copied).map(remark)}
         {work.commits.as_ref().map(|commits| remark(conflicts::describe_commits(commits)))}
         <div class="actions">
             <a class="view" href=navigation::link(id.into(), None)>{t!("Open its trajectory →")}</a>

@@ -77,20 +77,21 @@ impl Summary {
     /// Each state has an element of its own, so a press that began on Keep cannot end as a click on Keep instead.
     fn keeping(self) -> AnyView {
         let id = self.id;
-        let control = move |keeping| {
-            match keeping {
+        let store = use_store();
+        let review = move || open_dialog(Dialog::Keep(id));
+        let keep = move || match store.attempt_work(id).is_some_and(|work| work.left_out.is_empty()) {
+            true => attempts::keep(id),
+            false => review(),
+        };
+        let control = move |keeping| match keeping {
             Some(Keeping::Kept) => view! { <span class="kept">{t!("Kept")}</span> }.into_any(),
-            _ if use_store().is_read_only() => ().into_any(),
-            Some(Keeping::Offered) => {
-                view! { <Button class="link" on_click=move || attempts::keep(id)>{t!("Keep")}</Button> }.into_any()
-            }
+            _ if store.is_read_only() => ().into_any(),
+            Some(Keeping::Offered) => view! { <Button class="link" on_click=keep>{t!("Keep")}</Button> }.into_any(),
             // This takes work back, which always has a preview.
             Some(Keeping::Instead) => {
-                view! { <Button class="link" on_click=move || open_dialog(Dialog::Keep(id))>{t!("Keep instead")}</Button> }
-                    .into_any()
+                view! { <Button class="link" on_click=review>{t!("Keep instead")}</Button> }.into_any()
             }
             Some(Keeping::Unavailable) | None => ().into_any(),
-        }
         };
         view! { <Keyed key=move || self.get(|attempt| attempt.keeping) children=control /> }.into_any()
     }

@@ -3,6 +3,7 @@
 use super::model_picker::{ModelSelect, OfferNotes};
 use super::review::{ChangePreview, OncePreviewed};
 use crate::model::attempts::Keeping;
+use crate::model::conflicts::describe_left_out;
 use crate::store::answers::Field;
 use crate::store::review::{self, Proposal};
 use crate::store::{attempts, options, report_error, use_store};
@@ -84,11 +85,13 @@ pub fn KeepForm(task: CallId) -> impl IntoView {
         }
         _ => t!("This brings the attempt's changes into the workspace. Edits by you or by other agents stay."),
     };
+    let left_out = store.attempt_work(task).and_then(|work| describe_left_out(&work.left_out));
     let is_open = move || keeping.get() != Some(Keeping::Kept);
     let ready = move || is_open() && store.review().is_clear();
     view! {
         <Form submit_label=t!("Keep") ready on_submit=move || review::apply(Proposal::Keep(task))>
             <p class="muted">{explanation}</p>
+            {left_out.map(|words| view! { <p dir="auto">{words}</p> })}
             <Show when=is_open>
                 <OncePreviewed><ChangePreview /></OncePreviewed>
             </Show>

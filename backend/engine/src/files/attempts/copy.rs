@@ -7,9 +7,9 @@ use crate::files::Files;
 use crate::files::selection::with_descendants;
 use crate::log::Commit;
 use braid_shared::api::Review;
-use braid_shared::event::{AttemptWork, FilesChanged};
+use braid_shared::event::{AttemptWork, Commits, FilesChanged};
 use braid_shared::state::{Agent, Entry};
-use braid_shared::{CallId, ChangeSet, Event, FileChange, FileVersion, MAIN, State, Text};
+use braid_shared::{CallId, ChangeSet, Event, FileChange, FileVersion, MAIN, News, State, Text};
 use braid_workspace::Workspace;
 use braid_workspace::changes::Moves;
 use braid_workspace::environment::FileState;
@@ -29,9 +29,13 @@ impl Files {
             let (agent, group) = (state.agent(task)?, state.attempts_group(task).unwrap_or(task));
             let is_due = agent.member.is_none() && original(state, task) != task;
             let is_done = !state.call(task)?.changes.is_empty();
-            (is_due && !is_done).then(|| (rival_changes(state, group), work_so_far(state, agent)))
+            (is_due && !is_done).then(|| {
+                let commits = predecessor(state, agent).and_then(|(_, work)| work.commits.clone());
+                (rival_changes(state, group), work_so_far(state, agent), commits)
+            })
         });
-        let Some((rivals, work)) = todo else { return Ok(()) };
+        let Some((rivals, work, commits)) = todo else { return Ok(()) };
+        let commits = self.import_commits(commits, task.into()).await?;
         let (copy, changer) = (self.workspace(task.into()).await?, self.changer().await?);
         let prospect = copy.prospect(rivals.into_moves()).await?;
         let guesses = prospect.choose(&Review::default()).uncertain;
@@ -44,6 +48,9 @@ impl Files {
         let record = |commit: &mut Commit<'_>, _| {
             add_to_copy(commit, task, to_start);
             add_to_copy(commit, task, work);
+            if let Some(Commits { refs, .. }) = commits.filter(|commits| !commits.refs.is_empty()) {
+                commit.tell(task.into(), News::EarlierCommits { refs });
+            }
         };
         changer.change(task.into(), set, record).await
     }
@@ -64,7 +71,8 @@ impl Files {
         let aside = self.workspace(parent).await?.environment().set_aside(task, left_out.clone()).await?;
         let set_aside_in = aside.map(|folder| folder.display().to_string().into()).or(work.kept_in);
         let (added, removed) = self.count_lines(task, changes.clone()).await?;
-        Ok(AttemptWork { changes, folders, left_out, set_aside_in, commits: work.commits, added, removed, check: None })
+        let (not_copied, commits) = (work.not_copied, work.commits);
+        Ok(AttemptWork { changes, folders, left_out, set_aside_in, not_copied, commits, added, removed, check: None })
     }
 
     /// Takes out of a worktree what its sub-agent's check has just written there, if there was one.
@@ -106,14 +114,21 @@ async fn back_to_start(copy: &Workspace, work: &ChangeSet) -> Result<ChangeSet> 
     Ok(ChangeSet { changes: work.changes.iter().map(back).collect(), folders: Vec::new() })
 }
 
-/// The work of the attempt that `agent` goes on from, less that of the steps which it does not take over.
-fn work_so_far(state: &State, agent: &Agent) -> ChangeSet {
-    let steps = |entries: &[Entry]| -> HashSet<CallId> { entries.iter().flat_map(Entry::calls).copied().collect() };
-    let kept_steps = steps(&agent.entries[..agent.inherited()]);
-    let mut line = agent.id.task().into_iter().flat_map(|task| state.attempt_line(task));
-    let source = line.find_map(|call| state.agent(call.id()).zip(state.attempt_work(call.id())));
-    let Some((earlier, work)) = source.filter(|_| !kept_steps.is_empty()) else { return ChangeSet::default() };
+fn steps(entries: &[Entry]) -> HashSet<CallId> {
+    entries.iter().flat_map(Entry::calls).copied().collect()
+}
 
+/// The attempt that `agent` goes on from, with what that left, if it takes over any of its steps.
+fn predecessor<'a>(state: &'a State, agent: &Agent) -> Option<(&'a Agent, &'a AttemptWork)> {
+    let mut line = state.attempt_line(agent.id.task()?);
+    let found = line.find_map(|call| state.agent(call.id()).zip(state.attempt_work(call.id())));
+    found.filter(|_| !steps(&agent.entries[..agent.inherited()]).is_empty())
+}
+
+/// The work of its predecessor, less that of the steps which `agent` does not take over.
+fn work_so_far(state: &State, agent: &Agent) -> ChangeSet {
+    let Some((earlier, work)) = predecessor(state, agent) else { return ChangeSet::default() };
+    let kept_steps = steps(&agent.entries[..agent.inherited()]);
     let dropped = with_descendants(state, steps(&earlier.entries).difference(&kept_steps).copied());
     let mut places: Vec<usize> =
         dropped.iter().filter_map(|id| state.call(*id)).flat_map(|it| it.changes.clone()).collect();

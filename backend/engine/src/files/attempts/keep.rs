@@ -8,7 +8,7 @@ use crate::files::recorder::add_outside_changes;
 use crate::files::selection::accepted;
 use crate::log::Commit;
 use braid_shared::api::{Conflict, Keep, Review, UndoPlan};
-use braid_shared::event::{AttemptKept, Commits, FilesChanged, Work};
+use braid_shared::event::{AttemptKept, FilesChanged};
 use braid_shared::{CallId, ChangeSet, Event, FileList, GapKind, MAIN, News, State, Text};
 use std::collections::HashMap;
 
@@ -16,7 +16,8 @@ use std::collections::HashMap;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keeper {
     User,
-    MainAgent,
+    /// With its `keep_attempt` call.
+    MainAgent(CallId),
 }
 
 /// What keeping an attempt did, or would do.
@@ -55,33 +56,22 @@ impl Files {
         if !start_alike(&set, &taking_back) {
             return Err(Error::Conflict("Nothing was changed. Files are changing just now, so try again.".into()));
         }
-        let refs = self.import_commits_of(task).await?;
+        let commits = self.log.read(|state| state.attempt_work(task)?.commits.clone());
+        let refs = self.import_commits(commits, MAIN).await?.map(|commits| commits.refs).unwrap_or_default();
+        let keeping_call = if let Keeper::MainAgent(call) = keeper { Some(call) } else { None };
         let record = |commit: &mut Commit<'_>, set: ChangeSet| {
             let (files, own) = (FileList::of(&set.changes), sets::net(sets::backwards(taking_back.clone()), set));
             commit.add(group.into(), Event::AttemptKept(AttemptKept { task_id: task, refs: refs.clone() }));
             if !takes_back.is_empty() {
-                add_step(commit, task, FilesChanged { takes_back, ..taking_back.into() });
+                add_step(commit, task, FilesChanged { takes_back, keeping_call, ..taking_back.into() });
             }
-            add_step(commit, task, own.into());
+            add_step(commit, task, FilesChanged { keeping_call, ..own.into() });
             if keeper == Keeper::User {
                 commit.tell(MAIN, News::AttemptKept { task, files });
             }
         };
         changer.change(MAIN, set, record).await?;
         Ok(Kept { plan, already: false, refs })
-    }
-
-    /// Brings in the commits of an attempt, and of those that it goes on from.
-    async fn import_commits_of(&self, task: CallId) -> Result<Vec<Text>> {
-        let all: Vec<Commits> = self.log.read(|state| {
-            state.attempt_line(task).filter_map(|call| state.attempt_work(call.id())?.commits.clone()).collect()
-        });
-        let mut refs = Vec::new();
-        for commits in all {
-            let imported = self.import_commits(&Work { commits: Some(commits), ..Work::default() }, MAIN).await?;
-            refs.extend(imported.into_iter().flat_map(|commits| commits.refs));
-        }
-        Ok(refs)
     }
 }
 

@@ -83,6 +83,63 @@ async fn what_counts_as_kept_follows_undo_redo_rewind_and_revert() {
 }
 
 #[tokio::test]
+async fn what_the_main_agent_keeps_belongs_to_the_turn_in_which_it_did() {
+    let main = [attempts(""), say("Compared."), keep(FIRST), say("Kept."), keep(SECOND), say("Kept.")];
+    let fixture = fixture(main, rivals());
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    let mut turns = vec![latest_message(&session)];
+    for message in ["Keep the first", "No, the second"] {
+        session.send(message).await.unwrap();
+        fixture.answer(&session).await;
+        turns.push(latest_message(&session));
+    }
+    let changed = async |turn| session.changes(Scope { turn: Some(turn), ..Scope::default() }).await.unwrap().count;
+    let undo = async |turn| {
+        let rewind = Rewind { conversation: false, files: true, turn_only: true, ..Rewind::new(turn) };
+        session.rewind(rewind).await.unwrap();
+        (files(&fixture), kept(&session, GROUP))
+    };
+    assert_eq!((changed(turns[0]).await, changed(turns[2]).await), (0, 2));
+    assert_eq!(undo(turns[0]).await, ("One! b".into(), Some(SECOND)));
+    assert_eq!(undo(turns[2]).await, ("ONE a".into(), Some(FIRST)));
+    assert_eq!(undo(turns[1]).await, ("one".into(), None));
+
+    // The person's own choice has no turn but that of the card.
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    assert_eq!(changed(turns[0]).await, 2);
+    assert_eq!(undo(turns[0]).await, ("one".into(), None));
+}
+
+#[tokio::test]
+async fn a_rewind_takes_back_the_keeps_that_came_after_its_message() {
+    let (fixture, session) = ended(rivals()).await;
+    session.keep(Keep::new(FIRST)).await.unwrap();
+    session.send("Something else").await.unwrap();
+    fixture.answer(&session).await;
+    session.keep(Keep::new(SECOND)).await.unwrap();
+    session.rewind(Rewind { files: true, ..Rewind::new(latest_message(&session)) }).await.unwrap();
+    assert_eq!((files(&fixture), kept(&session, GROUP)), ("ONE a".into(), Some(FIRST)));
+}
+
+#[tokio::test]
+async fn a_protected_file_that_nobody_approved_is_set_aside_also_by_a_continuation() {
+    let more = call("task", json!({ "description": "More", "prompt": "Add one", "task_id": FIRST }));
+    let first = vec![bash("echo {} | tee .mcp.json plain"), say("Ok."), bash("touch more"), say("Ok.")];
+    let mut fixture = fixture([attempts(""), keep(FIRST), more, say("Done.")], [first, vec![say("Nothing.")]]);
+    fixture.config.defaults.mode = Mode::Full;
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    let left = work(&session, FIRST);
+    assert_eq!((files(&fixture), left.left_out), ("one plain".into(), vec![".mcp.json".into()]));
+    assert_has(&fixture.results("Go", 2)[0], &["Left out as protected", ".mcp.json"]);
+    assert_eq!(std::fs::read_to_string(format!("{}/.mcp.json", left.set_aside_in.unwrap())).unwrap(), "{}\n");
+
+    session.keep(Keep::new(sub_agent(&session, 3))).await.unwrap();
+    assert_eq!(files(&fixture), "one more plain");
+}
+
+#[tokio::test]
 async fn a_line_that_all_attempts_wrote_is_credited_to_the_kept_one() {
     let alike = || vec![edit("one", "ONE"), say("Ok.")];
     let (_fixture, session) = ended([alike(), alike()]).await;

@@ -14,6 +14,8 @@ const GROUP: CallId = CallId(1);
 const FIRST: CallId = CallId(2);
 const SECOND: CallId = CallId(3);
 
+const COMMIT: &str = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm";
+
 fn attempts(check: &str) -> Step {
     call("task", json!({ "description": "Shout", "prompt": "Improve it", "attempts": 2, "check": check }))
 }
@@ -71,6 +73,11 @@ fn paths(session: &Session, task: CallId) -> Vec<String> {
 fn copies(session: &Session) -> usize {
     let entries = std::fs::read_dir(session.blobs().dir().join("worktrees")).unwrap();
     entries.filter(|entry| entry.as_ref().unwrap().file_name().to_str().unwrap().parse::<CallId>().is_ok()).count()
+}
+
+fn git(fixture: &Fixture, script: &str) -> String {
+    let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(fixture.path("")).output();
+    String::from_utf8(output.unwrap().stdout).unwrap()
 }
 
 fn checks_begun(state: &State) -> usize {
@@ -265,18 +272,13 @@ async fn bad_requests_are_refused_before_any_attempt_starts() {
 
 #[tokio::test]
 async fn commits_and_ignored_files_wait_in_the_store_and_a_check_shows_no_secret() {
-    let git = |fixture: &Fixture, script: &str| {
-        let output = std::process::Command::new("sh").args(["-ec", script]).current_dir(fixture.path("")).output();
-        String::from_utf8(output.unwrap().stdout).unwrap()
-    };
-    let commit = "git add -A; git -c user.name=A -c user.email=a@example.com commit -qm";
-    let work = |name: &str| vec![bash(&format!("echo x > {name}; echo x > out.log; {commit} {name}")), say("Ok.")];
+    let work = |name: &str| vec![bash(&format!("echo x > {name}; echo x > out.log; {COMMIT} {name}")), say("Ok.")];
     let check = "git log --format=%s; cat node_modules/lib.js; echo hunter2-$((12345677+1)); touch check.log";
     let fixture = fixture([attempts(check), say("Done.")], [work("first"), work("second")]);
     fixture.put(".gitignore", "*.log\nnode_modules\n.env\n");
     fixture.put("node_modules/lib.js", "installed\n");
     fixture.put(".env", "API_KEY=hunter2-12345678\n");
-    git(&fixture, &format!("git init -q; {commit} start"));
+    git(&fixture, &format!("git init -q; {COMMIT} start"));
     let session = fixture.run("Go").await;
     fixture.answer(&session).await;
     let left = self::work(&session, FIRST);
@@ -287,4 +289,21 @@ async fn commits_and_ignored_files_wait_in_the_store_and_a_check_shows_no_secret
 
     session.keep(Keep::new(SECOND)).await.unwrap();
     assert_eq!(git(&fixture, "git log --all --topo-order --format=%s; git status -s"), "second\nstart\n?? second\n");
+}
+
+#[tokio::test]
+async fn an_attempt_that_is_continued_can_build_on_its_commits() {
+    let more = call("task", json!({ "description": "More", "prompt": "Add one", "task_id": FIRST }));
+    let go_on = format!("git reset -q $(git for-each-ref --format='%(refname)' refs/braid); touch b; {COMMIT} second");
+    let first = vec![bash(&format!("touch a; {COMMIT} first")), say("Ok."), bash(&go_on), say("Ok.")];
+    let fixture = fixture([attempts(""), more, say("Done.")], [first, vec![say("Nothing.")]]);
+    git(&fixture, &format!("git init -q; {COMMIT} start"));
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    assert!(fixture.model.requests_of("attempt 1 of 2")[2].contains("Your earlier commits are at braid/"));
+    assert_eq!(git(&fixture, "git log --all --format=%s"), "start\n");
+
+    session.keep(Keep::new(sub_agent(&session, 3))).await.unwrap();
+    let found = git(&fixture, "git log --all --topo-order --format=%s; git status -s");
+    assert_eq!(found, "second\nfirst\nstart\n?? a\n?? b\n");
 }

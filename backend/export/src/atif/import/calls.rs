@@ -110,7 +110,11 @@ impl Importer {
                     ..self.task(id, arguments, child, is_retry)
                 }
             }
-            None => ToolCall { unavailable: name == TASK, ..ToolCall::new(id, name, arguments.clone()) },
+            None => ToolCall {
+                unavailable: name == TASK,
+                checks: (own["check"] == true).then(Default::default),
+                ..ToolCall::new(id, name, arguments.clone())
+            },
         };
         // The approval brings the edited ones.
         call.parameters = own.get("unedited_arguments").map_or(call.parameters, |given| given.clone().into());

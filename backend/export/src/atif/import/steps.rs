@@ -2,7 +2,7 @@
 
 use super::totals::{metrics_of, unaccounted, usage};
 use super::{Error, Importer, MAX_DEPTH, Scope, model_name};
-use crate::atif::format::{Speaker, Step, Trajectory, millis, plain, typed};
+use crate::atif::format::{Check, Speaker, Step, Trajectory, millis, plain, typed};
 use crate::atif::lifecycle::Milestone;
 use crate::atif::pairing::{Action, actions};
 use braid_shared::event::{AgentStarted, AssistantMessage, Compacted, Notice, RunFinished, UserMessage};
@@ -152,7 +152,10 @@ impl Importer {
             }
         }
         let end = self.add_actions(agent, actions, step.source == Speaker::Agent || is_delegation, at)?;
-        progress.calls_ended = progress.calls_ended.max(end);
+        let checks: Vec<Check> = typed(&step.extra["checks"]).filter(|_| self.is_braids).unwrap_or_default();
+        let checks = checks.into_iter().map(|it| Action { call: Some(it.call), results: Vec::from_iter(it.result) });
+        let checked = self.add_actions(agent, checks.collect(), true, at)?;
+        progress.calls_ended = progress.calls_ended.max(end).max(checked);
         Ok(())
     }
 }

@@ -274,6 +274,7 @@ impl Local {
                 scratch.make_room();
             }
         }
+        finished.notes.extend(self.note_not_copied(&finished));
         finished.notes.extend(match confinement {
             Some(confinement) => confinement.missed(script, &finished.output, &self.layout),
             None => {

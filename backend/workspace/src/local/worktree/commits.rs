@@ -23,7 +23,7 @@ const NAME_LENGTH: usize = 12;
 const SHA1_LENGTH: usize = 40;
 
 /// A file for a command to read these lines from.
-fn input(lines: impl Iterator<Item = String>) -> io::Result<File> {
+pub(super) fn input(lines: impl Iterator<Item = String>) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     file.write_all(lines.map(|line| line + "\n").collect::<String>().as_bytes())?;
     file.rewind().map(|()| file)

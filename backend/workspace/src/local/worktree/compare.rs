@@ -44,6 +44,7 @@ impl Local {
             contents: Contents::new(layout.clone().into()),
         };
         let mut work = comparison.work(written).map_err(Error::at(&layout.root))?;
+        work.not_copied = self.not_copied_with(&start);
         match self.bundle_commits(task) {
             Ok(commits) => work.commits = commits,
             Err(error) => {
@@ -73,7 +74,7 @@ impl Comparison<'_> {
 
         let mut ignored = self.ignored_changes(&now.skipped)?;
         if ignored.iter().any(|path| self.files.contains_key(&**path)) {
-            let tracked = self.local.tracked_files();
+            let tracked = self.local.tracked_files(&self.local.layout.root);
             to_merge.extend(ignored.iter().filter(|path| tracked.contains(&to_path(path))).cloned());
         }
         ignored.retain(|path| !to_merge.contains(path) && matches!(self.tree.metadata(&to_path(path)), Ok(Some(_))));
@@ -84,8 +85,8 @@ impl Comparison<'_> {
             let path = to_path(&name);
             if self.differs(&name)? {
                 work.protected.extend(protection.covers(&path).then(|| name.clone()));
-                work.uncertain.extend(self.was_written_through_link(&name)?.then(|| name.clone()));
-                let after = version(&self.local.tracker.keeper.keep(&mut self.tree, &path, MAX_KEPT_BYTES)?);
+                work.uncertain.extend(self.was_written_through_link(&name).then(|| name.clone()));
+                let after = self.keep_after(&path)?;
                 work.set.changes.push(FileChange { before: self.keep_before(&name)?, path: name, after });
             }
         }
@@ -129,10 +130,23 @@ impl Comparison<'_> {
             && self.before(name)?.map(|(version, _)| version) != version(&identify(&mut self.tree, &path)))
     }
 
-    /// Whether a file has changed while it was shared. Whoever did that was not watched, and may have meant another copy.
-    fn was_written_through_link(&mut self, name: &str) -> io::Result<bool> {
-        let now = self.tree.stamp(&to_path(name))?;
-        Ok(self.files.get(name).zip(now).is_some_and(|(entry, now)| now.shared && now.inode == entry.stamp.inode))
+    /// Whether the snapshot's own file has changed. Whoever did that was not watched, and may have meant another copy.
+    /// The worktree's file cannot tell, since it took that change along if it became a copy later.
+    fn was_written_through_link(&self, name: &str) -> bool {
+        let Some(entry) = self.files.get(name) else { return false };
+        let (mut pool, kept) = (Disk::new(&self.start.pool), to_path(&entry.name));
+        let is_untouched = pool.stamp(&kept).ok().flatten().is_some_and(|now| now.resembles(&entry.stamp));
+        !is_untouched && version(&identify(&mut pool, &kept)) != Some(entry.stamp.version(Some(entry.hash.clone())))
+    }
+
+    /// The version that the worktree has now, with its content in the store.
+    fn keep_after(&mut self, path: &Path) -> io::Result<Option<FileVersion>> {
+        let keeper = &self.local.tracker.keeper;
+        let lasting = self.tree.link_target(path).ok().and_then(|target| self.relocation.link_back(path, &target));
+        match lasting {
+            Some(target) => Ok(Some(keeper.keep_link(&target)?.version)),
+            None => Ok(version(&keeper.keep(&mut self.tree, path, MAX_KEPT_BYTES)?)),
+        }
     }
 
     /// The version that the worktree started with, and its content if that is not the snapshot's.

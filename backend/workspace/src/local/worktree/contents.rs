@@ -30,6 +30,15 @@ pub(super) enum Role {
     Private,
 }
 
+/// An ignored file or folder that tests may need.
+pub(super) struct Extra {
+    pub top: PathBuf,
+    pub role: Role,
+    pub tree: Tree,
+    /// Whether it is within the limits, along with those before it that are.
+    pub fits: bool,
+}
+
 /// Tells what the paths of one folder are.
 pub(super) struct Contents {
     layout: Arc<Layout>,
@@ -93,9 +102,9 @@ impl Contents {
         tree
     }
 
-    /// Whichever of the `skipped` paths of the sources tests may need, the packages first. What would take more than
-    /// `max_entries` in all, or more bytes than the limits, is left out whole.
-    pub fn extras(&mut self, skipped: &[PathBuf], max_entries: usize) -> Vec<(Role, Tree)> {
+    /// Whichever of the `skipped` paths of the sources tests may need, the packages first. Those that fit have at
+    /// most `max_entries` in all.
+    pub fn extras(&mut self, skipped: &[PathBuf], max_entries: usize) -> Vec<Extra> {
         let mut found = Vec::new();
         for path in skipped {
             let is_folder = Disk::new(&self.layout.root).folder_mode(path).is_some();
@@ -103,22 +112,20 @@ impl Contents {
             if role <= Role::Ignored && !self.is_tied_to_the_original(path) {
                 let tree = self.extra_tree(path);
                 let bytes: u64 = tree.files.iter().map(|(_, stamp)| stamp.size).sum();
-                if !tree.is_cut && (role == Role::Packages || bytes <= MAX_IGNORED_BYTES) {
-                    found.push((role, bytes, tree));
-                }
+                let fits = !tree.is_cut && (role == Role::Packages || bytes <= MAX_IGNORED_BYTES);
+                found.push((Extra { top: path.clone(), role, tree, fits }, bytes));
             }
         }
-        found.sort_by_key(|(role, bytes, _)| (*role, *bytes));
+        found.sort_by_key(|(extra, bytes)| (extra.role, *bytes));
         let (mut entries, mut total) = (0, 0);
-        found.retain(|(_, bytes, tree)| {
-            let with_it = (entries + tree.files.len() + tree.folders.len(), total + bytes);
-            let fits = with_it.0 <= max_entries && with_it.1 <= MAX_EXTRA_BYTES;
-            if fits {
+        for (extra, bytes) in &mut found {
+            let with_it = (entries + extra.tree.files.len() + extra.tree.folders.len(), total + *bytes);
+            extra.fits &= with_it.0 <= max_entries && with_it.1 <= MAX_EXTRA_BYTES;
+            if extra.fits {
                 (entries, total) = with_it;
             }
-            fits
-        });
-        found.into_iter().map(|(role, _, tree)| (role, tree)).collect()
+        }
+        found.into_iter().map(|(extra, _)| extra).collect()
     }
 
     /// A build folder of CMake or Meson would build the original's sources, and write beside them.

@@ -20,10 +20,10 @@ use super::disk::Disk;
 use super::pending::Pending;
 use super::watch::watcher_problem;
 use super::{Local, PENDING};
-use crate::Error;
 use crate::environment::OnChange;
-use crate::names::to_path;
+use crate::names::{to_path, to_text};
 use crate::store::{absent_as_none, private_folder, remove_all, sync_filesystem};
+use crate::{Error, Finished, Note, Termination};
 use braid_shared::{CallId, Text};
 use parking_lot::{Mutex, RwLock};
 use pool::Pool;
@@ -53,6 +53,8 @@ pub(super) struct Copies {
     pool: Mutex<Option<Pool>>,
     /// Read-locked while any worktree of the session is being made, so that its snapshot is not cleared away.
     making: Arc<RwLock<()>>,
+    /// If the folder is itself a worktree, what was too large for it. Its copies lack that too.
+    not_copied: Vec<Text>,
 }
 
 fn random_name() -> String {
@@ -102,7 +104,8 @@ impl Local {
         let snapshot = snapshot.map_err(|error| Error::Worktree(error.to_string()))?;
         let (layout, pending) = (self.layout.copied_to(folder.join(TREE)), Pending::new(folder.join(PENDING)));
         let links = Some(Arc::new(Links::new(&layout, snapshot.inodes())));
-        let copies = Arc::new(Copies { pool: Mutex::default(), making: self.copies.making.clone() });
+        let (making, not_copied) = (self.copies.making.clone(), self.not_copied_with(&snapshot));
+        let copies = Arc::new(Copies { pool: Mutex::default(), making, not_copied });
         let (blobs, env_files) = (self.blobs.clone(), self.env_files.clone());
         Ok(Self { links, copies, ..Self::with(layout.into(), blobs, self.watch, pending, env_files, on_change) })
     }
@@ -136,6 +139,19 @@ impl Local {
         // Waiting for a snapshot that is being taken would be slower than parsing.
         let known = self.copies.pool.try_lock().and_then(|pool| pool.as_ref()?.snapshot_in(&manifest));
         known.map_or_else(|| Ok(Snapshot::parse(&manifest, &self.snapshots())?.into()), Ok)
+    }
+
+    /// What of the project was too large for a worktree that started as `snapshot` of this folder.
+    fn not_copied_with(&self, snapshot: &Snapshot) -> Vec<Text> {
+        [&self.copies.not_copied[..], &snapshot.not_copied].concat()
+    }
+
+    /// What a command may have missed because this is a worktree.
+    pub(super) fn note_not_copied(&self, finished: &Finished) -> Option<Note> {
+        let has_failed = matches!(finished.ending, Termination::Exited(code) if code != 0);
+        let missed = self.copies.not_copied.iter().filter(|path| has_failed || finished.output.contains(&***path));
+        let originals: Vec<Text> = missed.map(|path| to_text(&self.layout.project().join(to_path(path)))).collect();
+        (!originals.is_empty()).then_some(Note::NotCopied(originals))
     }
 
     /// Gives a worktree its own copy of every file, if this is one.

@@ -1,7 +1,7 @@
 //! Taking snapshots. The content of their files is in a *pool*, `snapshots/<name>`, in numbered files that never
 //! change. A folder's later snapshots add only what has changed since.
 
-use super::contents::{Contents, Role};
+use super::contents::{Contents, Extra, Role};
 use super::relocation::{names_root, portable_target};
 use super::repository::Template;
 use super::snapshot::{Entry, Snapshot, make_file, make_link};
@@ -108,7 +108,7 @@ impl Local {
         private_folder(&last.pool)?;
         let mut contents = Contents::new(self.layout.clone());
         let sources = contents.sources()?;
-        pool.template = Some(self.template(pool.template.take(), &last.pool, &sources.skipped, secrets)?);
+        pool.template = Some(self.template(pool.template.take(), &last.pool, &sources, secrets)?);
         let extras = contents.extras(&sources.skipped, MAX_ENTRIES - sources.files.len() - sources.folders.len());
 
         let mut filler = Filler {
@@ -121,15 +121,17 @@ impl Local {
             snapshot: Snapshot::empty(last.pool_name.clone(), &self.snapshots()),
         };
         filler.add(&sources, Role::Source)?;
-        for (role, tree) in &extras {
+        for Extra { top, role, tree, fits } in &extras {
             // A disk that is nearly full still has room for the sources.
-            if self.blobs.check_room(filler.bytes_to_copy(tree)).is_ok() {
+            if *fits && self.blobs.check_room(filler.bytes_to_copy(tree)).is_ok() {
                 filler.add(tree, *role)?;
+            } else {
+                filler.snapshot.not_copied.push(to_text(top));
             }
         }
         let Filler { earlier, snapshot, .. } = filler;
         pool.superseded.extend(earlier.into_values().cloned());
-        if pool.manifest.is_empty() || (&snapshot.files, &snapshot.folders) != (&last.files, &last.folders) {
+        if pool.manifest.is_empty() || !snapshot.lists_the_same_as(&last) {
             pool.manifest = serde_json::to_vec(&snapshot)?;
             // Earlier worktrees have links to the earlier one.
             fresh_file(&last.pool.join(MANIFEST))?.write_all(&pool.manifest)?;

@@ -4,6 +4,7 @@ use crate::is_env_file;
 use crate::local::disk::read_small;
 use crate::local::layout::Layout;
 use std::ffi::{OsStr, OsString};
+use std::iter::repeat_n;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
@@ -23,6 +24,9 @@ const SEARCH_PATHS: [&str; 9] = [
     "CARGO_TARGET_DIR",
     "PWD",
 ];
+
+/// What a project's virtual environment is usually called. It may be a link to one that lies elsewhere.
+const USUAL_ENVIRONMENTS: [&str; 2] = [".venv", "venv"];
 
 /// From one folder to its copy.
 pub(super) struct Relocation {
@@ -85,6 +89,15 @@ impl Relocation {
         rest.map_or_else(|| target.into(), |rest| OsString::from_vec([&self.to, rest].concat()).into())
     }
 
+    /// The relative target for a link at `path` that names the copy, which will soon be gone.
+    pub fn link_back(&self, path: &Path, target: &Path) -> Option<PathBuf> {
+        let inside = target.strip_prefix(OsStr::from_bytes(&self.to)).ok()?;
+        let climbs = path.ancestors().skip(1).take_while(|folder| !inside.starts_with(folder)).count();
+        let shared = path.iter().count() - 1 - climbs;
+        let relative: PathBuf = repeat_n(OsStr::new(".."), climbs).chain(inside.iter().skip(shared)).collect();
+        Some(if relative.as_os_str().is_empty() { ".".into() } else { relative })
+    }
+
     /// The content of a file for which [`names_root`] holds.
     pub fn file(&self, content: &[u8]) -> Vec<u8> {
         let line_end = memchr::memchr(b'\n', content).unwrap_or(content.len());
@@ -118,11 +131,12 @@ pub(in crate::local) fn relocate_variables(layout: &Layout, variables: &mut Vec<
         return;
     }
     let (project, relocation) = (layout.project(), Relocation::new(layout.project(), &layout.root));
-    let mut editable = Vec::new();
+    let linked = USUAL_ENVIRONMENTS.iter().filter_map(|name| layout.root.join(name).read_link().ok());
+    let mut outside: Vec<PathBuf> = linked.filter(|it| it.is_absolute() && !it.starts_with(&layout.root)).collect();
     for (name, value) in variables.iter_mut().filter(|(name, _)| SEARCH_PATHS.iter().any(|known| name == known)) {
         let is_inside = Path::new(value).starts_with(project);
         if !is_inside && (name == "VIRTUAL_ENV" || name == "CONDA_PREFIX") {
-            editable.extend(editable_folders(value.as_ref()).into_iter().filter(|it| it.starts_with(project)));
+            outside.push(value.clone().into());
         }
         *value = match !is_inside && name == "CARGO_TARGET_DIR" {
             // Cargo would take what another copy built there for this one's.
@@ -131,6 +145,8 @@ pub(in crate::local) fn relocate_variables(layout: &Layout, variables: &mut Vec<
         };
     }
     // An environment outside the project is not copied, so its editable installs have to be overruled.
+    let editable = outside.iter().flat_map(|environment| editable_folders(environment));
+    let editable: Vec<PathBuf> = editable.filter(|folder| folder.starts_with(project)).collect();
     if !editable.is_empty() {
         let earlier = variables.iter().filter(|(name, _)| name == "PYTHONPATH");
         let earlier = earlier.flat_map(|(_, value)| env::split_paths(value));
@@ -161,6 +177,14 @@ mod tests {
     fn a_script_starts_through_the_shell_where_its_first_line_cannot_hold_the_path() {
         let relocated = Relocation::new("/app".as_ref(), "/a b".as_ref()).file(b"#!/app/v/bin/python\nmain()\n");
         assert_eq!(relocated, b"#!/bin/sh\n'''exec' \"/a b/v/bin/python\" \"$0\" \"$@\"\n' '''\nmain()\n");
+    }
+
+    #[test]
+    fn a_link_that_names_the_copy_becomes_relative() {
+        let relocation = Relocation::new("/app".as_ref(), "/copy".as_ref());
+        let back = |target: &str| relocation.link_back("a/b/link".as_ref(), target.as_ref());
+        let found = ["/copy/a/b/c", "/copy/a/d", "/copy", "/copy/a/b", "/copycat"].map(back);
+        assert_eq!(found, [Some("c".into()), Some("../d".into()), Some("../..".into()), Some(".".into()), None]);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //!
 //! Git checks nothing out, so no hook or filter runs, and a crash leaves nothing in the user's repository to clean up.
 
+use super::commits::input;
+use super::relocation::portable_target;
 use super::{TREE, snapshot};
 use crate::local::Local;
 use crate::local::disk::{Disk, read_small};
@@ -17,6 +19,9 @@ use std::{fs, process};
 
 /// The file in a worktree's folder that lists the user's refs as they were at its start.
 pub(super) const START_REFS: &str = "refs";
+
+/// A clone renames these or leaves them out, and commands such as `git diff main` need them.
+const NAMED_ALIKE: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/braid/"];
 
 const CONFIG: [(&str, &str); 3] = [
     // Other worktrees come and go, which changes the `ctime` of the files that they share.
@@ -40,6 +45,8 @@ struct Origin {
     refs: Vec<u8>,
     /// The patterns for `info/exclude`.
     excluded: Vec<u8>,
+    /// The sources that are links with an absolute target in a worktree.
+    absolute_links: HashSet<PathBuf>,
 }
 
 impl Template {
@@ -71,17 +78,24 @@ fn pattern(path: &Path) -> Vec<u8> {
     [b'/'].into_iter().chain(escaped).chain([b'\n']).collect()
 }
 
+fn absolute_links(root: &Path, sources: &Tree) -> HashSet<PathBuf> {
+    let is_absolute = |path: &&PathBuf| {
+        root.join(path).read_link().is_ok_and(|target| portable_target(root, path, target).is_absolute())
+    };
+    sources.files.iter().filter(|(_, stamp)| stamp.link).map(|(path, _)| path).filter(is_absolute).cloned().collect()
+}
+
 impl Local {
     fn git_in(&self, folder: &Path, arguments: &[impl AsRef<OsStr>], secrets: &[String]) -> io::Result<Vec<u8>> {
         output_of(git(&self.layout.root, secrets)?.current_dir(folder).args(arguments))
     }
 
-    /// The template for the repository as it is now, in `pool`. `skipped` is all that is not among the sources.
+    /// The template for the repository as it is now, in `pool`.
     pub(super) fn template(
         &self,
         earlier: Option<Template>,
         pool: &Path,
-        skipped: &[PathBuf],
+        sources: &Tree,
         secrets: &[String],
     ) -> io::Result<Template> {
         let root = &self.layout.root;
@@ -92,9 +106,13 @@ impl Local {
                 // This fails, harmlessly, in a repository that has no commit yet.
                 refs: self.git_in(root, &["show-ref", "--head"], secrets).unwrap_or_default(),
                 excluded: read_small(&repository.common.join("info/exclude")).unwrap_or_default(),
+                absolute_links: absolute_links(root, sources),
             },
             // The ignore files above the workspace do not come along.
-            None => Origin { excluded: skipped.iter().flat_map(|path| pattern(path)).collect(), ..Origin::default() },
+            None => Origin {
+                excluded: sources.skipped.iter().flat_map(|path| pattern(path)).collect(),
+                ..Origin::default()
+            },
         };
         if let Some(earlier) = earlier.filter(|earlier| earlier.made_from == made_from) {
             return Ok(earlier);
@@ -106,7 +124,10 @@ impl Local {
             let clone = ["clone", "--shared", "--no-checkout", "--template=", "--origin=origin", "--"].map(OsStr::new);
             self.git_in(&folder, &[&clone[..], &[root.as_ref(), ".".as_ref()]].concat(), secrets)?;
             if !made_from.refs.is_empty() {
+                // Without any of these the copy still works, with a repository that is less like the user's.
+                self.copy_refs(&folder, &made_from.refs, secrets).ok();
                 self.git_in(&folder, &["read-tree", "HEAD"], secrets).ok();
+                self.hide_from_git(&folder, &made_from.absolute_links, secrets).ok();
             }
         } else {
             self.git_in(&folder, &["init", "--template="], secrets)?;
@@ -125,9 +146,32 @@ impl Local {
         Ok(Template { folder, made_from })
     }
 
-    /// The files of this folder that git tracks, which it does even where they are ignored.
-    pub(super) fn tracked_files(&self) -> HashSet<PathBuf> {
-        let listed = self.git_in(&self.layout.root, &["ls-files", "-z"], &[]).unwrap_or_default();
+    /// Gives the clone in `folder` the branches that `git show-ref` has listed.
+    fn copy_refs(&self, folder: &Path, listed: &[u8], secrets: &[String]) -> io::Result<()> {
+        let listed = String::from_utf8_lossy(listed);
+        let is_wanted = |name: &str| NAMED_ALIKE.iter().any(|kind| name.starts_with(kind)) && !name.ends_with("/HEAD");
+        let refs = listed.lines().filter_map(|line| line.split_once(' ')).filter(|(_, name)| is_wanted(name));
+        let updates = input(refs.map(|(id, name)| format!("update {name} {id}")))?;
+        let update = ["-c", "core.logAllRefUpdates=false", "update-ref", "--stdin"];
+        output_of(git(&self.layout.root, secrets)?.current_dir(folder).args(update).stdin(updates))?;
+        // Each worktree copies the template file by file.
+        self.git_in(folder, &["pack-refs", "--all"], secrets).map(drop)
+    }
+
+    /// Keeps the targets that Braid gave to links out of `git status`, and so out of the sub-agent's commits.
+    fn hide_from_git(&self, folder: &Path, links: &HashSet<PathBuf>, secrets: &[String]) -> io::Result<()> {
+        if links.is_empty() {
+            return Ok(());
+        }
+        let tracked = self.tracked_files(folder);
+        let mark = ["update-index", "--skip-worktree", "--"].map(Path::new).into_iter();
+        let arguments: Vec<&Path> = mark.chain(links.intersection(&tracked).map(PathBuf::as_path)).collect();
+        self.git_in(folder, &arguments, secrets).map(drop)
+    }
+
+    /// The files of a folder that git tracks, which it does even where they are ignored.
+    pub(super) fn tracked_files(&self, folder: &Path) -> HashSet<PathBuf> {
+        let listed = self.git_in(folder, &["ls-files", "-z"], &[]).unwrap_or_default();
         listed.split(|byte| *byte == 0).map(|path| OsStr::from_bytes(path).into()).collect()
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Snapshot {
     pub files: Vec<Arc<Entry>>,
     /// Each with its mode, and after the one that holds it.
     pub folders: Vec<(Text, u32)>,
+    /// The ignored files and folders that were too large.
+    pub not_copied: Vec<Text>,
     /// The folder that has the content of its files.
     #[serde(skip)]
     pub pool: PathBuf,
@@ -71,6 +73,10 @@ impl Snapshot {
         let files = tree.files.into_iter().map(entry).collect::<io::Result<_>>()?;
         let folders = tree.folders.iter().map(|(path, mode)| (to_text(path), *mode)).collect();
         Ok(Self { files, folders, pool: base.into(), ..Self::default() })
+    }
+
+    pub fn lists_the_same_as(&self, other: &Self) -> bool {
+        (&self.files, &self.folders, &self.not_copied) == (&other.files, &other.folders, &other.not_copied)
     }
 
     /// Those of its files in the pool. A manifest's are looked up, since its session may be on another disk by now.

@@ -32,10 +32,10 @@ impl KeepAttempt {
         ToolSpec { name: KEEP_ATTEMPT.into(), description: DESCRIPTION.into(), parameters }
     }
 
-    async fn keep(&self, request: Keep) -> Result<Kept, ToolError> {
-        let handle = self.0.clone();
+    async fn keep(&self, request: Keep, cx: &Context) -> Result<Kept, ToolError> {
+        let (handle, keeper) = (self.0.clone(), Keeper::MainAgent(cx.actor.call));
         // A change of many files must not be dropped halfway because the agent is stopped.
-        let keeping = tokio::spawn(async move { handle.files().keep(&request, Keeper::MainAgent).await });
+        let keeping = tokio::spawn(async move { handle.files().keep(&request, keeper).await });
         keeping.await.map_err(ToolError::failed)?.map_err(ToolError::failed)
     }
 
@@ -70,8 +70,8 @@ impl Tool for KeepAttempt {
         Self::spec().parameters
     }
 
-    async fn preview(&self, arguments: &Value, _cx: &Context) -> Result<Preview, ToolError> {
-        let Kept { plan, .. } = self.keep(Keep { preview: true, ..request(arguments)? }).await?;
+    async fn preview(&self, arguments: &Value, cx: &Context) -> Result<Preview, ToolError> {
+        let Kept { plan, .. } = self.keep(Keep { preview: true, ..request(arguments)? }, cx).await?;
         let mut detail = String::new();
         for change in &plan.changes {
             let diff = if detail.len() < MAX_PREVIEW_BYTES { self.diff(change).await } else { None };
@@ -80,10 +80,10 @@ impl Tool for KeepAttempt {
         Ok(Preview::text(if detail.is_empty() { "No file would change." } else { detail.trim_end() }))
     }
 
-    async fn call(&self, arguments: &Value, _cx: &Context) -> Result<Output, ToolError> {
+    async fn call(&self, arguments: &Value, cx: &Context) -> Result<Output, ToolError> {
         let request = request(arguments)?;
         let task = request.sub_agent_task_id;
-        let Kept { plan, already, refs } = self.keep(request).await?;
+        let Kept { plan, already, refs } = self.keep(request, cx).await?;
         let mut words = match FileList::of(&plan.changes) {
             _ if already => return Ok(format!("{task} was kept already. Nothing changed.").into()),
             Some(files) => format!("Kept {task}. Files changed: {files}."),

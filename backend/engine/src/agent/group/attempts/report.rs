@@ -1,6 +1,7 @@
 //! What the main agent is told of attempts that have ended.
 
 use crate::agent::check;
+use crate::files::describe_not_copied;
 use braid_shared::event::{AttemptWork, ToolCallResult};
 use braid_shared::{CallId, FileList, KEEP_ATTEMPT, Outcome, State, text};
 use std::fmt::Write;
@@ -54,6 +55,7 @@ fn facts(work: &AttemptWork, room: usize) -> String {
         None => "Changes: none.".into(),
     };
     words.extend(set_aside(work));
+    words.extend(describe_not_copied(&work.not_copied).map(|lack| format!(" {lack}")));
     words.extend(work.check.as_ref().map(|check| format!("\n{}", check::verdict(check, room))));
     words
 }
