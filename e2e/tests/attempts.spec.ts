@@ -13,6 +13,7 @@ const NOTHING_LANDED = "Nothing lands in the workspace until one is kept.";
 const REFUSAL = /status of 4\d\d/;
 
 const parser = (body: string) => `def parse(rows):\n    ${body}\n\n\n\ndef main():\n    pass\n`;
+const COMMIT = "git -c user.name=T -c user.email=t@example.test commit -qam Work";
 const rewrite = (body: string) => bash(`sed -i '2s/.*/    ${body}/' parser.py`);
 
 /** The scripts of three attempts, of which the third fails the check. Each waits at a gate before it reports. */
@@ -64,6 +65,8 @@ test("one attempt is kept, then another instead, and then none", async ({ model,
     /^3 · Worker poolcheck failed\+1−1\$0\.\d+Keep$/,
   ]);
   await expect(ui.card(NAME)).toContainText(NOTHING_LANDED);
+  const verdict = rows(ui).first().getByText("check passed");
+  expect(await verdict.evaluate((words) => words.scrollWidth - words.clientWidth)).toBe(0);
   expect(braid.file("parser.py")).toBe(parser("return slow(rows)"));
 
   await button(rows(ui).nth(1), "Keep").dblclick();
@@ -102,24 +105,26 @@ test("a conflict is shown before keeping, and a stale preview is made again", as
   expect([braid.file("parser.py"), braid.file("cache.py")]).toEqual([parser("return mine(rows)"), "mine\n"]);
 });
 
-test("a file that keeping leaves out is named first", async ({ model, braid, ui }) => {
+test("what keeping leaves out is named first, and its commit afterwards", async ({ model, braid, ui }) => {
   prepare(braid);
   await model.script({
     "Speed up": [{ calls: [call("task", { description: NAME, prompt: "Go faster", attempts: 2 })] }, { text: "Compared." }],
-    "Go faster": [{ calls: [rewrite("return stream(rows)"), bash("echo {} > .mcp.json")] }, { text: "Stream the rows." }],
+    "Go faster": [{ calls: [rewrite("return stream(rows)"), bash(`${COMMIT}; echo {} > .mcp.json`)] }, { text: "Stream the rows." }],
   });
   await begin(braid, ui, "Speed up the parser", "--mode", "full");
   await ui.expectAnswer("Compared.");
+  await compare(ui);
+  await expect(cell(ui, "Report", 1)).toContainText("It made 1 commit.");
   await button(rows(ui).first(), "Keep").click();
   await expect(ui.dialog).toContainText("Keeping it leaves out .mcp.json");
   await button(ui.dialog, "Keep").click();
-  await expect(rows(ui).first()).toContainText("Kept");
+  await expect(cell(ui, "Report", 1)).toContainText("Its commit is in your repository as braid/");
   expect([braid.file("parser.py"), braid.file(".mcp.json")]).toEqual([parser("return stream(rows)"), undefined]);
 });
 
 async function expectComparison(ui: Workbench): Promise<void> {
-  await expect(cell(ui, "Check", 1)).toHaveText(/^exit 0.*12 passed/);
-  await expect(cell(ui, "Check", 3)).toHaveText(/^exit 1.*return broken/);
+  await expect(cell(ui, "Check", 1)).toHaveText(/^12 passed.*exit 0/s);
+  await expect(cell(ui, "Check", 3)).toHaveText(/return broken.*exit 1/s);
   await expect(cell(ui, "Report", 2)).toContainText("Each is compiled once. <img src=x>");
   await expect(group(ui.panel, "parser.py").locator("ins")).toHaveText([/stream/, /cached/, /broken/]);
   await expect(group(ui.panel, "cache.py").getByRole("group")).toHaveText(["Not changed.", /CACHE/, "Not changed."]);
@@ -179,7 +184,7 @@ test("the main agent's keeping is a step that names the attempt", async ({ model
 test("/attempts starts a session, with a model for each attempt", async ({ model, braid, ui, allowed }) => {
   allowed.errors.push(REFUSAL);
   prepare(braid);
-  await model.script({ ...ATTEMPTS, "": [{ text: "Noted." }] });
+  await model.script(ATTEMPTS);
   await model.release("report");
   await begin(braid, ui, `/attempts ${NAME}`, "--mode", "full");
   await expect(ui.dialog.getByLabel("Brief")).toHaveValue(NAME);
@@ -191,7 +196,6 @@ test("/attempts starts a session, with a model for each attempt", async ({ model
   await button(ui.dialog, "Start the attempts").dblclick();
   await expect(rows(ui)).toHaveText([/^1 · scripted · Stream.*check failed/, /^2 · other · Cache.*check passed/]);
   expect((await model.requests("This is attempt 2 of"))[0]?.model).toBe("other");
-  await ui.expectAnswer("Noted.");
 
   await ui.send("/attempts Once more");
   await ui.dialog.getByLabel("Model of attempt 1").selectOption("");
@@ -206,7 +210,7 @@ test("/attempts starts a session, with a model for each attempt", async ({ model
 test("attempts at an ended sub-agent's brief can take the place of its work", async ({ model, braid, ui }) => {
   prepare(braid);
   await model.script({
-    Delegate: [{ calls: [task(NAME, "Go faster")] }, { text: "Delegated." }, { text: "Noted." }],
+    Delegate: [{ calls: [task(NAME, "Go faster")] }, { text: "Delegated." }],
     "Go faster": [{ calls: [rewrite("return first(rows)")] }, { text: "A first try." }],
     ...ATTEMPTS,
   });
@@ -216,7 +220,6 @@ test("attempts at an ended sub-agent's brief can take the place of its work", as
   await ui.tab(NAME).click();
   await button(ui.panel, "Attempts").click();
   await button(ui.dialog, "Start the attempts").click();
-  await ui.expectAnswer("Noted.");
   await expect(rows(ui)).toHaveText([/done.*Keep instead$/, /done.*Keep instead$/, /done.*Keep instead$/]);
   expect(braid.file("parser.py")).toBe(parser("return first(rows)"));
 

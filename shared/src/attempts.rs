@@ -1,10 +1,11 @@
 //! Which sub-agents are attempts, what they left, and which of them is in the workspace.
 
-use crate::event::{AttemptWork, GroupKind};
+use crate::event::{AttemptKept, AttemptWork, GroupKind};
 use crate::fold::Folded;
 use crate::state::{Agent, Call, HistoryEntry};
 use crate::{AgentId, CallId, Event, State};
 use std::collections::HashSet;
+use std::sync::Arc;
 
 /// What it takes to tell which attempts are still kept after an undo or the like.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -73,8 +74,13 @@ impl State {
     }
 
     /// An attempt that is kept puts an end to earlier undos in its group: redoing one would add a second attempt.
-    pub(crate) fn keep_attempt(&mut self, group: AgentId, task: CallId) -> Folded {
-        self.group_mut(group)?.kept = Some(task);
+    pub(crate) fn keep_attempt(&mut self, group: AgentId, kept: &AttemptKept) -> Folded {
+        self.group_mut(group)?.kept = Some(kept.task_id);
+        let work = self.call_mut(kept.task_id)?.result.as_mut().and_then(|result| result.attempt.as_mut());
+        if let Some(commits) = work.filter(|_| !kept.refs.is_empty()).and_then(|it| Arc::make_mut(it).commits.as_mut())
+        {
+            commits.refs.clone_from(&kept.refs);
+        }
         let Some(group) = group.task() else { return Ok(()) };
         for id in self.attempts_of(group).chain([group]).collect::<Vec<_>>() {
             self.agent_mut(id.into())?.undone = None;

@@ -35,9 +35,9 @@ impl Verdict {
     /// Its class in the style sheet.
     pub fn class(&self) -> &'static str {
         match self {
-            Self::Passed => "verdict good",
-            Self::CheckFailed | Self::Unchecked(Status::Failed) => "verdict bad",
-            Self::Pending | Self::Unchecked(_) => "verdict",
+            Self::Passed => "attempt-verdict good",
+            Self::CheckFailed | Self::Unchecked(Status::Failed) => "attempt-verdict bad",
+            Self::Pending | Self::Unchecked(_) => "attempt-verdict",
         }
     }
 }

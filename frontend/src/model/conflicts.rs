@@ -36,6 +36,16 @@ impl Session {
         lines.extend(merge.commits.as_ref().map(describe_commits));
         lines
     }
+
+    /// What became of an attempt's commits. They are only counted until it is kept.
+    pub fn attempt_commits(&self, task: CallId) -> Option<String> {
+        let commits = self.state.attempt_work(task)?.commits.as_ref()?;
+        let is_kept = self.state.group(self.state.attempts_group(task)?)?.kept == Some(task);
+        Some(match is_kept || !commits.refs.is_empty() {
+            true => describe_commits(commits),
+            false => plural!(commits.count, "It made {count} commit.", "It made {count} commits."),
+        })
+    }
 }
 
 /// The first few of some paths, and how many more there are.

@@ -150,7 +150,7 @@ impl State {
             Event::BatchResumed => self.group_mut(id)?.paused = false,
             Event::BatchRetried(retried) => self.retry_items(id, &retried.items)?,
             Event::BatchMoved(moved) => self.move_rows(id, &moved.output_file)?,
-            Event::AttemptKept(kept) => self.keep_attempt(id, kept.task_id)?,
+            Event::AttemptKept(kept) => self.keep_attempt(id, kept)?,
             Event::ApprovalRequested(request) => self.add_approval(record, request)?,
             Event::ApprovalResolved(resolved) => self.resolve_approval(resolved, at)?,
             Event::GrantRevoked(revoked) => self.grants.retain(|grant| *grant != revoked.grant),

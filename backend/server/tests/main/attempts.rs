@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use crate::fixture::{Fixture, eventually, of_type};
-use crate::server::{id, refused};
+use crate::server::refused;
 use braid_testkit::{Script, bash, say};
 use rustix::process::Signal;
 use serde_json::json;
@@ -26,9 +26,10 @@ async fn attempts_outlast_a_kill_in_their_checks_and_one_is_kept_after_another()
     fixture.write("gate", "");
     let server = fixture.serve(&[]).await;
     server.post(&format!("{session}/resume"), json!({})).await;
-    let mut events = server.events(&session).await;
-    while events.next_of("tool_call_result").await["tool_call_id"] != "c1" {}
-    let records = fixture.journal(id(&session));
+    let (mut events, mut records) = (server.events(&session).await, Vec::new());
+    while !of_type(&records, "tool_call_result").any(|record| record["tool_call_id"] == "c1") {
+        records.extend(events.records_until("tool_call_result").await);
+    }
     let check_of = |task: &str| {
         let result = of_type(&records, "tool_call_result").find(|record| record["tool_call_id"] == task).unwrap();
         result["attempt"]["check"]["exit_code"].clone()

@@ -44,6 +44,11 @@ impl Store {
         self.part(&[Topic::Call(task)], |session| session.state.attempt_work(task))
     }
 
+    /// What became of an attempt's commits, if it made any.
+    pub fn attempt_commits(self, task: CallId) -> Option<String> {
+        self.session(&[Topic::Status(self.attempts_group(task)?.into())]).attempt_commits(task)
+    }
+
     /// Says so while the workspace has the work of none of a group's attempts.
     pub fn nothing_kept_note(self, group: CallId) -> Option<String> {
         self.session(&[Topic::Status(group.into()), Topic::Files]).nothing_kept_note(group)

@@ -163,7 +163,7 @@ fn check_cell(id: CallId) -> AnyView {
         return remark(t!("The check did not run."));
     };
     let ending = describe_check(&check);
-    view! { <div class="terminal"><p class="check-ending">{ending}</p><TerminalOutput output=check.output /></div> }
+    view! { <div class="terminal"><TerminalOutput output=check.output /><p class="check-ending">{ending}</p></div> }
         .into_any()
 }
 
@@ -178,7 +178,7 @@ fn report_cell(id: CallId) -> AnyView {
         <Markdown text=answer.unwrap_or(result.result) />
         {conflicts::describe_left_out(&work.left_out).map(remark)}
         {conflicts::describe_not_copied(&work.not_copied).map(remark)}
-        {work.commits.as_ref().map(|commits| remark(conflicts::describe_commits(commits)))}
+        {move || store.attempt_commits(id).map(remark)}
         <div class="actions">
             <a class="view" href=navigation::link(id.into(), None)>{t!("Open its trajectory →")}</a>
             {can_download.then(|| view! { <Button class="link" on_click=download>{t!("Download")}</Button> })}
