@@ -108,8 +108,14 @@ test("a conflict is shown before keeping, and a stale preview is made again", as
 test("what keeping leaves out is named first, and its commit afterwards", async ({ model, braid, ui }) => {
   prepare(braid);
   await model.script({
-    "Speed up": [{ calls: [call("task", { description: NAME, prompt: "Go faster", attempts: 2 })] }, { text: "Compared." }],
-    "Go faster": [{ calls: [rewrite("return stream(rows)"), bash(`${COMMIT}; echo {} > .mcp.json`)] }, { text: "Stream the rows." }],
+    "Speed up": [
+      { calls: [call("task", { description: NAME, prompt: "Go faster", attempts: 2 })] },
+      { text: "Compared." },
+    ],
+    "Go faster": [
+      { calls: [rewrite("return stream(rows)"), bash(`${COMMIT}; echo {} > .mcp.json`)] },
+      { text: "Stream the rows." },
+    ],
   });
   await begin(braid, ui, "Speed up the parser", "--mode", "full");
   await ui.expectAnswer("Compared.");
