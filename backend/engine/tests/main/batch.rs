@@ -394,3 +394,24 @@ async fn a_fork_keeps_rows_that_stay_with_the_session_apart_from_its_source() {
     let summary = fork.read(|state| state.call(again).unwrap().result.clone().unwrap().result);
     assert_has(&summary, &["1 of 1 items completed, 0 failed.\nThe rows are in ", fork.id().as_str()]);
 }
+
+#[tokio::test]
+async fn a_question_that_nobody_is_left_to_answer_gives_no_room_beyond_the_budget() {
+    let held = |item: &str, seen: &Seen| if item == "20" { echo(item, seen).gate("on") } else { echo(item, seen) };
+    let mut fixture = Fixture::new(script(json!({}), held));
+    (fixture.config.offer_questions, fixture.config.max_parallel) = (true, 1);
+    let agent = fixture.agent();
+    let session = agent.create(fixture.config.defaults.clone()).await.unwrap();
+    let id = session.start_batch(of_items(numbers(1500))).await.unwrap();
+    pending(&session, 1).await;
+    agent.shutdown().await;
+
+    fixture.config.offer_questions = false;
+    let session = fixture.agent().session(session.id()).await.unwrap();
+    session.resume().await.unwrap();
+    fixture.model.reached("on").await;
+    assert_eq!(session.read(|state| (state.pending_approvals.len(), state.group(id).unwrap().agreed_tokens)), (0, 0));
+    session.stop(id).await.unwrap();
+    let summary = session.read(|state| state.call(id).unwrap().result.clone().unwrap().result);
+    assert_has(&summary, &["The user stopped the batch.\n20 of 1500"]);
+}
