@@ -171,6 +171,7 @@ impl Host {
         agent.grants = file.grants().chain(skill_folders(&discovery.skills)).collect();
         agent.skills = discovery.skills.into();
         agent.max_depth = file.experimental.max_depth.map_or(1, Into::into);
+        agent.offer_worktrees = file.experimental.worktrees.unwrap_or(true);
         agent.sub_agent_machine = file.sub_agent_machine.clone();
         let (machines, tables) = (self.machines.clone(), file.machines.clone());
         agent.machines = Arc::new(move |name| machines.get(name, &tables));

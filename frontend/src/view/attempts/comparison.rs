@@ -163,7 +163,7 @@ fn check_cell(id: CallId) -> AnyView {
         return remark(t!("The check did not run."));
     };
     let ending = describe_check(&check);
-    view! { <div class="terminal"><p class="check-ending">{ending}</p><TerminalOutput output=check.output /></div> }
+    view! { <div class="terminal"><TerminalOutput output=check.output /><p class="check-ending">{ending}</p></div> }
         .into_any()
 }
 
@@ -172,15 +172,13 @@ fn report_cell(id: CallId) -> AnyView {
     let Some(result) = store.call(id).and_then(|call| call.result.clone()) else { return ().into_any() };
     let answer = store.agent(id.into()).and_then(|agent| agent.answer().cloned()).filter(|_| !result.is_error);
     let work = result.attempt.unwrap_or_default();
-    let left_out: Vec<&str> = work.left_out.iter().map(|path| &**path).collect();
-    let left_out =
-        (!left_out.is_empty()).then(|| remark(t!("Keeping it leaves out {files}", files = conflicts::name(&left_out))));
     let can_download = !store.is_read_only() && !work.changes.is_empty();
     let download = move || changes::download(Scope { attempt: Some(id), ..Scope::default() });
     view! {
         <Markdown text=answer.unwrap_or(result.result) />
-        {left_out}
-        {work.commits.as_ref().map(|commits| remark(conflicts::describe_commits(commits)))}
+        {conflicts::describe_left_out(&work.left_out).map(remark)}
+        {conflicts::describe_not_copied(&work.not_copied).map(remark)}
+        {move || store.attempt_commits(id).map(remark)}
         <div class="actions">
             <a class="view" href=navigation::link(id.into(), None)>{t!("Open its trajectory →")}</a>
             {can_download.then(|| view! { <Button class="link" on_click=download>{t!("Download")}</Button> })}

@@ -104,7 +104,7 @@ impl Local {
             }
         }
         let is_here = |path: &Path| self.layout.root.join(path).symlink_metadata().is_ok() || self.stays_home(path);
-        let tracked = self.tracked_files().into_iter().filter(|path| is_here(path));
+        let tracked = self.tracked_files(&self.layout.root).into_iter().filter(|path| is_here(path));
         seed.withheld = tracked.map(|path| to_text(&path)).filter(|path| !has(path)).collect();
         Ok(seed)
     }

@@ -20,7 +20,7 @@ impl Local {
 
         let mut is_ignored = |top: &&_| contents.role_of(top, disk.folder_mode(top).is_some()) == Role::Ignored;
         let ignored: Vec<_> = tree.skipped.iter().map(|top| top.as_path()).filter(|top| is_ignored(top)).collect();
-        let tracked = if ignored.is_empty() { Default::default() } else { self.tracked_files() };
+        let tracked = if ignored.is_empty() { Default::default() } else { self.tracked_files(&self.layout.root) };
         for top in ignored {
             let files = contents.extra_tree(top).files.into_iter();
             tree.files.extend(files.filter(|(path, _)| {
