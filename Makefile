@@ -84,6 +84,9 @@ bench: bench-tools
 bench-peers: bench-tools
 	bench/peers.sh $(ARGS)
 
+bench-machines: bench-tools
+	scripts/cluster.sh with target/release/braid python3 -m bench.machines
+
 bench-page: bench-tools test-tools
 	npm --prefix e2e run bench
 
@@ -96,7 +99,8 @@ toolchain:
 
 test-tools: toolchain $(node_modules)
 	-@scripts/packages.sh chromium:chromium nginx:nginx git:git python3-venv openssl:openssl procps:ps \
-		pre-commit:pre-commit openssh-client:ssh-keygen openssh-server:sshd firefox-esr:firefox-esr webkit2gtk-driver:WebKitWebDriver xvfb:Xvfb
+		pre-commit:pre-commit openssh-client:ssh-keygen openssh-server:sshd firefox-esr:firefox-esr \
+		webkit2gtk-driver:WebKitWebDriver xvfb:Xvfb
 
 $(node_modules): e2e/package-lock.json
 	@scripts/packages.sh npm:npm
