@@ -1,17 +1,9 @@
 //! One agent, and the entries from which its context is built.
 
 use super::{RewindEntry, latest_in_force};
-use crate::event::{
-    ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, ProcessEnded, Surroundings, Todo,
-    ToolCall, ToolCallResult,
-};
+use crate::event::{AssistantMessage, Compacted, ModelRetry, Origin, Surroundings};
 use crate::group::Group;
-use crate::{
-    AgentId, ApprovalId, Ask, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, Mode, News, Outcome,
-    Reason, Settings, TASK, Text, Usage, text,
-};
-use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use crate::{AgentId, Attachment, CallId, Hash, MAIN, Millis, News, Outcome, Reason, Text, Usage};
 use std::sync::Arc;
 
 /// Where an agent stands.

@@ -1,16 +1,8 @@
 //! One tool call, and its requests for approval.
 
-use crate::event::{
-    ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, ProcessEnded, Surroundings, Todo,
-    ToolCall, ToolCallResult,
-};
-use crate::group::Group;
-use crate::{
-    AgentId, ApprovalId, Ask, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, Mode, News, Outcome,
-    Reason, Settings, TASK, Text, Usage, text,
-};
+use crate::event::{ApprovalRequested, Decision, ProcessEnded, ToolCall, ToolCallResult};
+use crate::{AgentId, ApprovalId, CallId, Millis, Outcome, TASK, text};
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// Where a call stands.

@@ -8,18 +8,11 @@ pub use crate::rewind::{RewindEntry, in_force, latest_in_force};
 pub use agent::{Agent, AgentStatus, Entry, Input, Pause, Reply, Source};
 pub use call::{Approval, Call, CallStatus};
 
-use crate::event::{
-    ApprovalRequested, AssistantMessage, Compacted, Decision, ModelRetry, Origin, ProcessEnded, Surroundings, Todo,
-    ToolCall, ToolCallResult,
-};
-use crate::group::Group;
+use crate::event::{ApprovalRequested, Todo};
 use crate::{
-    AgentId, ApprovalId, Ask, Attachment, CallId, ChangeSet, Grant, Hash, MAIN, Millis, Misfit, Mode, News, Outcome,
-    Reason, Settings, TASK, Text, Usage, text,
+    AgentId, ApprovalId, Ask, CallId, ChangeSet, Grant, Millis, Misfit, Mode, Outcome, Reason, Settings, Text, Usage,
 };
-use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
 
 /// A session as of one record.
 #[derive(Debug, Clone, Default, PartialEq)]
