@@ -2,9 +2,9 @@
 
 use super::{code, provider};
 use crate::t;
-use braid_shared::event::{Placement, Wait};
 use braid_shared::api::{Provider, ProviderProblem};
 use braid_shared::event::ApprovalRequested;
+use braid_shared::event::{Placement, Wait};
 use braid_shared::state::Input;
 use braid_shared::{Ask, BASH, ContextProblem, Grant, Mode, News, Reason, Text, money};
 

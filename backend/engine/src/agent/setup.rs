@@ -73,15 +73,16 @@ pub(super) async fn prepare<'a>(
     let machine = assignment.machine.as_deref().map(&*config.machines).transpose().map_err(refused)?;
     let home = handle.workspace(assignment.isolated).await?;
     let (workspace, remote) = match &machine {
-        Some(machine) => handle.files().outpost(handle.id, &home, machine).await.map(|it| (it.workspace, Some(it.remote)))?,
+        Some(machine) => {
+            handle.files().outpost(handle.id, &home, machine).await.map(|it| (it.workspace, Some(it.remote)))?
+        }
         None => (home.clone(), None),
     };
     let surroundings = briefing::surroundings(handle, &config.project, &home).await;
     if handle.cancel.is_cancelled() {
         return Err(Exit::Cancelled);
     }
-    let setting =
-        profile::Setting { workspace: &home, surroundings: &surroundings, window: model.context_window() };
+    let setting = profile::Setting { workspace: &home, surroundings: &surroundings, window: model.context_window() };
     let profile = run.profiles.get(handle, config, &assignment, setting).await?;
     handle.windows().configure(model.name(), model.context_window());
 
@@ -92,6 +93,7 @@ pub(super) async fn prepare<'a>(
         surroundings: Some(surroundings),
     };
     let (images, keep_attempt) = (context::Images::default(), KeepAttempt(handle.clone()));
-    let worker = Worker { handle, config, session, model, profile, workspace, home, remote, images, keep_attempt, first_entry };
+    let worker =
+        Worker { handle, config, session, model, profile, workspace, home, remote, images, keep_attempt, first_entry };
     Ok((worker, started))
 }

@@ -87,7 +87,8 @@ impl Kubernetes {
             let mut config = config.map_err(|error| format!("No cluster is configured: {error}"))?;
             config.default_namespace = self.options.namespace.clone().unwrap_or(config.default_namespace);
             let url = &config.cluster_url;
-            let address = (url.host().unwrap_or_default().trim_matches(['[', ']']).into(), url.port_u16().unwrap_or(443));
+            let address =
+                (url.host().unwrap_or_default().trim_matches(['[', ']']).into(), url.port_u16().unwrap_or(443));
             Ok(Cluster { client: Client::try_from(config).map_err(describe)?, address })
         };
         self.cluster.get_or_try_init(connect).await
@@ -137,7 +138,8 @@ impl Machine for Kubernetes {
 
     /// A pod ends by itself when its server has gone, but stays on the cluster's books.
     async fn clean_up(&self) -> Result<(), String> {
-        let ended = ListParams::default().labels(pod::OWNER_LABEL).fields("status.phase!=Running,status.phase!=Pending");
+        let ended =
+            ListParams::default().labels(pod::OWNER_LABEL).fields("status.phase!=Running,status.phase!=Pending");
         self.pods().await?.delete_collection(&at_once(), &ended).await.map(drop).map_err(describe)
     }
 }

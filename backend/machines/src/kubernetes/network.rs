@@ -32,9 +32,11 @@ fn forbids_every_connection(policies: impl Iterator<Item = NetworkPolicySpec>, p
 fn only_policies_that_select_the_pod_and_allow_nothing_close_its_network() {
     use serde_json::{Value, from_value, json};
     let pod: Pod = from_value(json!({ "metadata": { "labels": { "app": "a" } } })).unwrap();
-    let is_closed = |all: &[&Value]| forbids_every_connection(all.iter().map(|it| from_value((*it).clone()).unwrap()), &pod);
+    let is_closed =
+        |all: &[&Value]| forbids_every_connection(all.iter().map(|it| from_value((*it).clone()).unwrap()), &pod);
     let policy = |app, kind, egress| json!({ "podSelector": { "matchLabels": { "app": app } }, "policyTypes": [kind], "egress": egress });
-    let (deny, allow) = (policy("a", "Egress", json!([])), policy("a", "Egress", json!([{ "ports": [{ "port": 53 }] }])));
+    let (deny, allow) =
+        (policy("a", "Egress", json!([])), policy("a", "Egress", json!([{ "ports": [{ "port": 53 }] }])));
     assert!(is_closed(&[&deny]));
     assert!(is_closed(&[&deny, &policy("b", "Egress", json!([{}]))]));
     assert!(!is_closed(&[]));

@@ -24,7 +24,8 @@ pub fn manifest(options: &KubernetesOptions, owner: &str) -> Result<Pod, String>
     let mut template = options.pod.clone().unwrap_or_else(|| json!({}));
     let mut containers = take_list(&mut template, "/spec/containers");
     let mut container = if containers.is_empty() { json!({}) } else { containers.remove(0) };
-    let (mut volumes, mut mounts) = (take_list(&mut template, "/spec/volumes"), take_list(&mut container, "/volumeMounts"));
+    let (mut volumes, mut mounts) =
+        (take_list(&mut template, "/spec/volumes"), take_list(&mut container, "/volumeMounts"));
     volumes.push(json!({ "name": "braid", "emptyDir": {} }));
     mounts.push(json!({ "name": "braid", "mountPath": FOLDER }));
 
@@ -93,8 +94,12 @@ fn first_difference(
     differs: &impl Fn(&Value, Option<&Value>) -> bool,
 ) -> Option<String> {
     let children: Vec<(String, &Value, Option<&Value>)> = match ours {
-        Value::Object(fields) => fields.iter().map(|(key, it)| (format!("{path}.{key}"), it, theirs.get(key))).collect(),
-        Value::Array(items) => items.iter().zip(0..).map(|(it, n)| (format!("{path}[{n}]"), it, theirs.get(n))).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| (format!("{path}.{key}"), it, theirs.get(key))).collect()
+        }
+        Value::Array(items) => {
+            items.iter().zip(0..).map(|(it, n)| (format!("{path}[{n}]"), it, theirs.get(n))).collect()
+        }
         _ => Vec::new(),
     };
     children.into_iter().find_map(|(path, ours, theirs)| match ours {
@@ -114,7 +119,8 @@ mod tests {
 
     #[test]
     fn a_template_adds_to_the_pod_and_may_change_its_user() {
-        let container = json!({ "env": [{ "name": "CI", "value": "1" }], "volumeMounts": [{ "name": "c", "mountPath": "/c" }] });
+        let container =
+            json!({ "env": [{ "name": "CI", "value": "1" }], "volumeMounts": [{ "name": "c", "mountPath": "/c" }] });
         let spec = json!({
             "containers": [container, { "name": "db", "image": "postgres" }],
             "volumes": [{ "name": "c", "emptyDir": {} }],
@@ -127,8 +133,14 @@ mod tests {
         assert_eq!(worker["volumeMounts"][1]["mountPath"], FOLDER);
         assert_eq!(worker["securityContext"]["capabilities"]["drop"], json!(["ALL"]));
         assert_eq!((&spec["containers"][1]["name"], &spec["volumes"][1]["name"]), (&json!("db"), &json!("braid")));
-        assert_eq!((&spec["securityContext"]["runAsUser"], &spec["securityContext"]["runAsNonRoot"]), (&json!(7), &json!(true)));
-        assert_eq!((&spec["automountServiceAccountToken"], &spec["activeDeadlineSeconds"]), (&json!(false), &json!(86_400)));
+        assert_eq!(
+            (&spec["securityContext"]["runAsUser"], &spec["securityContext"]["runAsNonRoot"]),
+            (&json!(7), &json!(true))
+        );
+        assert_eq!(
+            (&spec["automountServiceAccountToken"], &spec["activeDeadlineSeconds"]),
+            (&json!(false), &json!(86_400))
+        );
     }
 
     #[test]
@@ -136,7 +148,10 @@ mod tests {
         for (spec, key) in [
             (json!({ "hostNetwork": true }), "pod.spec.hostNetwork"),
             (json!({ "automountServiceAccountToken": true }), "pod.spec.automountServiceAccountToken"),
-            (json!({ "containers": [{ "securityContext": { "privileged": true } }] }), "containers[0].securityContext.privileged"),
+            (
+                json!({ "containers": [{ "securityContext": { "privileged": true } }] }),
+                "containers[0].securityContext.privileged",
+            ),
             (json!({ "node_selector": { "pool": "ci" } }), "pod.spec.node_selector.pool"),
         ] {
             let error = made(json!({ "spec": spec })).unwrap_err();

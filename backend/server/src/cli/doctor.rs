@@ -5,8 +5,8 @@ use crate::app::{App, try_model};
 use crate::config::{Config, Flags, Saved};
 use crate::host::{Host, NO_MODEL};
 use anyhow::Result;
-use braid_shared::api::DEMO_MODEL;
 use braid_engine::LOCAL_MACHINE;
+use braid_shared::api::DEMO_MODEL;
 use braid_shared::event::Wait;
 use braid_workspace::remote::{Machine, try_machine};
 use parking_lot::Mutex;
@@ -134,7 +134,9 @@ async fn check_machine(name: &str, machine: Result<Arc<dyn Machine>, String>, re
     };
     report.line("machine", Ok(format!("{name}: a worker ran on {}", trial.place)))?;
     let notes = [
-        trial.has_open_network.then(|| "No NetworkPolicy is seen to close its network, so commands will ask first.".into()),
+        trial
+            .has_open_network
+            .then(|| "No NetworkPolicy is seen to close its network, so commands will ask first.".into()),
         trial.sandbox_problem.map(|problem| format!("Every command will ask first. {problem}")),
         trial.watcher_problem.map(|problem| format!("Each command's changes are found by a scan. {problem}")),
         (!trial.has_git).then(|| "It has no git, so sub-agents get no repository.".into()),

@@ -37,7 +37,9 @@ impl MachineTable {
     pub fn target(&self) -> String {
         match self {
             Self::Kubernetes { image, .. } => image.clone(),
-            Self::Ssh { host, ssh_args, .. } => [&["ssh".into()], &ssh_args[..], std::slice::from_ref(host)].concat().join(" "),
+            Self::Ssh { host, ssh_args, .. } => {
+                [&["ssh".into()], &ssh_args[..], std::slice::from_ref(host)].concat().join(" ")
+            }
         }
     }
 
@@ -48,7 +50,8 @@ impl MachineTable {
         Ok(match self.clone() {
             Self::Kubernetes { image, context, namespace, resources, pod, deadline_minutes, binary } => {
                 let deadline = deadline_minutes.map(|minutes| Duration::from_mins(minutes.get().into()));
-                let options = KubernetesOptions { image, context, namespace, resources, pod, deadline, binary, own_binary };
+                let options =
+                    KubernetesOptions { image, context, namespace, resources, pod, deadline, binary, own_binary };
                 Arc::new(Kubernetes::new(name, options)?)
             }
             Self::Ssh { host, ssh_args: arguments, folder, binary } => {

@@ -97,7 +97,11 @@ impl Run {
     }
 
     /// Runs it to its end. Gives what the worker says of that, and whether it has changes to take.
-    async fn follow(&self, script: String, questions: &Arc<Questions>) -> Result<(Result<Finished, Error>, bool), Error> {
+    async fn follow(
+        &self,
+        script: String,
+        questions: &Arc<Questions>,
+    ) -> Result<(Result<Finished, Error>, bool), Error> {
         let Self { link, command, .. } = self;
         let spawning = Spawning {
             call: self.call,
@@ -142,7 +146,9 @@ impl Run {
             match receive(&mut from_worker).await? {
                 Progress::Output(text) => (self.command.live)(&text),
                 Progress::Ports(ports) => self.command.background.iter().for_each(|on_ports| on_ports(ports.clone())),
-                Progress::Asks(question) => _ = answering.spawn(self.answer(question, questions.clone(), orders.clone())),
+                Progress::Asks(question) => {
+                    _ = answering.spawn(self.answer(question, questions.clone(), orders.clone()))
+                }
                 Progress::Ended { finished, has_changes } => return Ok((finished.map_err(Error::from), has_changes)),
             }
             while answering.try_join_next().is_some() {}
@@ -175,7 +181,10 @@ impl Run {
         let (mut allowed, mut refused) = (ChangeSet::default(), Vec::new());
         for (count, (path, after)) in caller.held.into_iter().enumerate() {
             let ask = || (self.command.ask)(Question::Write { path: path.clone(), diff: None });
-            if may_ask && count < MAX_QUESTIONS && self.stop.run_until_cancelled(async { ask().await }).await == Some(true) {
+            if may_ask
+                && count < MAX_QUESTIONS
+                && self.stop.run_until_cancelled(async { ask().await }).await == Some(true)
+            {
                 allowed.changes.push(FileChange { path, before: None, after });
             } else {
                 refused.push(path);

@@ -36,7 +36,8 @@ impl Remote {
         };
         let Some(here) = here else { return Ok(Side::There(to_text(given))) };
         let home = self.home.clone();
-        blocking(move || Ok(if home.is_only_here(&here) { Side::Here(here) } else { Side::There(to_text(&here)) })).await
+        blocking(move || Ok(if home.is_only_here(&here) { Side::Here(here) } else { Side::There(to_text(&here)) }))
+            .await
     }
 
     /// Keeps an image that the worker has read. What it is follows from its bytes.
@@ -132,7 +133,8 @@ impl Environment for Remote {
     async fn inspect(&self, files: Vec<Text>, folders: Vec<Text>) -> Result<Inspection, Error> {
         let (link, home) = (self.link().await?, self.home.clone());
         let found: Inspection = link.call(Request::Inspect { files: files.clone(), folders }).await?;
-        let hash_of = |state: &FileState| if let FileState::File { version, .. } = state { version.hash.clone() } else { None };
+        let hash_of =
+            |state: &FileState| if let FileState::File { version, .. } = state { version.hash.clone() } else { None };
         let hashes = files.iter().filter_map(|path| hash_of(found.files.get(path)?)).collect();
         // The worktree has most of these versions, which then need not travel.
         blocking(move || files.iter().filter(|it| home.accepts(it)).try_for_each(|it| home.keep_version(it).map(drop)))

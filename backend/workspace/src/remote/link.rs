@@ -91,7 +91,8 @@ impl Link {
 
         let (&SandboxOptions { allow_private, memory_mib, processes, scratch_mib, .. }, protected) = home.rules();
         let project = home.project_name();
-        let beginning = Beginning { project, is_container, protected, allow_private, memory_mib, processes, scratch_mib };
+        let beginning =
+            Beginning { project, is_container, protected, allow_private, memory_mib, processes, scratch_mib };
         let (facts, _) = ask(&channel, &Request::Begin(beginning)).await?;
         // No command has run there yet, so this answer is as trustworthy as the user's image.
         let network = match container {

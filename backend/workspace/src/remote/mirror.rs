@@ -149,7 +149,14 @@ impl Link {
         mirror.apart = apart;
         let Some(FilesChanged { guessed, changes, folders, gaps, .. }) = report else { return Ok(()) };
         let ChangeSet { changes, folders } = self.adopt(ChangeSet { changes, folders }).await?;
-        (self.on_change)(FilesChanged { tool_call_id: Some(call), guessed, changes, folders, gaps, ..Default::default() });
+        (self.on_change)(FilesChanged {
+            tool_call_id: Some(call),
+            guessed,
+            changes,
+            folders,
+            gaps,
+            ..Default::default()
+        });
         Ok(())
     }
 

@@ -187,7 +187,9 @@ impl Fixture {
         let (command, asked) = asking(script, answer);
         let finished = self.run(1, command).await;
         let subject = |question: &Question| match question {
-            Question::Host(subject) | Question::OpenNetwork(subject) | Question::Write { path: subject, .. } => subject.to_string(),
+            Question::Host(subject) | Question::OpenNetwork(subject) | Question::Write { path: subject, .. } => {
+                subject.to_string()
+            }
         };
         (finished, asked.lock().iter().map(subject).collect())
     }

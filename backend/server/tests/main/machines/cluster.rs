@@ -34,10 +34,12 @@ impl Cluster {
         let namespace = format!("braid-test-{:08x}", fastrand::u32(..));
         let cluster = Self { fixture: Fixture::new(script), namespace };
         cluster.kubectl(&format!("create namespace {}", cluster.namespace));
-        cluster.kubectl(&format!("label namespace {} pod-security.kubernetes.io/enforce=restricted", cluster.namespace));
+        cluster
+            .kubectl(&format!("label namespace {} pod-security.kubernetes.io/enforce=restricted", cluster.namespace));
         cluster.kubectl(&format!("apply -f {DEPLOY}/rbac.yaml -f {DEPLOY}/network-policy.yaml"));
         cluster.kubectl("wait --for=create serviceaccount/default");
-        let mut config: Value = serde_json::from_str(&cluster.kubectl("config view --minify --flatten -o json")).unwrap();
+        let mut config: Value =
+            serde_json::from_str(&cluster.kubectl("config view --minify --flatten -o json")).unwrap();
         config["users"][0]["user"] = json!({ "token": cluster.kubectl("create token braid") });
         cluster.fixture.write("home/.kube/config", config.to_string());
         cluster.configure(image, table);
@@ -45,7 +47,8 @@ impl Cluster {
     }
 
     fn configure(&self, image: &str, table: &str) {
-        let machine = format!("[machines.pods]\nkind = 'kubernetes'\nimage = '{image}'\nnamespace = '{}'", self.namespace);
+        let machine =
+            format!("[machines.pods]\nkind = 'kubernetes'\nimage = '{image}'\nnamespace = '{}'", self.namespace);
         let resources = if table.contains("resources") { "" } else { "resources.requests.cpu = '10m'" };
         let config = format!("sub_agent_machine = 'pods'\nmax_parallel = 32\n{machine}\n{resources}\n{table}");
         self.fixture.write(USER_CONFIG, config);
@@ -119,7 +122,11 @@ async fn thirty_two_sub_agents_work_across_the_nodes_and_merge_back() {
 
     let pods = cluster.pods();
     assert_eq!(pods.len(), 32);
-    assert!(pods.iter().all(|pod| pod["spec"]["volumes"] == json!([{ "name": "braid", "emptyDir": {} }])), "{}", pods[0]);
+    assert!(
+        pods.iter().all(|pod| pod["spec"]["volumes"] == json!([{ "name": "braid", "emptyDir": {} }])),
+        "{}",
+        pods[0]
+    );
     cluster.fixture.model.release("all");
     events.until("run_finished").await;
     let nodes: BTreeSet<&str> = places(&records).iter().map(|place| place.split('/').next().unwrap()).collect();
@@ -149,8 +156,11 @@ async fn assert_goes_on(cluster: &Cluster, events: &mut Events) {
     events.until("run_finished").await;
     let results = results_there(&cluster.fixture);
     assert!(results[1].contains("unknown") && results[2].trim() == "a\nkept\nKept\nFirst", "{results:?}");
-    assert_eq!((cluster.fixture.read("work/kept"), cluster.fixture.path("work/half").exists()), ("kept\n".into(), false));
-    assert_eq!(cluster.pods(), [json!(0); 0]);
+    assert_eq!(
+        (cluster.fixture.read("work/kept"), cluster.fixture.path("work/half").exists()),
+        ("kept\n".into(), false)
+    );
+    assert_eq!(cluster.pods(), Vec::<Value>::new());
 }
 
 #[tokio::test]
@@ -322,7 +332,10 @@ mod own {
 
         cluster.configure("localhost/braid-test:busybox", "");
         let doctor = finish(&mut cluster.fixture.braid(&["doctor"])).await.stdout;
-        assert!(doctor.contains("FAIL  machine  pods: It has no braid") && doctor.contains("does not run there"), "{doctor}");
+        assert!(
+            doctor.contains("FAIL  machine  pods: It has no braid") && doctor.contains("does not run there"),
+            "{doctor}"
+        );
         assert_eq!(cluster.pods().len(), 0);
     }
 }

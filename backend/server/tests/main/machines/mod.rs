@@ -40,7 +40,8 @@ async fn until_printed(events: &mut Events, text: &str) {
 async fn a_machine_that_is_unknown_or_not_trusted_runs_nothing() {
     let fixture = Fixture::new(one_task([say("Here.")]));
     fixture.write(USER_CONFIG, "sub_agent_machine = 'far'");
-    fixture.write(WORKSPACE_CONFIG, "[machines.far]\nkind = 'ssh'\nhost = 'h'\nssh_args = ['-o', 'ProxyCommand=touch x']");
+    fixture
+        .write(WORKSPACE_CONFIG, "[machines.far]\nkind = 'ssh'\nhost = 'h'\nssh_args = ['-o', 'ProxyCommand=touch x']");
     fixture.run(&["run", "Delegate"]).await.output();
     assert!(fixture.results()[0].contains("The machine far is not configured."), "{:?}", fixture.results());
     let doctor = fixture.run(&["doctor"]).await.stdout;

@@ -30,7 +30,9 @@ async fn sshd(fixture: &Fixture, has_braid: bool, more_config: &str) -> Child {
     );
     fixture.write("ssh/sshd_config", settings);
     fixture.write("ssh/known_hosts", format!("[127.0.0.1]:{port} {}", fixture.read("ssh/host.pub")));
-    let client = format!("Host box\nHostName 127.0.0.1\nPort {port}\nIdentityFile {ssh}/user\nUserKnownHostsFile {ssh}/known_hosts\n");
+    let client = format!(
+        "Host box\nHostName 127.0.0.1\nPort {port}\nIdentityFile {ssh}/user\nUserKnownHostsFile {ssh}/known_hosts\n"
+    );
     fixture.write("ssh/config", client);
     let machine = format!("[machines.far]\nkind = 'ssh'\nhost = 'box'\nssh_args = ['-F', '{ssh}/config']\n");
     fixture.write(USER_CONFIG, format!("sub_agent_machine = 'far'\n{machine}{more_config}"));
@@ -93,7 +95,8 @@ async fn a_batch_and_checked_attempts_run_there_and_a_type_can_stay_here() {
     let records = fixture.journal(ran.session());
     assert_eq!(places(&records).len(), 4);
     assert_eq!(fixture.read("work/x") + &fixture.read("work/y"), "x\ny\n");
-    let mut checks: Vec<_> = of_type(&records, "tool_call_result").filter_map(|it| it["attempt"]["check"]["exit_code"].as_i64()).collect();
+    let mut checks: Vec<_> =
+        of_type(&records, "tool_call_result").filter_map(|it| it["attempt"]["check"]["exit_code"].as_i64()).collect();
     checks.sort();
     assert_eq!(checks, [0, 1]);
     assert_eq!(fixture.read("work/where").trim(), fixture.path("work").to_str().unwrap());
@@ -148,7 +151,10 @@ async fn a_machine_that_cannot_be_reached_pauses_the_sub_agent_until_it_can() {
     let session = server.say("Delegate").await;
     let records = server.finished(&session).await;
     let paused = of_type(&records, "agent_paused").next().unwrap().to_string();
-    assert!(paused.contains("The machine far cannot be used") && paused.contains("Host key verification failed"), "{paused}");
+    assert!(
+        paused.contains("The machine far cannot be used") && paused.contains("Host key verification failed"),
+        "{paused}"
+    );
 
     fixture.write("ssh/known_hosts", known);
     server.post(&format!("{session}/resume"), json!({})).await;

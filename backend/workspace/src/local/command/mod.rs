@@ -68,7 +68,8 @@ const UNATTENDED: [(&str, &str); 9] = [
     ("PYTHONUNBUFFERED", "1"),
 ];
 
-pub(super) const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
+pub(super) const PROXY_VARIABLES: [&str; 6] =
+    ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
 
 /// Finds a program on `PATH`, preferring one that a command in the workspace cannot have put there.
 pub(crate) fn program(name: &str, root: &Path) -> Option<PathBuf> {
@@ -192,7 +193,11 @@ impl Local {
         let (layout, on_ports) = (self.layout.clone(), command.background.clone());
         let launch = process::Launch {
             arguments: self.arguments(&command.script, confinement.as_ref()),
-            environment: environment(&layout, &secrets, confinement.as_ref().map_or(&self.variables, |it| &it.variables)),
+            environment: environment(
+                &layout,
+                &secrets,
+                confinement.as_ref().map_or(&self.variables, |it| &it.variables),
+            ),
             folder: self.layout.root.clone(),
             timeout: command.timeout,
             entrance: confinement.as_ref().map(|confinement| confinement.entrance.clone()),

@@ -151,7 +151,8 @@ impl Local {
             return Ok(Vec::new());
         }
         // These settings have git write one plain pack, and not a compressed file for each object.
-        let add = ["-c", "core.bigFileThreshold=1", "-c", "core.compression=0", "add", "--force", "--ignore-errors", "."];
+        let add =
+            ["-c", "core.bigFileThreshold=1", "-c", "core.compression=0", "add", "--force", "--ignore-errors", "."];
         output_of(&mut self.own_git(&add)?).ok();
         let here = lines(&mut self.own_git(&["cat-file", "--batch-all-objects", "--batch-check=%(objectname)"])?)?;
         let here: HashSet<String> = here.into_iter().collect();

@@ -18,10 +18,10 @@ mod toolchains;
 pub(super) use namespaces::Entrance;
 
 use super::command::{Order, PROXY_VARIABLES, Questions, proxy_variables};
-use super::layout::Layout;
-use crate::{Connection, Note, blocking};
 use super::git::Repository;
+use super::layout::Layout;
 use crate::store::private_folder;
+use crate::{Connection, Note, blocking};
 use braid_shared::CallId;
 use caches::Caches;
 use mounts::Mounts;
@@ -158,5 +158,9 @@ fn variables(settings: &UserSettings, network: Option<&Network>, allow_private: 
         set.extend(PROXY_VARIABLES.map(|name| (name, without_logins(proxy))));
     }
     let proxies = network.into_iter().flat_map(|network| proxy_variables(network.proxy, allow_private));
-    set.into_iter().map(|(name, value)| (name.into(), value)).chain(proxies).chain(settings.variables.iter().cloned()).collect()
+    set.into_iter()
+        .map(|(name, value)| (name.into(), value))
+        .chain(proxies)
+        .chain(settings.variables.iter().cloned())
+        .collect()
 }

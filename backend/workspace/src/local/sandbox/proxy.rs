@@ -84,7 +84,11 @@ impl Routes {
 }
 
 /// Serves one connection to the proxy. `network` is the loopback of its command, if that runs on this machine.
-pub(super) async fn serve(mut client: impl Connection, sender: Sender<'_>, network: Option<&Network>) -> io::Result<()> {
+pub(super) async fn serve(
+    mut client: impl Connection,
+    sender: Sender<'_>,
+    network: Option<&Network>,
+) -> io::Result<()> {
     let Some(request) = read_request(&mut client).await? else {
         return refuse(client, Refusal("400 Bad Request", "This is Braid's HTTP proxy.".into())).await;
     };

@@ -11,10 +11,10 @@ use crate::local::scope::Tree;
 use crate::store::{private_folder, remove_all};
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::fs;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::fs;
 
 /// The file in a worktree's folder that lists the user's refs as they were at its start.
 pub(super) const START_REFS: &str = "refs";

@@ -60,7 +60,9 @@ impl Worker {
 
     pub(super) async fn send_kept(&self, stream: Stream, hashes: Vec<Hash>) -> io::Result<()> {
         let blobs = self.local.blobs().clone();
-        sending(stream, move |outlet| hashes.iter().try_for_each(|hash| outlet.put(blobs.open(hash).ok()))).await.map(drop)
+        sending(stream, move |outlet| hashes.iter().try_for_each(|hash| outlet.put(blobs.open(hash).ok())))
+            .await
+            .map(drop)
     }
 
     pub(super) async fn send_commits(&self, mut stream: Stream, known: Refs) -> io::Result<()> {

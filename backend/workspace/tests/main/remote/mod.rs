@@ -1,14 +1,14 @@
 //! A sub-agent whose files and commands are on a worker.
 #![cfg(target_os = "linux")]
 
-mod machine;
 mod distrust;
+mod machine;
 mod network;
 
 use crate::fixture::*;
-use machine::{Away, TASK};
 use braid_shared::{CallId, ChangeSet};
 use braid_workspace::*;
+use machine::{Away, TASK};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -33,7 +33,10 @@ async fn tools_and_commands_work_there_and_their_changes_are_recorded_here() {
     for container in [None, Some((true, Vec::new()))] {
         let user = repository();
         let Away { f, remote, .. } = &Away::start(&user, container).await;
-        assert_eq!(f.sh(1, "cat link; test -x src/b -a -d empty; git status --short; git log --format=%s").await, "unstaged\n M a\nSecond\nFirst\n");
+        assert_eq!(
+            f.sh(1, "cat link; test -x src/b -a -d empty; git status --short; git log --format=%s").await,
+            "unstaged\n M a\nSecond\nFirst\n"
+        );
         assert!(f.read(1, "src/b").await.unwrap().contains("first of b"));
         f.edit(1, "src/b", "first", "edit").await.unwrap();
         f.write(1, "new/c", "c\n").await.unwrap();
@@ -81,7 +84,9 @@ async fn commits_come_back_with_the_files_that_stayed_home() {
     let environment = user.workspace.environment();
     let commits = environment.worktree_changes(TASK, Vec::new()).await.unwrap().commits.unwrap();
     let tip = &environment.import_commits(commits.bundle).await.unwrap()[0];
-    let shown = user.user(&format!("git fsck --no-dangling; git log --format='%s %an' main..{tip}; git diff --name-status main {tip}"));
+    let shown = user.user(&format!(
+        "git fsck --no-dangling; git log --format='%s %an' main..{tip}; git diff --name-status main {tip}"
+    ));
     assert_eq!(shown, "Fourth A\nThird A\nM\ta\nA\tn\n");
 }
 
@@ -90,7 +95,8 @@ async fn content_travels_once_to_a_machine() {
     let user = Fixture::new(&[("a", "the same words\n"), ("b", "the same words\n")]);
     user.user("git init -q; git add .; git -c user.name=A -c user.email=a@example.com commit -qm First");
     let first = Away::start(&user, None).await;
-    let (sent, second) = (first.machine.heard.lock().len(), first.sibling(&user).await);
+    let sent = first.machine.heard.lock().len();
+    let second = first.sibling(&user).await;
     assert_eq!(second.f.sh(1, "cat a b; git status --short; git fsck").await, "the same words\n".repeat(2));
     assert_eq!(first.machine.times_heard("the same words"), 1);
     assert!(sent < 3000, "{sent}");
