@@ -2,7 +2,7 @@
 
 use super::link::{Link, Network};
 use super::mirror::{Caller, Rights};
-use super::protocol::{Order, Progress, Request, Spawning};
+use super::protocol::{Ended, Order, Progress, Request, Spawning};
 use super::wire::{Stream, receive, send};
 use crate::local::exchange::{Questions, versions_in};
 use crate::names::{to_text, words};
@@ -64,13 +64,14 @@ impl Run {
         questions.ended.cancel();
         let mut mirror = link.mirror.lock().await;
         let taken = match &ended {
-            Ok((_, true)) => link.take_changes(&mut mirror).await,
+            Ok(Ended { has_changes: true, .. }) => link.take_changes(&mut mirror).await,
             _ => Ok(()),
         };
         let caller = link.callers.0.lock().remove(call).ok_or(Error::Lost)?;
         let unknown = |error| if matches!(error, Error::Lost) { Error::UnknownOutcome } else { error };
-        let mut finished = ended.and_then(|(finished, _)| taken.and(finished)).map_err(unknown)?;
-        if caller.has_used_git
+        let Ended { finished, was_watched, .. } = taken.and(ended).map_err(unknown)?;
+        let mut finished = finished?;
+        if (caller.has_used_git || !was_watched)
             && may_write
             && let Err(error) = link.take_commits(&mut mirror).await
         {
@@ -96,12 +97,12 @@ impl Run {
         self.link.put(listing, true).await.map(|_| script)
     }
 
-    /// Runs it to its end. Gives what the worker says of that, and whether it has changes to take.
+    /// Runs it to its end, and gives what the worker says of that.
     async fn follow(
         &self,
         script: String,
         questions: &Arc<Questions>,
-    ) -> Result<(Result<Finished, Error>, bool), Error> {
+    ) -> Result<Ended, Error> {
         let Self { link, command, .. } = self;
         let spawning = Spawning {
             call: self.call,
@@ -128,11 +129,11 @@ impl Run {
         };
         orders.send(Order::Kill).ok();
         let ended = timeout_awake(KILL_TIMEOUT, listening).await.unwrap_or(Err(io::ErrorKind::TimedOut.into()));
-        let (mut finished, has_changes) = ended.map_err(|error| link.lost(error))?;
-        if let Ok(Finished { ending: ending @ Termination::Cancelled, .. }) = &mut finished {
+        let mut ended = ended.map_err(|error| link.lost(error))?;
+        if let Ok(Finished { ending: ending @ Termination::Cancelled, .. }) = &mut ended.finished {
             *ending = cause;
         }
-        Ok((finished, has_changes))
+        Ok(ended)
     }
 
     async fn listen(
@@ -140,7 +141,7 @@ impl Run {
         mut from_worker: impl AsyncRead + Unpin,
         questions: &Arc<Questions>,
         orders: &mpsc::UnboundedSender<Order>,
-    ) -> io::Result<(Result<Finished, Error>, bool)> {
+    ) -> io::Result<Ended> {
         let mut answering = JoinSet::new();
         loop {
             match receive(&mut from_worker).await? {
@@ -149,7 +150,7 @@ impl Run {
                 Progress::Asks(question) => {
                     _ = answering.spawn(self.answer(question, questions.clone(), orders.clone()))
                 }
-                Progress::Ended { finished, has_changes } => return Ok((finished.map_err(Error::from), has_changes)),
+                Progress::Ended(ended) => return Ok(ended),
             }
             while answering.try_join_next().is_some() {}
         }

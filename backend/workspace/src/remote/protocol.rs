@@ -90,7 +90,15 @@ pub(super) enum Progress {
     Output(String),
     Ports(Vec<u16>),
     Asks(Question),
-    Ended { finished: Reply<Finished>, has_changes: bool },
+    Ended(Ended),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ended {
+    pub finished: Reply<Finished>,
+    pub has_changes: bool,
+    /// If not, its changes do not show whether it has made commits.
+    pub was_watched: bool,
 }
 
 /// What the server tells a running command.

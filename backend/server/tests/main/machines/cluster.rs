@@ -127,6 +127,7 @@ async fn thirty_two_sub_agents_work_across_the_nodes_and_merge_back() {
         "{}",
         pods[0]
     );
+    assert!(of_type(&records, "files_changed").all(|it| it["guessed"] == false), "writes in a pod are not watched");
     cluster.fixture.model.release("all");
     events.until("run_finished").await;
     let nodes: BTreeSet<&str> = places(&records).iter().map(|place| place.split('/').next().unwrap()).collect();

@@ -6,7 +6,7 @@ mod ssh;
 
 use crate::fixture::{Fixture, USER_CONFIG, WORKSPACE_CONFIG, of_type};
 use crate::server::Events;
-use braid_testkit::{Script, Step, say, task};
+use braid_testkit::{Role, Script, Step, say, task};
 use serde_json::Value;
 
 /// A main agent that gives one task, "Go there", to a sub-agent that takes these steps.
@@ -23,7 +23,8 @@ fn commit_all(fixture: &Fixture) {
 
 /// What the sub-agent of [`one_task`] was given for its calls.
 fn results_there(fixture: &Fixture) -> Vec<String> {
-    fixture.model.requests_of("Go there").pop().unwrap().results().into_iter().map(Into::into).collect()
+    let last = fixture.model.requests_of("Go there").pop().unwrap();
+    last.messages.iter().filter(|message| message.role == Role::Tool).map(|message| message.text.clone()).collect()
 }
 
 /// Where sub-agents came to work, in order.
@@ -33,7 +34,7 @@ fn places(records: &[Value]) -> Vec<&str> {
 
 /// Reads on until a running command has printed `text`.
 async fn until_printed(events: &mut Events, text: &str) {
-    while !events.next().await.unwrap()["text"].as_str().is_some_and(|printed| printed.contains(text)) {}
+    while !events.next_of("output_delta").await["text"].as_str().unwrap().contains(text) {}
 }
 
 #[tokio::test]

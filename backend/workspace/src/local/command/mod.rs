@@ -274,7 +274,7 @@ impl Local {
         sandbox.chain([shell.into(), "-c".into(), script.into()]).collect()
     }
 
-    fn can_watch(&self, command: &Command) -> bool {
+    pub(crate) fn can_watch(&self, command: &Command) -> bool {
         let needs_rights = command.sandbox.is_none() && names_any(&command.script, &PRIVILEGED);
         self.watch && !needs_rights && watcher_problem().is_none()
     }

@@ -2,8 +2,10 @@
 #![allow(unsafe_code)]
 
 use libc::{seccomp_notif, seccomp_notif_resp, sock_filter, sock_fprog};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::FileExt;
 
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`, since Linux 6.6: the two sides take turns on one CPU.
 const SYNC_WAKE_UP: u64 = 1;
@@ -100,5 +102,11 @@ pub(super) fn read_memory(thread: u32, address: u64, buffer: &mut [u8]) -> io::R
     let remote = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
     // SAFETY: the kernel writes at most `buffer.len()` bytes to `buffer`, and checks the remote address itself.
     let length = unsafe { libc::process_vm_readv(thread as libc::pid_t, &local, 1, &remote, 1, 0) };
-    checked(length as libc::c_long).map(|length| length as usize)
+    match checked(length as libc::c_long) {
+        // The default profile of containerd before 1.7 lacks that call. The file takes the same rights, and more time.
+        Err(error) if error.raw_os_error() == Some(libc::EPERM) => {
+            File::open(format!("/proc/{thread}/mem"))?.read_at(buffer, address)
+        }
+        length => length.map(|length| length as usize),
+    }
 }

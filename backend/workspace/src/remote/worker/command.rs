@@ -2,7 +2,7 @@
 
 use super::Worker;
 use crate::local::proxy_variables;
-use crate::remote::protocol::{Fault, Order, Progress, Spawning};
+use crate::remote::protocol::{Ended, Fault, Order, Progress, Spawning};
 use crate::remote::wire::{Channel, Stream, receive, send};
 use crate::{Asker, Command, Environment, Error, Finished, OnPorts, Question};
 use braid_shared::CallId;
@@ -39,13 +39,14 @@ impl Worker {
         helpers.spawn(obey(from_server, questions.clone(), stop.clone()));
         let work = async {
             let command = command(&spawning, &progress, questions);
+            let was_watched = self.local.can_watch(&command);
             let finished = self.run_until(&stop, &spawning, command, &mut helpers).await.map_err(Fault::from);
             let has_changes = !self.changes.lock().is_empty();
-            progress.send(Progress::Ended { finished, has_changes }).await.ok();
+            progress.send(Progress::Ended(Ended { finished, has_changes, was_watched })).await.ok();
         };
         let tell = async move {
             while let Some(next) = queue.recv().await {
-                if send(&mut to_server, &next).await.is_err() || matches!(next, Progress::Ended { .. }) {
+                if send(&mut to_server, &next).await.is_err() || matches!(next, Progress::Ended(_)) {
                     break;
                 }
             }
