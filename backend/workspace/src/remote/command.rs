@@ -98,11 +98,7 @@ impl Run {
     }
 
     /// Runs it to its end, and gives what the worker says of that.
-    async fn follow(
-        &self,
-        script: String,
-        questions: &Arc<Questions>,
-    ) -> Result<Ended, Error> {
+    async fn follow(&self, script: String, questions: &Arc<Questions>) -> Result<Ended, Error> {
         let Self { link, command, .. } = self;
         let spawning = Spawning {
             call: self.call,
