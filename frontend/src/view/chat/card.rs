@@ -8,7 +8,6 @@ use crate::store::{Dialog, commands, navigation, use_store};
 use crate::t;
 use crate::view::changes::Totals;
 use crate::view::group::GroupCard;
-use crate::view::on_demand::on_demand;
 use crate::view::reactive::{Show, local_memo, local_signal};
 use crate::view::widgets::{Banner, Button, DialogButton, Expander, StatusIcon, Swatch, Tags, Tone};
 use braid_shared::api::Scope;
@@ -95,7 +94,7 @@ pub fn EndingNote(id: CallId) -> impl IntoView {
     let may_have_one = move || store.call(id)?.result.as_ref().map(|result| result.withdrawn || result.merge.is_some());
     view! {
         <Show when=move || may_have_one() == Some(true)>
-            {on_demand!(session, |id: CallId| view! { <EndingBanner id /> })}
+            <EndingBanner id />
         </Show>
     }
 }

@@ -49,9 +49,10 @@ pub fn ChatPane() -> impl IntoView {
                 <div class="stage loading"><Empty message=t!("Opening the session…") /></div>
             </Show>
             {move || failure().map(|reason| view! { <Unreadable reason /> })}
-            <Keyed key=move || store.is_loaded().then(|| store.session_generation()) let:loaded>
-                {loaded.map(|_| view! { <Transcript /> })}
-            </Keyed>
+            // Its code is fetched while the session's records are on their way.
+            <Show when=move || store.open_session().is_some()>
+                {on_demand!(session, || view! { <TranscriptOnceLoaded /> })}
+            </Show>
             <div class="chat-foot">
                 <Show when=move || !store.todos().is_empty()>
                     <Plan />
@@ -69,6 +70,16 @@ pub fn ChatPane() -> impl IntoView {
             </div>
             <ResizeHandle variable="--chat-width" name=t!("Resize the chat") default_width=560 />
         </section>
+    }
+}
+
+#[component]
+fn TranscriptOnceLoaded() -> impl IntoView {
+    let store = use_store();
+    view! {
+        <Keyed key=move || store.is_loaded().then(|| store.session_generation()) let:loaded>
+            {loaded.map(|_| view! { <Transcript /> })}
+        </Keyed>
     }
 }
 

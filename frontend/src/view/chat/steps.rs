@@ -4,7 +4,6 @@ use super::card::TaskToolCallCard;
 use crate::model::links::Moment;
 use crate::model::{format, step};
 use crate::store::{navigation, resources, use_store};
-use crate::view::on_demand::on_demand;
 use crate::view::preview::moment::AtMoment;
 use crate::view::preview::tool::ToolOutcome;
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
@@ -86,7 +85,7 @@ fn StepRow(id: CallId) -> impl IntoView {
             <StepSummary id />
         </Expander>
         <Show when=move || open.get()>
-            {on_demand!(session, |id: CallId| view! { <StepDetails id /> })}
+            <StepDetails id />
         </Show>
     }
 }
