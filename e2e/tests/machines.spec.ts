@@ -40,7 +40,7 @@ test("a card says where its sub-agent works, and why it cannot yet", async ({ mo
   braid.replace("../bin/answer", "Connection refused");
   await expect(ui.card("Build")).toContainText("The machine builder cannot be used");
   braid.replace("../bin/answer", "");
-  await button(ui.page, "Resume").first().click();
+  await button(ui.page, "Continue").click();
   await ui.expectAnswer("Merged.");
   await expect(ui.card("Build").getByText("on builder")).toHaveAttribute("title", "me@build.test");
   expect(braid.file("out.txt")).toBe("built\n");

@@ -21,7 +21,7 @@ const OPTIONS: [&str; 7] = [
 ];
 
 /// By default, `sshd` starts to refuse connections when ten are logging in.
-static LOGINS: Semaphore = Semaphore::const_new(8);
+const MAX_LOGINS: usize = 8;
 
 /// How long a worker has to end its commands and remove its files.
 const END_TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,12 +45,13 @@ pub struct SshOptions {
 pub struct Ssh {
     name: String,
     options: SshOptions,
+    logins: Semaphore,
 }
 
 impl Ssh {
     /// Connects to nothing yet.
     pub fn new(name: impl Into<String>, options: SshOptions) -> Self {
-        Self { name: name.into(), options }
+        Self { name: name.into(), options, logins: Semaphore::new(MAX_LOGINS) }
     }
 
     fn command(&self) -> Result<Command, String> {
@@ -74,7 +75,7 @@ impl Machine for Ssh {
     }
 
     async fn start(&self, _owner: &str, _: OnWait<'_>) -> Result<Started, String> {
-        let _turn = LOGINS.acquire().await;
+        let _turn = self.logins.acquire().await;
         let mut ssh = self.command()?.spawn().map_err(|error| format!("ssh could not be run: {error}."))?;
         let (Some(input), Some(output), Some(errors)) = (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take()) else {
             unreachable!("all three are piped")

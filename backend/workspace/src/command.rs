@@ -147,7 +147,7 @@ pub enum Note {
     TooManyFiles,
     /// It ran on another machine, and changed these files without the right to. They are as they were.
     PutBack(Vec<Text>),
-    /// These files stay on that machine: each is too large, or has the name of one that was not sent there.
+    /// These files stay on that machine: each is too large, or takes the place of one that was not sent there.
     LeftThere(Vec<Text>),
     /// Its commits could not be fetched from there, for this reason.
     CommitsLeft(String),

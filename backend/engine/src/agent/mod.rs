@@ -80,7 +80,9 @@ impl Worker<'_> {
     async fn run(&mut self) -> Result<(), Exit> {
         self.repeat_interrupted_check().await?;
         loop {
-            self.reach_machine().await?;
+            if !self.has_answered() || self.is_checked() {
+                self.reach_machine().await?;
+            }
             self.finish_calls().await?;
             if self.has_answered() {
                 self.check_result()?;

@@ -24,7 +24,8 @@ impl Worker<'_> {
         let failed = |error| Reason::other(handle.redact(&format!("The machine {machine} cannot be used. {error}")));
         if let Some(place) = connected.map_err(|error| Exit::Paused(failed(error)))? {
             record(None, &place);
-            if handle.read(|_, agent| !agent.steps.is_empty()) {
+            // The model would reply to the notice, and that reply would take the place of its report.
+            if handle.read(|_, agent| !agent.steps.is_empty()) && !self.has_answered() {
                 handle.tell(News::WorkerReplaced);
             }
         }

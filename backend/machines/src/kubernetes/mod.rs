@@ -8,13 +8,15 @@ use crate::bootstrap::{self, Binary};
 use async_trait::async_trait;
 use braid_workspace::remote::{Lease, Machine, OnWait, Started};
 use k8s_openapi::api::core::v1::Pod;
-use kube::api::{AttachParams, AttachedProcess, DeleteParams, ListParams};
+use kube::api::{AttachParams, AttachedProcess, DeleteParams, ListParams, PostParams};
 use kube::config::KubeConfigOptions;
 use kube::{Api, Client, Config, ResourceExt};
 use serde_json::Value;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
+use tokio_util::task::TaskTracker;
 
 const BUFFER_BYTES: usize = 128 << 10;
 const DELETE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -45,6 +47,8 @@ pub struct Kubernetes {
     name: String,
     options: KubernetesOptions,
     cluster: OnceCell<Cluster>,
+    /// The deletions of the pods whose leases were dropped.
+    removals: TaskTracker,
 }
 
 struct Cluster {
@@ -73,7 +77,10 @@ impl Kubernetes {
     /// Connects to nothing yet. It fails if the template would give a pod privileges.
     pub fn new(name: impl Into<String>, options: KubernetesOptions) -> Result<Self, String> {
         pod::manifest(&options, "")?;
-        Ok(Self { name: name.into(), options, cluster: OnceCell::new() })
+        let removals = TaskTracker::new();
+        // It still takes tasks, and a wait for it now ends whenever it has none.
+        removals.close();
+        Ok(Self { name: name.into(), options, cluster: OnceCell::new(), removals })
     }
 
     async fn cluster(&self) -> Result<&Cluster, String> {
@@ -122,7 +129,7 @@ impl Machine for Kubernetes {
         let earlier = ListParams::default().labels(&format!("{}={owner}", pod::OWNER_LABEL));
         pods.delete_collection(&at_once(), &earlier).await.map_err(describe)?;
 
-        let (mut lease, running) = waiting::run_pod(&pods, &self.options, owner, on_wait).await?;
+        let (mut lease, running) = self.run_pod(&pods, owner, on_wait).await?;
         let (stream, container) = tokio::join!(self.attach(&mut lease), network::container(cluster, &running));
         let stream = match stream {
             Ok(stream) => stream,
@@ -136,11 +143,21 @@ impl Machine for Kubernetes {
         Ok(Started { stream, place, container: Some(container), lease: Box::new(lease) })
     }
 
-    /// A pod ends by itself when its server has gone, but stays on the cluster's books.
+    async fn finish_removals(&self) {
+        tokio::time::timeout(DELETE_TIMEOUT, self.removals.wait()).await.ok();
+    }
+
+    /// A worker ends by itself when its server has gone, but its pod stays, and any other container in it goes on.
     async fn clean_up(&self) -> Result<(), String> {
-        let ended =
-            ListParams::default().labels(pod::OWNER_LABEL).fields("status.phase!=Running,status.phase!=Pending");
-        self.pods().await?.delete_collection(&at_once(), &ended).await.map(drop).map_err(describe)
+        let (pods, workers) = (self.pods().await?, ListParams::default().labels(pod::OWNER_LABEL));
+        let ended = workers.clone().fields("status.phase!=Running,status.phase!=Pending");
+        pods.delete_collection(&at_once(), &ended).await.map_err(describe)?;
+        for pod in pods.list(&workers).await.map_err(describe)? {
+            if waiting::worker_state(&pod).terminated.is_some() {
+                pods.delete(&pod.name_any(), &at_once()).await.ok();
+            }
+        }
+        Ok(())
     }
 }
 
@@ -150,13 +167,30 @@ struct PodLease {
     /// Empty once it is deleted.
     name: String,
     exec: Option<AttachedProcess>,
+    /// Held while the request that makes the pod is on its way. A deletion that overtook that would find nothing.
+    creation: Arc<Mutex<()>>,
+    removals: TaskTracker,
 }
 
 impl PodLease {
+    /// The request is seen through even if the caller gives up.
+    async fn create(&self, wanted: Pod) -> kube::Result<()> {
+        let (pods, creation) = (self.pods.clone(), self.creation.clone().lock_owned().await);
+        let request = tokio::spawn(async move {
+            let _creation = creation;
+            pods.create(&PostParams::default(), &wanted).await.map(drop)
+        });
+        request.await.unwrap_or_else(|error| Err(kube::Error::Service(error.into())))
+    }
+
     fn delete(&mut self) -> impl Future<Output = ()> + use<> {
-        let (pods, name) = (self.pods.clone(), std::mem::take(&mut self.name));
+        let (pods, name, creation) = (self.pods.clone(), std::mem::take(&mut self.name), self.creation.clone());
         async move {
-            match tokio::time::timeout(DELETE_TIMEOUT, pods.delete(&name, &at_once())).await {
+            let deletion = async {
+                let _made = creation.lock().await;
+                pods.delete(&name, &at_once()).await
+            };
+            match tokio::time::timeout(DELETE_TIMEOUT, deletion).await {
                 Ok(Ok(_)) => {}
                 Ok(Err(kube::Error::Api(status))) if status.is_not_found() => {}
                 _ => tracing::warn!(pod = name, "a pod was not deleted, and will end by itself"),
@@ -175,7 +209,8 @@ impl Lease for PodLease {
 impl Drop for PodLease {
     fn drop(&mut self) {
         if let (false, Ok(runtime)) = (self.name.is_empty(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(self.delete());
+            let deletion = self.delete();
+            self.removals.spawn_on(deletion, &runtime);
         }
     }
 }

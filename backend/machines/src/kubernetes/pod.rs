@@ -31,15 +31,11 @@ pub fn manifest(options: &KubernetesOptions, owner: &str) -> Result<Pod, String>
 
     // Without a request, the scheduler would put every pod on the first node.
     let resources = options.resources.clone().unwrap_or(json!({ "requests": { "cpu": "100m", "memory": "128Mi" } }));
-    let required = json!({
-        "name": CONTAINER,
-        "image": options.image,
-        "command": ["sh", "-c", IDLE],
-        "volumeMounts": mounts,
-        "securityContext": { "privileged": false, "allowPrivilegeEscalation": false },
-    });
-    let defaults = json!({ "resources": resources, "securityContext": { "capabilities": { "drop": ["ALL"] } } });
-    containers.insert(0, layered(defaults, &container, &required, "pod.spec.containers[0]")?);
+    let required =
+        json!({ "name": CONTAINER, "image": options.image, "command": ["sh", "-c", IDLE], "volumeMounts": mounts });
+    containers.insert(0, layered(json!({ "resources": resources }), &container, &required, "pod.spec.containers[0]")?);
+    let containers = unprivileged(containers, "containers")?;
+    let init_containers = unprivileged(take_list(&mut template, "/spec/initContainers"), "initContainers")?;
 
     let defaults = json!({ "spec": {
         "securityContext": {
@@ -55,6 +51,7 @@ pub fn manifest(options: &KubernetesOptions, owner: &str) -> Result<Pod, String>
         },
         "spec": {
             "containers": containers,
+            "initContainers": init_containers,
             "volumes": volumes,
             "restartPolicy": "Never",
             "activeDeadlineSeconds": options.deadline.unwrap_or(DEFAULT_DEADLINE).as_secs(),
@@ -74,6 +71,13 @@ pub fn manifest(options: &KubernetesOptions, owner: &str) -> Result<Pod, String>
 /// Takes out a list that Braid adds to, since a merge would replace it whole.
 fn take_list(from: &mut Value, pointer: &str) -> Vec<Value> {
     from.pointer_mut(pointer).and_then(|list| serde_json::from_value(list.take()).ok()).unwrap_or_default()
+}
+
+fn unprivileged(containers: Vec<Value>, list: &str) -> Result<Vec<Value>, String> {
+    let defaults = json!({ "securityContext": { "capabilities": { "drop": ["ALL"] } } });
+    let required = json!({ "securityContext": { "privileged": false, "allowPrivilegeEscalation": false } });
+    let restrict = |(n, container)| layered(defaults.clone(), container, &required, &format!("pod.spec.{list}[{n}]"));
+    containers.iter().enumerate().map(restrict).collect()
 }
 
 fn layered(mut defaults: Value, template: &Value, required: &Value, name: &str) -> Result<Value, String> {
@@ -132,6 +136,7 @@ mod tests {
         assert_eq!((&worker["image"], &worker["env"][0]["name"]), (&json!("rust:1"), &json!("CI")));
         assert_eq!(worker["volumeMounts"][1]["mountPath"], FOLDER);
         assert_eq!(worker["securityContext"]["capabilities"]["drop"], json!(["ALL"]));
+        assert_eq!(spec["containers"][1]["securityContext"], worker["securityContext"]);
         assert_eq!((&spec["containers"][1]["name"], &spec["volumes"][1]["name"]), (&json!("db"), &json!("braid")));
         assert_eq!(
             (&spec["securityContext"]["runAsUser"], &spec["securityContext"]["runAsNonRoot"]),
@@ -145,13 +150,13 @@ mod tests {
 
     #[test]
     fn privileges_and_misspelled_fields_are_refused_by_name() {
+        let privileged = json!({ "securityContext": { "privileged": true } });
         for (spec, key) in [
             (json!({ "hostNetwork": true }), "pod.spec.hostNetwork"),
             (json!({ "automountServiceAccountToken": true }), "pod.spec.automountServiceAccountToken"),
-            (
-                json!({ "containers": [{ "securityContext": { "privileged": true } }] }),
-                "containers[0].securityContext.privileged",
-            ),
+            (json!({ "containers": [privileged] }), "containers[0].securityContext.privileged"),
+            (json!({ "containers": [{}, privileged] }), "containers[1].securityContext.privileged"),
+            (json!({ "initContainers": [privileged] }), "initContainers[0].securityContext.privileged"),
             (json!({ "node_selector": { "pool": "ci" } }), "pod.spec.node_selector.pool"),
         ] {
             let error = made(json!({ "spec": spec })).unwrap_err();

@@ -122,10 +122,7 @@ async fn check_machine(name: &str, machine: Result<Arc<dyn Machine>, String>, re
     let tried = async {
         let machine = machine?;
         let trial = tokio::time::timeout(MACHINE_TIMEOUT, try_machine(&*machine, &on_wait)).await;
-        if trial.is_err() {
-            // What was started is being removed meanwhile.
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+        machine.finish_removals().await;
         trial.map_err(|_| held_up.lock().clone())?.map_err(|error| error.to_string())
     };
     let trial = match tried.await {

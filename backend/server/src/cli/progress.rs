@@ -1,5 +1,6 @@
 //! Says in one line what a record means to someone who watches a run.
 
+use braid_shared::event::Wait;
 use braid_shared::text::headline;
 use braid_shared::{AgentId, Event, MAIN, News, Outcome, Record, State};
 use std::collections::{HashMap, HashSet};
@@ -67,6 +68,11 @@ fn describe(state: &State, record: &Record) -> Option<(AgentId, String)> {
             };
             (result.tool_call_id.into(), text)
         }
+        Event::Placed(placed) => match placed.wait {
+            None => (record.agent, format!("on {}: {}", placed.machine, placed.detail)),
+            Some(Wait::Start | Wait::Files) => return None,
+            Some(wait) => (record.agent, format!("on {}: {wait}. {}", placed.machine, placed.detail)),
+        },
         Event::AgentPaused(paused) => (record.agent, format!("paused: {}", paused.reason)),
         Event::ToolCallResult(result) if result.is_error => {
             (record.agent, format!("{} failed: {}", result.tool_name, result.result))

@@ -54,6 +54,9 @@ impl MachineTable {
                     KubernetesOptions { image, context, namespace, resources, pod, deadline, binary, own_binary };
                 Arc::new(Kubernetes::new(name, options)?)
             }
+            Self::Ssh { folder: Some(folder), .. } if !folder.starts_with('/') => {
+                return Err("`folder` must be an absolute path.".into());
+            }
             Self::Ssh { host, ssh_args: arguments, folder, binary } => {
                 Arc::new(Ssh::new(name, SshOptions { host, arguments, folder, binary, own_binary }))
             }

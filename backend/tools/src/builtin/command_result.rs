@@ -140,8 +140,8 @@ pub fn describe(note: &Note) -> String {
         Note::TooManyFiles => "The workspace has too many files to scan, so this cannot be undone.".into(),
         Note::PutBack(paths) => format!("It had no leave to change these, so they were put back: {}.", some_of(paths)),
         Note::LeftThere(paths) => format!(
-            "These stay on this machine and will not reach the user, being over 1 GiB or named like a private file \
-             of theirs: {}.",
+            "These stay on this machine and will not reach the user, being over 1 GiB or in the place of a private \
+             file of theirs: {}.",
             some_of(paths)
         ),
         Note::CommitsLeft(error) => format!("Its commits will not reach the user, though its files will: {error}"),

@@ -2,15 +2,16 @@
 
 use super::Remote;
 use super::command::Run;
+use super::link::{Link, MAX_STALL};
 use super::mirror::{Caller, Rights};
 use super::protocol::Request;
-use super::wire::Exactly;
+use super::wire::{Exactly, Timed};
 use crate::environment::{FileState, Inspection, OnChange, Reader, Search, WorktreeChanges};
 use crate::local::Running;
 use crate::names::{to_path, to_text};
 use crate::{
     Command, Connection, Content, Environment, Error, Local, Located, Note, Process, Secrets, Window, blocking,
-    image_type,
+    image_type, joined,
 };
 use async_trait::async_trait;
 use braid_shared::api::FileFacts;
@@ -50,6 +51,28 @@ impl Remote {
             blobs.attach(&image.name, &bytes).map_err(Error::Storage)
         })
         .await
+    }
+}
+
+impl Link {
+    async fn write(&self, call: CallId, path: Text, before: Option<FileVersion>, bytes: Vec<u8>) -> Result<(), Error> {
+        let (mirror, stays_home) = (self.mirror.lock().await, Error::StaysHome(to_path(&path)));
+        if mirror.private.contains(&path) {
+            return Err(stays_home);
+        }
+        let blobs = self.home.blobs().clone();
+        let (hash, bytes) = blocking(move || Ok((blobs.keep(&bytes).map_err(Error::Storage)?, bytes))).await?;
+
+        self.callers.0.lock().insert(call, Caller::new(Rights::File(path.clone(), hash), None));
+        let written = async {
+            let mut stream = self.open(&Request::Write { call, path, before, size: bytes.len() as u64 }).await?;
+            Timed::new(&mut stream, MAX_STALL).write_all(&bytes).await.map_err(|error| self.lost(error))?;
+            self.reply_from::<()>(&mut stream).await?;
+            self.take_changes(&mirror).await
+        };
+        let written = written.await;
+        let caller = self.callers.0.lock().remove(&call);
+        if caller.is_some_and(|caller| !caller.left_there.is_empty()) { Err(stays_home) } else { written }
     }
 }
 
@@ -108,7 +131,7 @@ impl Environment for Remote {
     async fn open(&self, path: PathBuf) -> Result<Box<dyn AsyncRead + Send + Unpin>, Error> {
         let Side::There(there) = self.side_of(&path).await? else { return self.home.open(path).await };
         let (size, stream) = self.link().await?.ask(&Request::Open(there)).await?;
-        Ok(Box::new(Exactly(stream.take(size))))
+        Ok(Box::new(Exactly(Timed::new(stream, MAX_STALL).take(size))))
     }
 
     async fn describe(&self, given: Vec<Text>) -> Result<Vec<Option<FileFacts>>, Error> {
@@ -143,27 +166,9 @@ impl Environment for Remote {
     }
 
     async fn write(&self, call: CallId, path: Text, before: Option<FileVersion>, bytes: Vec<u8>) -> Result<(), Error> {
-        let (link, home, name) = (self.link().await?, self.home.clone(), path.clone());
-        let mut mirror = link.mirror.lock().await;
-        let is_unknown_there = before.is_none() || mirror.apart.contains(&path);
-        let (bytes, hash) = blocking(move || {
-            if is_unknown_there && home.accepts(&name) && home.keep_version(&name)?.is_some() {
-                return Err(Error::StaysHome(to_path(&name)));
-            }
-            home.blobs().keep(&bytes).map(|hash| (bytes, hash)).map_err(Error::Storage)
-        })
-        .await?;
-
-        link.callers.0.lock().insert(call, Caller::new(Rights::File(path.clone(), hash), None));
-        let written = async {
-            let mut stream = link.open(&Request::Write { call, path, before, size: bytes.len() as u64 }).await?;
-            stream.write_all(&bytes).await.map_err(|error| link.lost(error))?;
-            link.reply_from::<()>(&mut stream).await?;
-            link.take_changes(&mut mirror).await
-        };
-        let written = written.await;
-        link.callers.0.lock().remove(&call);
-        written
+        let link = self.link().await?;
+        // As a task of its own, it leaves the two folders alike even if the caller gives up.
+        joined(tokio::spawn(async move { link.write(call, path, before, bytes).await }).await)
     }
 
     async fn apply(&self, set: ChangeSet) -> Result<(), Error> {

@@ -3,9 +3,9 @@
 use super::machine::{Container, Lease, Started};
 use super::mirror::{Callers, Mirror};
 use super::protocol::{Beginning, Facts, Reply, Request};
-use super::wire::{Channel, Stream, receive, sending};
+use super::wire::{Channel, Stream, receive, receive_at_most, sending};
 use crate::environment::OnChange;
-use crate::local::exchange::{Disk, Listing, content_to_send};
+use crate::local::exchange::{Disk, Listing, Refs, content_to_send};
 use crate::names::to_path;
 use crate::{Environment, Error, Local, SandboxOptions, Secrets, blocking, timeout_awake};
 use braid_shared::{CallId, Hash, Text};
@@ -19,6 +19,16 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 
 /// A worker that takes longer to answer a ping counts as lost. A node that dies closes no connection.
 const MAX_PING_TIME: Duration = Duration::from_secs(30);
+
+/// One that answers pings, but leaves a request unanswered or a transfer standing for this long, counts as lost too.
+const MAX_REPLY_TIME: Duration = Duration::from_secs(600);
+pub(super) const MAX_STALL: Duration = Duration::from_secs(60);
+
+/// A worker can open hundreds of streams, each of which starts with a call's id.
+const MAX_CALL_ID_BYTES: u32 = 64;
+
+/// Gives the secrets that are known by now.
+pub(super) type KnownSecrets = Box<dyn Fn() -> Secrets + Send + Sync>;
 
 /// How commands there reach the network.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +45,7 @@ pub(super) struct Link {
     /// The worktree on this machine, which has every recorded file.
     pub home: Local,
     pub on_change: OnChange,
-    pub secrets: Secrets,
+    secrets: KnownSecrets,
     pub facts: Facts,
     pub network: Network,
     pub callers: Callers,
@@ -54,7 +64,8 @@ fn lost(channel: &Channel, error: io::Error) -> Error {
 }
 
 async fn reply_from<T: DeserializeOwned>(channel: &Channel, stream: &mut Stream) -> Result<T, Error> {
-    Ok(receive::<Reply<T>>(stream).await.map_err(|error| lost(channel, error))??)
+    let reply = timeout_awake(MAX_REPLY_TIME, receive::<Reply<T>>(stream)).await;
+    Ok(reply.unwrap_or(Err(io::ErrorKind::TimedOut.into())).map_err(|error| lost(channel, error))??)
 }
 
 async fn ask<T: DeserializeOwned>(channel: &Channel, request: &Request) -> Result<(T, Stream), Error> {
@@ -72,18 +83,25 @@ async fn keep_alive(channel: Channel) {
 
 /// Serves a connection that a command in a container makes through its proxy.
 async fn serve_tunnel(mut stream: Stream, home: Local, callers: Callers) -> io::Result<()> {
-    let Some(questions) = callers.questions_of(receive::<CallId>(&mut stream).await?) else { return Ok(()) };
+    let call: CallId = receive_at_most(MAX_CALL_ID_BYTES, &mut stream).await?;
+    let Some(questions) = callers.questions_of(call) else { return Ok(()) };
     questions.ended.run_until_cancelled(home.serve_proxy(stream, &questions)).await.unwrap_or(Ok(()))
 }
 
 impl Link {
     /// Greets a worker. It has no files yet.
-    pub async fn begin(started: Started, home: Local, secrets: Secrets, on_change: OnChange) -> Result<Self, Error> {
-        let (Started { stream, container, lease, .. }, callers) = (started, Callers::default());
-        let (is_container, given) = (container.is_some(), (home.clone(), callers.clone()));
+    pub async fn begin(
+        started: Started,
+        home: Local,
+        secrets: KnownSecrets,
+        on_change: OnChange,
+    ) -> Result<Self, Error> {
+        let Started { stream, container, lease, .. } = started;
+        let (is_container, callers) = (container.is_some(), Callers::default());
+        let (tunnel_home, tunnel_callers) = (home.clone(), callers.clone());
         let channel = Channel::new(stream, yamux::Mode::Client, move |stream| {
             if is_container {
-                tokio::spawn(serve_tunnel(stream, given.0.clone(), given.1.clone()));
+                tokio::spawn(serve_tunnel(stream, tunnel_home.clone(), tunnel_callers.clone()));
             }
         });
         let close_on_failure = channel.closed.clone().drop_guard();
@@ -112,49 +130,54 @@ impl Link {
     pub async fn fill(&self) -> Result<(), Error> {
         let home = self.home.clone();
         home.take_touched();
-        let listing = blocking(move || home.listing().map_err(Error::at(home.root()))).await?;
-        let given = self.put(listing, false).await?;
-        if self.facts.has_git { self.plant(given).await } else { Ok(()) }
+        let (listing, mut private) = blocking(move || home.listing().map_err(Error::at(home.root()))).await?;
+        let mut given: HashSet<Text> = listing.files.iter().map(|(path, _)| path.clone()).collect();
+        for withheld in self.put(listing, false).await? {
+            given.remove(&withheld);
+            private.insert(withheld);
+        }
+        let refs = if self.facts.has_git { self.plant(given).await? } else { Refs::default() };
+        *self.mirror.lock().await = Mirror { private: private.into(), refs };
+        Ok(())
     }
 
-    async fn plant(&self, given: HashSet<Text>) -> Result<(), Error> {
+    /// Gives a repository to a worker that has the `given` files, and says what its refs are.
+    async fn plant(&self, given: HashSet<Text>) -> Result<Refs, Error> {
         let git_failed = |error| Error::Machine(format!("The repository could not be sent: {error}"));
-        let (home, secrets) = (self.home.clone(), self.secrets.clone());
-        let seed = blocking(move || home.seed(|path| given.contains(path)).map_err(git_failed)).await?;
-        let request = Request::Plant(seed);
-        let (asked, stream) = self.ask(&request).await?;
-        let (Request::Plant(seed), home) = (request, self.home.clone()) else { unreachable!() };
-        self.mirror.lock().await.refs = seed.refs.clone();
+        let home = self.home.clone();
+        let seed = Arc::new(blocking(move || home.seed(|path| given.contains(path)).map_err(git_failed)).await?);
+        let (asked, stream) = self.ask(&Request::Plant(seed.clone())).await?;
+        let (home, secrets, refs) = (self.home.clone(), (self.secrets)(), seed.refs.clone());
         let pack = blocking(move || home.pack_for(&seed, asked, &secrets).map_err(git_failed)).await?;
-        let sent = sending(stream, move |outlet| outlet.put(Some((&pack, pack.metadata()?.len())))).await;
-        self.reply_from(&mut sent.map_err(|error| self.lost(error))?.0).await
+        let sent = sending(stream, MAX_STALL, move |outlet| outlet.put(Some((&pack, pack.metadata()?.len())))).await;
+        let (mut stream, ()) = sent.map_err(|error| self.lost(error))?;
+        self.reply_from::<()>(&mut stream).await.map(|()| refs)
     }
 
-    /// Makes the worker's files, or its uploads, as listed, and gives those that it has then. It is sent only content
-    /// that the listing names, that it lacks and that holds no secret.
-    pub async fn put(&self, listing: Listing, is_upload: bool) -> Result<HashSet<Text>, Error> {
-        let request = Request::Put { listing, is_upload };
-        let (missing, stream) = self.ask::<Vec<Hash>>(&request).await?;
-        let Request::Put { listing, .. } = request else { unreachable!() };
+    /// Makes the worker's files, or its uploads, as listed. It is sent only content that the listing names and that it
+    /// lacks. Gives the files that were withheld, since they hold a secret.
+    pub async fn put(&self, listing: Listing, is_upload: bool) -> Result<Vec<Text>, Error> {
+        let listing = Arc::new(listing);
+        let (missing, stream) = self.ask::<Vec<Hash>>(&Request::Put { listing: listing.clone(), is_upload }).await?;
         let root = if is_upload { self.home.blobs().readable() } else { self.home.root().into() };
-        let secrets = self.secrets.clone();
-        let sent = sending(stream, move |outlet| {
+        let secrets = (self.secrets)();
+        let sent = sending(stream, MAX_STALL, move |outlet| {
             let files = || listing.files.iter().filter_map(|(path, version)| Some((path, version.as_ref()?)));
             let mut by_hash: HashMap<_, _> = files().map(|file| (file.1.hash.as_ref(), file)).collect();
             let (mut disk, mut withheld) = (Disk::new(&root), HashSet::new());
             for hash in &missing {
                 let (path, version) = by_hash.remove(&Some(hash)).ok_or(io::ErrorKind::InvalidData)?;
-                let content = content_to_send(&mut disk, &to_path(path), version, &secrets)?;
+                let content = content_to_send(&root, &mut disk, &to_path(path), version, &secrets)?;
                 if content.is_none() {
                     withheld.insert(Some(hash));
                 }
                 outlet.put(content)?;
             }
-            let given = files().filter(|(_, version)| !withheld.contains(&version.hash.as_ref()));
-            Ok(given.map(|(path, _)| path.clone()).collect())
+            let withheld = files().filter(|(_, version)| withheld.contains(&version.hash.as_ref()));
+            Ok(withheld.map(|(path, _)| path.clone()).collect())
         });
-        let (mut stream, given) = sent.await.map_err(|error| self.lost(error))?;
-        self.reply_from::<()>(&mut stream).await.map(|()| given)
+        let (mut stream, withheld) = sent.await.map_err(|error| self.lost(error))?;
+        self.reply_from::<()>(&mut stream).await.map(|()| withheld)
     }
 
     /// Sends a request, and gives the first reply and the stream.

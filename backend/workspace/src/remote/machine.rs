@@ -17,6 +17,9 @@ pub trait Machine: Send + Sync {
     /// letters and digits. Dropping the future leaves nothing behind.
     async fn start(&self, owner: &str, on_wait: OnWait<'_>) -> Result<Started, String>;
 
+    /// Waits until what dropped starts and leases held is given back, so that the process can end.
+    async fn finish_removals(&self) {}
+
     /// Removes what the workers of a process that was killed have left.
     async fn clean_up(&self) -> Result<(), String> {
         Ok(())

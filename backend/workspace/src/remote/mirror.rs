@@ -3,10 +3,10 @@
 //! Nothing that a worker says is trusted. A change counts only for a call that is running, only at a plain path inside
 //! the worktree, and only with content that has the hash that it claims. Its "before" is what the worktree had.
 
-use super::link::Link;
+use super::link::{Link, MAX_STALL};
 use super::protocol::Request;
 use super::wire::receiving;
-use crate::local::exchange::{Listing, MAX_FILE_BYTES, Questions, Refs, versions_in};
+use crate::local::exchange::{MAX_FILE_BYTES, Questions, Refs, versions_in};
 use crate::names::to_path;
 use crate::store::KeepError;
 use crate::{Environment, Error, Local, blocking};
@@ -21,13 +21,15 @@ use std::sync::Arc;
 /// No file from elsewhere is set-user-id or the like.
 const PERMISSIONS: u32 = 0o777;
 const MAX_GAPS: usize = 100;
+/// A worker is given up once a call has changed more files than this that cannot be taken over.
+const MAX_NOT_TAKEN: usize = 100_000;
 const MAX_PACK_BYTES: u64 = 4 << 30;
 
 /// What is known of how the worker's folder differs from the worktree. Whoever changes either holds its lock.
 #[derive(Default)]
 pub(super) struct Mirror {
-    /// The files that the worker has made in ignorance of one that stayed here under the same name.
-    pub apart: HashSet<Text>,
+    /// The worktree's files that the worker was not given. It can neither change them nor get them later.
+    pub private: Arc<HashSet<Text>>,
     pub refs: Refs,
 }
 
@@ -89,7 +91,7 @@ impl Callers {
 }
 
 /// Leaves in a report only what its caller may do, and notes the rest there. It blocks.
-fn screen(report: &mut FilesChanged, caller: &mut Caller, apart: &mut HashSet<Text>, home: &Local) {
+fn screen(report: &mut FilesChanged, caller: &mut Caller, private: &HashSet<Text>, home: &Local) {
     let is_protected = home.protection();
     let mut seen = HashSet::new();
     report.changes.retain(|change| home.accepts(&change.path) && seen.insert(change.path.clone()));
@@ -98,12 +100,8 @@ fn screen(report: &mut FilesChanged, caller: &mut Caller, apart: &mut HashSet<Te
         if let Some(after) = &mut change.after {
             after.mode = if after.link { PERMISSIONS } else { after.mode & PERMISSIONS };
         }
-        let is_here = || home.root().join(&path).symlink_metadata().is_ok_and(|found| !found.is_dir());
-        if change.before.is_none() && is_here() {
-            apart.insert(change.path.clone());
-        }
         let is_too_large = change.after.as_ref().is_some_and(|it| it.hash.is_none() || it.size > MAX_FILE_BYTES);
-        if apart.contains(&change.path) || is_too_large {
+        if private.contains(&change.path) || is_too_large {
             caller.left_there.insert(change.path.clone());
             return false;
         }
@@ -128,7 +126,7 @@ fn screen(report: &mut FilesChanged, caller: &mut Caller, apart: &mut HashSet<Te
 impl Link {
     /// Takes over and reports what running calls have changed. The future must not be dropped. After a failure the two
     /// folders may differ, so the worker is given up.
-    pub async fn take_changes(&self, mirror: &mut Mirror) -> Result<(), Error> {
+    pub async fn take_changes(&self, mirror: &Mirror) -> Result<(), Error> {
         let taken = async {
             for report in self.call::<Vec<FilesChanged>>(Request::Changes).await? {
                 self.take_report(report, mirror).await?;
@@ -138,17 +136,24 @@ impl Link {
         taken.await.inspect_err(|error: &Error| drop(self.lost(io::Error::other(error.to_string()))))
     }
 
-    async fn take_report(&self, mut report: FilesChanged, mirror: &mut Mirror) -> Result<(), Error> {
+    async fn take_report(&self, mut report: FilesChanged, mirror: &Mirror) -> Result<(), Error> {
         let Some(call) = report.tool_call_id else { return Ok(()) };
-        let (home, callers, mut apart) = (self.home.clone(), self.callers.clone(), std::mem::take(&mut mirror.apart));
+        let (home, callers, private) = (self.home.clone(), self.callers.clone(), mirror.private.clone());
         let screened = blocking(move || {
-            let screened = callers.0.lock().get_mut(&call).map(|caller| screen(&mut report, caller, &mut apart, &home));
-            Ok((screened.map(|()| report), apart))
+            let mut callers = callers.0.lock();
+            let Some(caller) = callers.get_mut(&call) else { return Ok(None) };
+            screen(&mut report, caller, &private, &home);
+            if caller.held.len() + caller.left_there.len() > MAX_NOT_TAKEN {
+                Err(Error::Lost)
+            } else {
+                Ok(Some(report))
+            }
         });
-        let (report, apart) = screened.await?;
-        mirror.apart = apart;
-        let Some(FilesChanged { guessed, changes, folders, gaps, .. }) = report else { return Ok(()) };
-        let ChangeSet { changes, folders } = self.adopt(ChangeSet { changes, folders }).await?;
+        let Some(FilesChanged { guessed, changes, folders, gaps, .. }) = screened.await? else { return Ok(()) };
+        let (ChangeSet { changes, folders }, obstructed) = self.adopt(ChangeSet { changes, folders }).await?;
+        if let Some(caller) = self.callers.0.lock().get_mut(&call) {
+            caller.left_there.extend(obstructed);
+        }
         (self.on_change)(FilesChanged {
             tool_call_id: Some(call),
             guessed,
@@ -160,18 +165,11 @@ impl Link {
         Ok(())
     }
 
-    /// Makes screened changes in the worktree, and gives them as they were made.
-    pub async fn adopt(&self, mut set: ChangeSet) -> Result<ChangeSet, Error> {
+    /// Makes screened changes in the worktree. Gives them as they were made, and the files that have no place there.
+    pub async fn adopt(&self, set: ChangeSet) -> Result<(ChangeSet, Vec<Text>), Error> {
         self.fetch(set.changes.iter().filter_map(|change| change.after.as_ref()?.hash.clone()).collect()).await?;
-        let home = self.home.clone();
-        blocking(move || {
-            for after in set.changes.iter_mut().filter_map(|change| change.after.as_mut()) {
-                let kept = after.hash.as_ref().map(|hash| home.blobs().open(hash)).transpose();
-                after.size = kept.map_err(Error::Storage)?.map_or(0, |(_, size)| size);
-            }
-            home.adopt(set)
-        })
-        .await
+        let (home, root_there) = (self.home.clone(), to_path(&self.facts.root));
+        blocking(move || home.adopt(set, &root_there)).await
     }
 
     /// Brings into the store whatever it lacks of this content.
@@ -183,7 +181,7 @@ impl Link {
             return Ok(());
         }
         let (stream, blobs) = (self.open(&Request::Fetch(missing.clone())).await?, self.home.blobs().clone());
-        let kept = receiving(stream, move |inlet| {
+        let kept = receiving(stream, MAX_STALL, move |inlet| {
             for wanted in missing {
                 let (content, size) = inlet.next(MAX_FILE_BYTES)?.ok_or(ErrorKind::NotFound)?;
                 match blobs.check_room(size).map_err(KeepError::Store).and_then(|()| blobs.keep_from(content, size)) {
@@ -203,7 +201,7 @@ impl Link {
             return Ok(());
         };
         let home = self.home.clone();
-        let taken = receiving(stream, move |inlet| {
+        let taken = receiving(stream, MAX_STALL, move |inlet| {
             let (pack, _) = inlet.next(MAX_PACK_BYTES)?.ok_or(ErrorKind::NotFound)?;
             home.take_commits(&refs, pack).map(|()| refs)
         });
@@ -211,14 +209,23 @@ impl Link {
         Ok(())
     }
 
-    /// Gives the worker these files as the worktree has them.
-    pub async fn restore(&self, mut paths: Vec<Text>) -> Result<(), Error> {
-        let home = self.home.clone();
-        paths.retain(|path| home.accepts(path) && !home.stays_home(&to_path(path)));
+    /// Gives the worker these files as the worktree has them, except for those that must stay here.
+    pub async fn restore(&self, mut paths: Vec<Text>, mirror: &mut Mirror) -> Result<(), Error> {
+        paths.retain(|path| self.home.accepts(path) && !mirror.private.contains(path));
         if paths.is_empty() {
             return Ok(());
         }
-        let listing: Listing = blocking(move || Ok(versions_in(home.root(), paths))).await?;
-        self.put(listing, false).await.map(drop)
+        let home = self.home.clone();
+        let (listing, mut withheld) = blocking(move || {
+            let (mut listing, mut is_package) = (versions_in(home.root(), paths), home.packages());
+            let mut stays = |path: &Path| home.stays_home(path) || is_package(path);
+            let staying = listing.files.extract_if(.., |(path, version)| version.is_some() && stays(&to_path(path)));
+            let staying: Vec<Text> = staying.map(|(path, _)| path).collect();
+            Ok((listing, staying))
+        })
+        .await?;
+        withheld.extend(self.put(listing, false).await?);
+        Arc::make_mut(&mut mirror.private).extend(withheld);
+        Ok(())
     }
 }

@@ -76,7 +76,7 @@ impl Remote {
         if self.link().await.is_ok() {
             return Ok(None);
         }
-        self.release().await;
+        self.close_link().await;
         for _ in 1..MAX_STARTS {
             match self.start(on_wait).await {
                 Err(Error::Lost) => {}
@@ -86,12 +86,19 @@ impl Remote {
         self.start(on_wait).await.map(Some)
     }
 
-    /// Ends its worker, if it has one, and frees that worker's place.
+    /// Ends its worker, if it has one, and frees that worker's place, or that of a start that was given up.
     pub async fn release(&self) {
-        let link = self.shared.link.lock().take();
-        if let Some(link) = link {
-            link.close().await;
+        if !self.close_link().await {
+            self.shared.machine.finish_removals().await;
         }
+    }
+
+    /// Whether it had a worker.
+    async fn close_link(&self) -> bool {
+        let link = self.shared.link.lock().take();
+        let Some(link) = link else { return false };
+        link.close().await;
+        true
     }
 
     async fn start(&self, on_wait: OnWait<'_>) -> Result<Text, Error> {
@@ -102,7 +109,9 @@ impl Remote {
         let started = machine.start(owner.as_str(), on_wait).await.map_err(Error::Machine)?;
         let (place, is_container) = (started.place.as_str().into(), started.container.is_some());
         on_wait(Wait::Files, "");
-        let link = Arc::new(Link::begin(started, self.home.clone(), worktree.secrets(), on_change.clone()).await?);
+        let worktree = worktree.clone();
+        let secrets = Box::new(move || worktree.secrets());
+        let link = Arc::new(Link::begin(started, self.home.clone(), secrets, on_change.clone()).await?);
         if let Err(error) = link.fill().await {
             link.close().await;
             return Err(error);
@@ -120,8 +129,8 @@ impl Remote {
         }
         // As a task of its own, it ends even if the caller gives up.
         let catch_up = tokio::spawn(async move {
-            let mirror = link.mirror.lock().await;
-            let restored = link.restore(link.home.take_touched()).await;
+            let mut mirror = link.mirror.lock().await;
+            let restored = link.restore(link.home.take_touched(), &mut mirror).await;
             drop(mirror);
             restored.map_err(|error| link.lost(std::io::Error::other(error))).map(|()| link)
         });

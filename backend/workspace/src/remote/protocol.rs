@@ -6,6 +6,7 @@ use crate::names::{to_path, to_text};
 use crate::{Error, Finished, Question, Sandbox};
 use braid_shared::{CallId, FileVersion, Hash, Text};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// What `braid worker --protocol` prints. A server uses only a worker that prints the same as itself.
 pub const PROTOCOL: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
@@ -20,9 +21,9 @@ pub(super) enum Request {
     /// Whether a connection reaches any of these addresses. (`bool`)
     Probe(Vec<(String, u16)>),
     /// Gives files these versions. (the hashes that it lacks; then, once it has their content, nothing)
-    Put { listing: Listing, is_upload: bool },
+    Put { listing: Arc<Listing>, is_upload: bool },
     /// Makes the repository. (the objects that it lacks; then, once it has their pack, nothing)
-    Plant(Seed),
+    Plant(Arc<Seed>),
     /// What calls have changed since it was last asked. (a list of `FilesChanged`)
     Changes,
     /// The content that it has kept under these hashes. (no reply, only that)
@@ -66,6 +67,8 @@ pub(super) struct Beginning {
 /// What a worker says of itself.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Facts {
+    /// Where it has the worktree's files.
+    pub root: Text,
     /// Its folder for uploads and saved output.
     pub readable: Text,
     pub sandbox_problem: Option<String>,

@@ -2,7 +2,7 @@
 
 use super::link::{Link, Network};
 use super::{Machine, OnWait};
-use crate::{Blobs, Error, Local, LocalOptions};
+use crate::{Blobs, Error, Local, LocalOptions, Secrets};
 use std::sync::Arc;
 
 /// What a worker on a machine is like.
@@ -26,7 +26,7 @@ pub async fn try_machine(machine: &dyn Machine, on_wait: OnWait<'_>) -> Result<T
     let home = Local::open(LocalOptions::new(empty.path(), Blobs::new(empty.path().join("store"))))?;
     let started = machine.start(&format!("{:x}", fastrand::u64(..)), on_wait).await.map_err(Error::Machine)?;
     let place = started.place.clone();
-    let link = Arc::new(Link::begin(started, home, Default::default(), Arc::new(drop)).await?);
+    let link = Arc::new(Link::begin(started, home, Box::new(Secrets::default), Arc::new(drop)).await?);
     let trial = Trial {
         place,
         sandbox_problem: link.facts.sandbox_problem.clone().filter(|_| link.network == Network::Sandboxed),

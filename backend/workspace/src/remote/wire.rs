@@ -1,12 +1,14 @@
 //! How messages and content cross the one byte stream. Each request has a yamux stream of its own.
 
 use crate::Connection;
+use crate::timeout::sleep_awake;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::future::poll_fn;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream, ReadBuf, Take};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
@@ -25,7 +27,7 @@ const MAX_UNREAD_BYTES: usize = 144 << 20;
 const ABSENT: u64 = u64::MAX;
 
 /// Each transfer occupies a thread, and a thousand workers may start at once.
-static TRANSFERS: Semaphore = Semaphore::const_new(16);
+static TRANSFERS: Semaphore = Semaphore::const_new(64);
 
 pub(super) type Stream = Compat<yamux::Stream>;
 
@@ -94,8 +96,15 @@ pub(super) async fn send(to: &mut (impl AsyncWrite + Unpin), message: &impl Seri
 }
 
 pub(super) async fn receive<T: DeserializeOwned>(from: &mut (impl AsyncRead + Unpin)) -> io::Result<T> {
+    receive_at_most(MAX_MESSAGE_BYTES, from).await
+}
+
+pub(super) async fn receive_at_most<T: DeserializeOwned>(
+    max_bytes: u32,
+    from: &mut (impl AsyncRead + Unpin),
+) -> io::Result<T> {
     let length = from.read_u32().await?;
-    if length > MAX_MESSAGE_BYTES {
+    if length > max_bytes {
         return Err(ErrorKind::InvalidData.into());
     }
     let mut json = Vec::new();
@@ -115,11 +124,62 @@ impl<R: AsyncRead + Unpin> AsyncRead for Exactly<R> {
     }
 }
 
+/// A stream on which a read or a write fails once it has waited for so long.
+pub(super) struct Timed<S> {
+    stream: S,
+    max_wait: Duration,
+    wait: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+}
+
+impl<S: Unpin> Timed<S> {
+    pub fn new(stream: S, max_wait: Duration) -> Self {
+        Self { stream, max_wait, wait: None }
+    }
+
+    fn poll<T>(
+        &mut self,
+        cx: &mut Context<'_>,
+        operation: impl FnOnce(Pin<&mut S>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        if let Poll::Ready(result) = operation(Pin::new(&mut self.stream), cx) {
+            self.wait = None;
+            return Poll::Ready(result);
+        }
+        let wait = self.wait.get_or_insert_with(|| Box::pin(sleep_awake(self.max_wait, || true)));
+        ready!(wait.as_mut().poll(cx));
+        // A buffer that is dropped tries once more, which must not wait again.
+        (self.wait, self.max_wait) = (None, Duration::ZERO);
+        Poll::Ready(Err(ErrorKind::TimedOut.into()))
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Timed<S> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.poll(cx, |stream, cx| stream.poll_read(cx, buffer))
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Timed<S> {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll(cx, |stream, cx| stream.poll_write(cx, bytes))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll(cx, S::poll_flush)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll(cx, S::poll_shutdown)
+    }
+}
+
+type Bridge<'a> = SyncIoBridge<Timed<&'a mut Stream>>;
+
 /// Sends pieces of content one after another, from a blocking thread.
-pub(super) struct Outlet<'a>(BufWriter<SyncIoBridge<&'a mut Stream>>);
+pub(super) struct Outlet<'a>(BufWriter<Bridge<'a>>);
 
 /// Receives what an [`Outlet`] sends.
-pub(super) struct Inlet<'a>(BufReader<SyncIoBridge<&'a mut Stream>>);
+pub(super) struct Inlet<'a>(BufReader<Bridge<'a>>);
 
 impl Outlet<'_> {
     /// Sends so many bytes of a reader, or word that this piece is not given.
@@ -144,12 +204,13 @@ impl Inlet<'_> {
     }
 }
 
-/// Has `work` send content, and gives the stream back.
+/// Has `work` send content, and gives the stream back. It fails if the other end takes none for `max_wait`.
 pub(super) async fn sending<T: Send + 'static>(
     stream: Stream,
+    max_wait: Duration,
     work: impl FnOnce(&mut Outlet) -> io::Result<T> + Send + 'static,
 ) -> io::Result<(Stream, T)> {
-    transfer(stream, |bridge| {
+    transfer(stream, max_wait, |bridge| {
         let mut outlet = Outlet(BufWriter::with_capacity(BUFFER_BYTES, bridge));
         work(&mut outlet).and_then(|value| outlet.0.flush().map(|()| value))
     })
@@ -159,15 +220,51 @@ pub(super) async fn sending<T: Send + 'static>(
 /// Has `work` receive content, which must be the last that the other end sends before it hears from this one.
 pub(super) async fn receiving<T: Send + 'static>(
     stream: Stream,
+    max_wait: Duration,
     work: impl FnOnce(&mut Inlet) -> io::Result<T> + Send + 'static,
 ) -> io::Result<(Stream, T)> {
-    transfer(stream, |bridge| work(&mut Inlet(BufReader::with_capacity(BUFFER_BYTES, bridge)))).await
+    transfer(stream, max_wait, |bridge| work(&mut Inlet(BufReader::with_capacity(BUFFER_BYTES, bridge)))).await
 }
 
 async fn transfer<T: Send + 'static>(
     mut stream: Stream,
-    work: impl FnOnce(SyncIoBridge<&mut Stream>) -> io::Result<T> + Send + 'static,
+    max_wait: Duration,
+    work: impl FnOnce(Bridge) -> io::Result<T> + Send + 'static,
 ) -> io::Result<(Stream, T)> {
-    let _turn = TRANSFERS.acquire().await;
-    tokio::task::spawn_blocking(move || work(SyncIoBridge::new(&mut stream)).map(|value| (stream, value))).await?
+    let permit = TRANSFERS.acquire().await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _permit = permit;
+        let value = work(SyncIoBridge::new(Timed::new(&mut stream, max_wait)))?;
+        Ok((stream, value))
+    });
+    done.await?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tokio::time::{Instant, sleep};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_transfer_goes_on_and_a_stalled_one_fails() {
+        let (near, mut far) = tokio::io::duplex(1);
+        let (mut near, started) = (Timed::new(near, Duration::from_secs(3)), Instant::now());
+        let send_slowly = async {
+            for byte in *b"abc" {
+                sleep(Duration::from_secs(2)).await;
+                far.write_u8(byte).await.unwrap();
+            }
+        };
+        let mut received = Vec::new();
+        let (read, ()) = tokio::join!(near.read_to_end(&mut received), send_slowly);
+        assert_eq!((read.unwrap_err().kind(), &received[..]), (ErrorKind::TimedOut, &b"abc"[..]));
+        assert_eq!(near.write_all(b"xy").await.unwrap_err().kind(), ErrorKind::TimedOut);
+        assert_eq!(started.elapsed().as_secs(), 9);
+    }
+
+    #[tokio::test]
+    async fn a_message_that_is_too_long_is_refused_unread() {
+        let refused = receive_at_most::<String>(3, &mut &4u32.to_be_bytes()[..]).await;
+        assert_eq!(refused.unwrap_err().kind(), ErrorKind::InvalidData);
+    }
 }

@@ -200,6 +200,30 @@ async fn stopping_or_shutting_down_leaves_no_pod() {
     let (cluster, server, ..) = interrupted().await;
     server.end(Signal::TERM).await;
     assert_eq!(cluster.pods().len(), 0);
+
+    // One that finds no room would never end by itself.
+    cluster.configure(&image(), "resources.requests.cpu = '5000'");
+    let (server, _, mut events) = cluster.delegate("full").await;
+    next_hold_up(&mut events).await;
+    server.end(Signal::TERM).await;
+    assert_eq!(cluster.pods().len(), 0);
+}
+
+#[tokio::test]
+#[ignore = "needs a cluster"]
+async fn the_next_braid_deletes_a_pod_that_only_a_second_container_keeps_running() {
+    let second = format!("{{ name = 'db', image = '{}', command = ['sleep', '600'] }}", image());
+    let cluster = Cluster::new(
+        one_task([bash("echo begun; sleep 600")]),
+        &image(),
+        &format!("pod.spec.containers = [{{}}, {second}]"),
+    );
+    let (server, _, mut events) = cluster.delegate("full").await;
+    until_printed(&mut events, "begun").await;
+    server.end(Signal::KILL).await;
+    cluster.until_pods(|pods| pods[0]["status"]["containerStatuses"].to_string().contains("terminated")).await;
+    finish(&mut cluster.fixture.braid(&["doctor"])).await;
+    assert_eq!(cluster.pods().len(), 0);
 }
 
 #[tokio::test]
@@ -209,6 +233,7 @@ async fn a_sub_agent_says_why_it_waits() {
     for (image, table, wait, words) in [
         (&*image(), "resources.requests.cpu = '5000'", "room", "Insufficient cpu"),
         ("localhost:1/missing:1", "", "image", "localhost:1/missing:1"),
+        (&*image(), "pod.spec.initContainers = [{ name = 'a', image = 'localhost:1/init:1' }]", "image", "init:1"),
     ] {
         cluster.configure(image, table);
         let (server, session, mut events) = cluster.delegate("full").await;

@@ -52,4 +52,6 @@ async fn a_machine_that_is_unknown_or_not_trusted_runs_nothing() {
 
     fixture.write(USER_CONFIG, "[machines.far]\nkind = 'ssh'\nimage = 'x'");
     fixture.run(&["run", "Delegate"]).await.assert_fails_with("unknown field `image`");
+    fixture.write(USER_CONFIG, "[machines.far]\nkind = 'ssh'\nhost = 'h.invalid'\nfolder = '~/braid'");
+    assert!(fixture.run(&["doctor"]).await.stdout.contains("`folder` must be an absolute path"));
 }

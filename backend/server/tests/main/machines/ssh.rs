@@ -2,13 +2,14 @@
 
 use super::{commit_all, one_task, places, results_there, until_printed};
 use crate::fixture::{Fixture, USER_CONFIG, all_text, eventually, has_sandbox, of_type};
-use crate::server::id;
+use crate::server::{SERVE, Server, id};
 use braid_testkit::{Script, bash, call, say, task, write};
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 use tokio::process::{Child, Command};
 
 /// Starts the server, and makes it the machine `far` of every sub-agent. `braid` is on its PATH if `has_braid`.
@@ -94,6 +95,7 @@ async fn a_batch_and_checked_attempts_run_there_and_a_type_can_stay_here() {
     ran.output();
     let records = fixture.journal(ran.session());
     assert_eq!(places(&records).len(), 4);
+    assert!(ran.stderr.contains("on far: box"), "{}", ran.stderr);
     assert_eq!(fixture.read("work/x") + &fixture.read("work/y"), "x\ny\n");
     let mut checks: Vec<_> =
         of_type(&records, "tool_call_result").filter_map(|it| it["attempt"]["check"]["exit_code"].as_i64()).collect();
@@ -122,6 +124,24 @@ async fn after_braid_is_killed_the_worker_ends_and_the_sub_agent_goes_on_in_anot
     assert!(fixture.model.requests_of("Go there").pop().unwrap().contains("fresh copy"));
     server.end(Signal::TERM).await;
     assert_eq!(places(&fixture.journal(id(&session))).len(), 2);
+}
+
+#[tokio::test]
+async fn a_report_stands_if_the_worker_is_lost_while_it_is_written() {
+    // The worker is the nearest `braid` above an unsandboxed command.
+    let find = "p=$PPID; until grep -qa -e --folder.$HOME /proc/$p/cmdline; do p=$(cut -d' ' -f4 /proc/$p/stat); done";
+    let fixture = Fixture::new(one_task([bash(&format!("{find}; echo $p")), say("My report.").gate("report")]));
+    let _sshd = sshd(&fixture, true, "").await;
+    let server = Server::start(fixture.braid(&SERVE).env("BRAID_MODE", "full")).await;
+    let session = server.say("Delegate").await;
+    fixture.model.reached("report", 1).await;
+    let worker = Pid::from_raw(results_there(&fixture)[0].trim().parse().unwrap()).unwrap();
+    kill_process(worker, Signal::KILL).unwrap();
+    // Nothing tells when the server has seen the stream end.
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    fixture.model.release("report");
+    assert_eq!(places(&server.finished(&session).await).len(), 1);
+    assert!(fixture.results()[0].starts_with("My report."), "{:?}", fixture.results());
 }
 
 #[tokio::test]

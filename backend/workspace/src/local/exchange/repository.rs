@@ -9,8 +9,10 @@ use crate::names::{to_path, to_text};
 use braid_shared::Text;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -19,6 +21,7 @@ const DEPTH: &str = "--max-count=20";
 const SMALL_BLOBS: &str = "--filter=blob:limit=10m";
 
 const SHA256_LENGTH: usize = 64;
+const MAX_REFS: usize = 10_000;
 
 /// Where a repository's branches and tags are.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,8 +39,11 @@ pub(crate) struct Seed {
     /// The commits whose parents it does not get.
     shallow: Vec<String>,
     objects: Vec<String>,
-    /// The tracked files that it does not get, which git must not take for deleted.
-    withheld: Vec<Text>,
+    /// Those of them that lie at the path of a file that it does not get.
+    #[serde(skip)]
+    private: HashSet<String>,
+    /// The tracked files that it does not get, or gets as another link. Git must not take them for changed.
+    unlike: Vec<Text>,
     /// The user's name and address, as keys and values.
     identity: Vec<(String, String)>,
     excluded: String,
@@ -96,20 +102,26 @@ impl Local {
         let is_cut = |line: &&String| !line.contains(' ') || line.split(' ').any(|id| !ids.contains(id));
         seed.shallow = commits.iter().filter(is_cut).filter_map(|line| Some(line.split(' ').next()?.into())).collect();
 
+        let is_withheld = |path: &Path| {
+            let is_file = || self.layout.root.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir());
+            !has(&to_text(path)) && (self.stays_home(path) || is_file())
+        };
         let list = ["rev-list", "--objects", "--missing=allow-any", SMALL_BLOBS, DEPTH, "HEAD"];
-        for line in lines(&mut self.own_git(&list)?)? {
-            let (id, path) = line.split_once(' ').unwrap_or((&line, ""));
-            if path.is_empty() || !self.stays_home(Path::new(path)) || self.layout.root.join(path).is_dir() {
-                seed.objects.push(id.into());
+        for line in output_of(&mut self.own_git(&list)?)?.split(|byte| *byte == b'\n').filter(|it| !it.is_empty()) {
+            let mut parts = line.splitn(2, |byte| *byte == b' ');
+            let id = String::from_utf8_lossy(parts.next().unwrap_or_default()).into_owned();
+            if parts.next().is_some_and(|path| is_withheld(OsStr::from_bytes(path).as_ref())) {
+                seed.private.insert(id.clone());
             }
+            seed.objects.push(id);
         }
-        let is_here = |path: &Path| self.layout.root.join(path).symlink_metadata().is_ok() || self.stays_home(path);
-        let tracked = self.tracked_files(&self.layout.root).into_iter().filter(|path| is_here(path));
-        seed.withheld = tracked.map(|path| to_text(&path)).filter(|path| !has(path)).collect();
+        let is_absolute_link = |path: &Path| self.layout.root.join(path).read_link().is_ok_and(|it| it.is_absolute());
+        let tracked = self.tracked_files(&self.layout.root).into_iter();
+        seed.unlike = tracked.filter(|it| is_withheld(it) || is_absolute_link(it)).map(|it| to_text(&it)).collect();
         Ok(seed)
     }
 
-    /// A pack of those objects of a seed that a worker has asked for, less any file that holds a secret.
+    /// A pack of those objects of a seed that a worker has asked for, less any file that is private or holds a secret.
     pub(crate) fn pack_for(&self, seed: &Seed, asked: Vec<String>, secrets: &[String]) -> io::Result<File> {
         let asked: HashSet<String> = asked.into_iter().collect();
         let wanted = seed.objects.iter().filter(|id| asked.contains(*id)).cloned();
@@ -118,7 +130,7 @@ impl Local {
         while contents.read_line(&mut header)? > 0 {
             if let [id, kind, size] = header.split_whitespace().collect::<Vec<_>>()[..] {
                 let mut content = (&mut contents).take(size.parse::<u64>().map_err(io::Error::other)? + 1);
-                if kind != "blob" || !holds_secret(&mut content, secrets)? {
+                if kind != "blob" || !(seed.private.contains(id) || holds_secret(&mut content, secrets)?) {
                     clean.push(id.to_owned());
                 }
                 io::copy(&mut content, &mut io::sink())?;
@@ -166,7 +178,7 @@ impl Local {
         }
         self.add_pack(pack, &[])?;
         self.move_refs(&seed.refs)?;
-        for paths in seed.withheld.chunks(100) {
+        for paths in seed.unlike.chunks(100) {
             let paths = paths.iter().map(|path| to_path(path));
             output_of(self.own_git(&["update-index", "--skip-worktree", "--"])?.args(paths))?;
         }
@@ -188,11 +200,26 @@ impl Local {
     /// Adds a worker's commits to this worktree's repository. Git checks every object and name.
     pub(crate) fn take_commits(&self, refs: &Refs, pack: impl Read) -> io::Result<()> {
         let is_valid = |(name, id): (&String, &String)| is_id(id) && (name == "HEAD" || is_branch_or_tag(name));
-        if !refs.ids.iter().all(is_valid) || !refs.branch.as_deref().is_none_or(is_branch_or_tag) {
+        if refs.ids.len() > MAX_REFS {
+            return Err(io::Error::other(format!("there are over {MAX_REFS} branches and tags")));
+        } else if !refs.ids.iter().all(is_valid) || !refs.branch.as_deref().is_none_or(is_branch_or_tag) {
             return Err(io::Error::new(ErrorKind::InvalidData, "a ref's name is not valid"));
         }
         self.add_pack(pack, &["--strict"])?;
+        self.make_room_for(refs)?;
         self.move_refs(refs)
+    }
+
+    /// Git cannot have both `fix` and `fix/a`, and a worker knows only some of this repository's branches.
+    fn make_room_for(&self, refs: &Refs) -> io::Result<()> {
+        let is_below = |name: &str, above: &str| name.strip_prefix(above).is_some_and(|rest| rest.starts_with('/'));
+        let is_in_the_way = |own: &String| refs.ids.keys().any(|new| is_below(new, own) || is_below(own, new));
+        let in_the_way: Vec<String> = self.refs()?.ids.into_keys().filter(is_in_the_way).collect();
+        if in_the_way.is_empty() {
+            return Ok(());
+        }
+        let deletions = input(in_the_way.iter().map(|name| format!("delete {name}")))?;
+        output_of(self.own_git(&["update-ref", "--no-deref", "--stdin"])?.stdin(deletions)).map(drop)
     }
 
     fn add_pack(&self, mut pack: impl Read, checks: &[&str]) -> io::Result<()> {

@@ -1,44 +1,65 @@
 //! Which files of a worktree a worker on another machine is given.
 
 use super::contents::{Contents, Role};
+use super::relocation::Relocation;
 use crate::local::Local;
-use crate::local::exchange::{Listing, can_travel};
-use crate::local::keeper::{identify, version};
+use crate::local::exchange::{Listing, can_travel, version_to_send};
 use crate::names::to_text;
-use std::collections::HashMap;
+use braid_shared::Text;
+use std::cell::LazyCell;
+use std::collections::{HashMap, HashSet};
 use std::io;
+use std::path::{Path, PathBuf};
+
+/// The relative target for a link at `path` whose target names `root`, a folder that only one machine has.
+pub(in crate::local) fn relative_target(root: &Path, path: &Path, target: &Path) -> Option<PathBuf> {
+    Relocation::new(root, root).link_back(path, target)
+}
 
 impl Local {
-    /// This worktree's sources, the ignored files that git tracks, and those that were made in it. The user's other
-    /// ignored files stay here, since that is where people keep what is private or fits only their machine.
-    pub(crate) fn listing(&self) -> io::Result<Listing> {
+    /// The files that a worker gets, and those that stay here. It gets this worktree's sources, the ignored files that
+    /// the user tracks, and those that were made in it. The user's other ignored files stay, since that is where people
+    /// keep what is private or fits only their machine.
+    pub(crate) fn listing(&self) -> io::Result<(Listing, HashSet<Text>)> {
         let start = self.start_of(self.layout.root.parent().ok_or(io::ErrorKind::NotFound)?)?;
         let at_start: HashMap<&str, _> = start.files.iter().map(|entry| (&*entry.path, entry)).collect();
         let mut contents = Contents::new(self.layout.clone());
         let mut tree = contents.sources()?;
         let mut disk = self.tracker.disk();
-
-        let mut is_ignored = |top: &&_| contents.role_of(top, disk.folder_mode(top).is_some()) == Role::Ignored;
-        let ignored: Vec<_> = tree.skipped.iter().map(|top| top.as_path()).filter(|top| is_ignored(top)).collect();
-        let tracked = if ignored.is_empty() { Default::default() } else { self.tracked_files(&self.layout.root) };
-        for top in ignored {
-            let files = contents.extra_tree(top).files.into_iter();
-            tree.files.extend(files.filter(|(path, _)| {
-                tracked.contains(path)
-                    || !at_start.contains_key(&*to_text(path)) && contents.role_of(path, false) == Role::Ignored
-            }));
+        for top in &tree.skipped {
+            if contents.role_of(top, disk.folder_mode(top).is_some()) == Role::Ignored {
+                let files = contents.extra_tree(top).files.into_iter();
+                tree.files.extend(files.filter(|(path, _)| contents.role_of(path, false) == Role::Ignored));
+            }
         }
 
-        let mut listing = Listing::default();
-        for (path, stamp) in tree.files.iter().filter(|(path, _)| !self.stays_home(path)) {
+        // The worktree's own ignore files and index cannot decide this, since a worker changes those.
+        let tracked_by_user = LazyCell::new(|| self.tracked_files(self.layout.project()));
+        let (mut listing, mut private) = (Listing::default(), HashSet::new());
+        for (path, stamp) in &tree.files {
             let name = to_text(path);
-            let version = match at_start.get(&*name).filter(|entry| stamp.shared && stamp.resembles(&entry.stamp)) {
+            let entry = at_start.get(&*name);
+            let was_ignored = entry.is_some_and(|entry| entry.role != Role::Source);
+            if self.stays_home(path) || was_ignored && !tracked_by_user.contains(path) {
+                private.insert(name);
+                continue;
+            }
+            let version = match entry.filter(|entry| stamp.shared && !stamp.link && stamp.resembles(&entry.stamp)) {
                 Some(untouched) => Some(stamp.version(Some(untouched.hash.clone()))),
-                None => version(&identify(&mut disk, path)),
+                None => version_to_send(&self.layout.root, &mut disk, path),
             };
-            listing.files.extend(version.filter(can_travel).map(|version| (name, Some(version))));
+            match version.filter(can_travel) {
+                Some(version) => listing.files.push((name, Some(version))),
+                None => _ = private.insert(name),
+            }
         }
         listing.folders = tree.folders.iter().map(|(path, _)| to_text(path)).collect();
-        Ok(listing)
+        Ok((listing, private))
+    }
+
+    /// Tells which files lie among installed packages, which are neither listed nor counted as private. It blocks.
+    pub(crate) fn packages(&self) -> impl FnMut(&Path) -> bool + use<> {
+        let mut contents = Contents::new(self.layout.clone());
+        move |path| contents.role_of(path, false) == Role::Packages
     }
 }

@@ -15,6 +15,7 @@ mod repository;
 mod snapshot;
 
 pub(super) use links::Links;
+pub(super) use listing::relative_target;
 pub(super) use relocation::relocate_variables;
 
 use super::disk::Disk;

@@ -1,6 +1,6 @@
 //! A worker's side of one command: its output, its questions, and its way out through the server.
 
-use super::Worker;
+use super::{NO_TIMEOUT, Worker};
 use crate::local::proxy_variables;
 use crate::remote::protocol::{Ended, Fault, Order, Progress, Spawning};
 use crate::remote::wire::{Channel, Stream, receive, send};
@@ -11,15 +11,11 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 use tokio::io::{AsyncRead, copy_bidirectional};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-
-/// The server keeps the time, since only it knows for how long a question has waited.
-const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
 
 /// How many pieces of output may wait for a slow connection.
 const MAX_WAITING: usize = 256;

@@ -1,6 +1,6 @@
 //! A worker's side of the requests that carry content.
 
-use super::{Worker, reply};
+use super::{NO_TIMEOUT, Worker, reply};
 use crate::local::exchange::{Listing, MAX_FILE_BYTES, Refs, Seed, place};
 use crate::remote::wire::{Stream, receiving, sending};
 use crate::{Environment, Error, blocking};
@@ -19,7 +19,12 @@ fn git_failed(error: io::Error) -> Error {
 }
 
 impl Worker {
-    pub(super) async fn put(self: Arc<Self>, mut stream: Stream, listing: Listing, is_upload: bool) -> io::Result<()> {
+    pub(super) async fn put(
+        self: Arc<Self>,
+        mut stream: Stream,
+        listing: Arc<Listing>,
+        is_upload: bool,
+    ) -> io::Result<()> {
         let this = self.clone();
         let look = move || {
             let cache = this.folder.content().map_err(not_placed)?;
@@ -30,7 +35,7 @@ impl Worker {
             Err(error) => return reply::<()>(&mut stream, Err(error)).await,
         };
         reply(&mut stream, Ok(&missing)).await?;
-        let (mut stream, placed) = receiving(stream, move |inlet| {
+        let (mut stream, placed) = receiving(stream, NO_TIMEOUT, move |inlet| {
             let mut added = Ok(());
             for hash in &missing {
                 let Some((mut content, _)) = inlet.next(MAX_FILE_BYTES)? else { continue };
@@ -45,12 +50,12 @@ impl Worker {
         reply(&mut stream, placed.map_err(not_placed)).await
     }
 
-    pub(super) async fn plant(&self, mut stream: Stream, seed: Seed) -> io::Result<()> {
-        let (local, seed) = (self.local.clone(), Arc::new(seed));
-        let given = (local.clone(), seed.clone());
-        let missing = blocking(move || given.0.begin_repository(&given.1).map_err(git_failed)).await;
+    pub(super) async fn plant(&self, mut stream: Stream, seed: Arc<Seed>) -> io::Result<()> {
+        let (local, given) = (self.local.clone(), seed.clone());
+        let missing = blocking(move || local.begin_repository(&given).map_err(git_failed)).await;
+        let local = self.local.clone();
         reply(&mut stream, missing).await?;
-        let (mut stream, finished) = receiving(stream, move |inlet| {
+        let (mut stream, finished) = receiving(stream, NO_TIMEOUT, move |inlet| {
             let (pack, _) = inlet.next(u64::MAX)?.ok_or(io::ErrorKind::InvalidData)?;
             Ok(local.finish_repository(&seed, pack))
         })
@@ -60,7 +65,7 @@ impl Worker {
 
     pub(super) async fn send_kept(&self, stream: Stream, hashes: Vec<Hash>) -> io::Result<()> {
         let blobs = self.local.blobs().clone();
-        sending(stream, move |outlet| hashes.iter().try_for_each(|hash| outlet.put(blobs.open(hash).ok())))
+        sending(stream, NO_TIMEOUT, move |outlet| hashes.iter().try_for_each(|hash| outlet.put(blobs.open(hash).ok())))
             .await
             .map(drop)
     }
@@ -72,7 +77,7 @@ impl Worker {
             other => return reply(&mut stream, other.map(|_| None::<Refs>)).await,
         };
         reply(&mut stream, Ok(Some(refs))).await?;
-        sending(stream, move |outlet| outlet.put(Some((&pack, pack.metadata()?.len())))).await.map(drop)
+        sending(stream, NO_TIMEOUT, move |outlet| outlet.put(Some((&pack, pack.metadata()?.len())))).await.map(drop)
     }
 
     pub(super) async fn send_file(&self, mut stream: Stream, path: PathBuf) -> io::Result<()> {

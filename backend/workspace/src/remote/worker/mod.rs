@@ -26,6 +26,9 @@ use tokio_util::task::TaskTracker;
 /// A server that is alive sends a ping far more often. A broken network does not always end the input.
 const MAX_SILENCE: Duration = Duration::from_secs(120);
 
+/// The server keeps the time, since only it knows for how long a question or a transfer waits for its turn.
+const NO_TIMEOUT: Duration = Duration::from_secs(u32::MAX as u64);
+
 struct Worker {
     local: Local,
     folder: Folder,
@@ -87,6 +90,7 @@ impl Worker {
         let kept = changes.clone();
         let local = Local::open(folder.options(&beginning, Arc::new(move |files| kept.lock().push(files))))?;
         let facts = Facts {
+            root: to_text(local.root()),
             readable: to_text(&local.blobs().readable()),
             sandbox_problem: local.sandbox_problem().map(Into::into),
             watcher_problem: watcher_problem().map(Into::into),

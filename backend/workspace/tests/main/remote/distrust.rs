@@ -20,8 +20,7 @@ async fn no_path_leaves_the_worktree_or_enters_its_repository() {
 
     machine.lie("\"ZZZZZ\"", "\"out/x\"");
     f.sh(1, &format!("ln -s {outside:?} out")).await;
-    let through_a_link = f.workspace.run(&actor(1), command("echo 1 > ZZZZZ", SANDBOX), &Default::default()).await;
-    assert!(through_a_link.is_err(), "{through_a_link:?}");
+    assert_eq!(f.run(1, command("echo 1 > ZZZZZ", SANDBOX)).await.notes, [Note::LeftThere(vec!["out/x".into()])]);
     assert_eq!(std::fs::read_dir(&outside).unwrap().count(), 0);
     assert!(["../x", ".git/x", ".mcp.json"].iter().all(|path| !f.path(path).exists()));
 }
@@ -44,6 +43,28 @@ async fn a_protected_file_changes_only_with_approval() {
     machine.lie("\"plain.txt\"", "\".mcp.json\"");
     assert!(matches!(f.write(1, "plain.txt", "again\n").await, Err(Error::Unapproved(_))));
     assert_eq!(f.text(".mcp.json"), "changed\n");
+}
+
+#[tokio::test]
+async fn the_files_of_a_protected_folder_share_a_question_and_none_that_is_allowed_is_dropped() {
+    let user = Fixture::new(&[]);
+    let Away { f, .. } = &Away::contained(&user).await;
+    let script = "mkdir .braid; for n in $(seq 25); do mkdir $n; touch .braid/$n $n/.mcp.json; done";
+    let (finished, asked) = f.answering(true, script).await;
+    assert_eq!((&*asked[0], asked.len(), finished.notes, f.story().len()), (".braid", 26, Vec::new(), 50));
+    let (_, asked) = f.answering(false, "for file in */.mcp.json; do echo 1 > $file; done").await;
+    assert_eq!((asked.len(), f.sh(1, "cat */.mcp.json").await), (20, String::new()));
+}
+
+#[tokio::test]
+async fn a_worker_neither_changes_nor_gets_a_private_file_by_claiming_to_have_it() {
+    let user = Fixture::new(&[(".gitignore", "*.local\n"), ("my.local", "my own notes\n"), ("QQQQQQQQ", "1\n")]);
+    let Away { f, machine, .. } = &Away::contained(&user).await;
+    machine.lie("\"QQQQQQQQ\"", "\"my.local\"");
+    for writable in [false, true] {
+        f.run(1, command("echo 2 >> QQQQQQQQ", Some(Sandbox { writable, network: false }))).await;
+    }
+    assert_eq!((machine.times_heard("my own notes"), &*f.text("my.local")), (0, "my own notes\n"));
 }
 
 #[tokio::test]

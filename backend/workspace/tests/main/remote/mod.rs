@@ -72,8 +72,58 @@ async fn secret_and_ignored_files_stay_home_and_are_not_replaced_unseen() {
 }
 
 #[tokio::test]
+async fn no_earlier_version_of_a_private_file_travels() {
+    let user = Fixture::new(&[("my.local", "once tracked\n"), ("config", "an older key\n"), (".env/a", "1\n")]);
+    user.user(&format!(
+        "git init -q; git config user.name A; git config user.email a@example.com; git add .; git commit -qm First
+        git rm -rq --cached my.local; rm -r .env; printf '*.local\\n.env\\n' > .gitignore
+        echo API_KEY={SECRET} > .env; echo {SECRET} > config; git commit -qam Second"
+    ));
+    let Away { f, .. } = &Away::contained(&user).await;
+    f.fails("git show HEAD~:my.local || git show HEAD~:config").await;
+    assert_eq!(f.sh(1, "git show HEAD~:.env/a; git status --short").await, "1\n?? .gitignore\n");
+}
+
+#[tokio::test]
+async fn a_private_file_stays_so_whatever_becomes_of_the_rules() {
+    let user = repository();
+    let away = Away::contained(&user).await;
+    // As a hook does.
+    away.home.sh(2, "echo more >> my.local").await;
+    away.f.sh(1, "test ! -e my.local; : > .gitignore; echo x > my.local; git add -A; git commit -qm Third").await;
+    away.machine.break_connection();
+    until_lost(&away).await;
+    assert!(away.connect().await);
+    away.f.sh(1, "test ! -e my.local").await;
+    assert_eq!((away.machine.times_heard("my own notes"), &*away.f.text("my.local")), (0, "my own notes\nmore\n"));
+}
+
+#[tokio::test]
+async fn files_and_folders_trade_places_unless_a_private_file_is_in_the_way() {
+    let user = repository();
+    user.user("mkdir kept; echo 1 > kept/a; echo mine > kept/my.local");
+    let Away { f, .. } = &Away::contained(&user).await;
+    let script = "rm -r a src kept; mkdir a my.local; for file in a/x src kept my.local/x; do echo new > $file; done";
+    let notes = f.run(1, command(script, SANDBOX)).await.notes;
+    assert_eq!(notes, [Note::LeftThere(vec!["kept".into(), "my.local/x".into()])]);
+    assert_eq!([f.text("a/x"), f.text("src"), f.text("kept/my.local")], ["new\n", "new\n", "mine\n"]);
+    assert!(matches!(f.write(1, "my.local/y", "").await, Err(Error::StaysHome(_))));
+}
+
+#[tokio::test]
+async fn an_absolute_link_into_the_workspace_works_on_both_machines() {
+    let user = repository();
+    user.user("ln -s $PWD/a src/mine; git add -A; git commit -qm Third");
+    let Away { f, .. } = &Away::contained(&user).await;
+    assert_eq!(f.sh(1, "readlink src/mine; git status --short; ln -s $PWD/a src/theirs").await, "../a\n");
+    assert_eq!(f.path("src/theirs").read_link().unwrap(), std::path::Path::new("../a"));
+}
+
+#[tokio::test]
 async fn commits_come_back_with_the_files_that_stayed_home() {
     let user = repository();
+    // The worker does not know of this branch, beside which there can be no `fix`.
+    user.user("git branch fix/old");
     let away = Away::contained(&user).await;
     away.f.sh(1, "git switch -qc fix; echo n > n; git add -A; git commit -qm Third").await;
     away.machine.break_connection();
