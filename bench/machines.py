@@ -2,13 +2,12 @@
 
 import os
 import statistics
-from pathlib import Path
 from typing import Any
 
 from .braid import Braid, start, subscribe
 from .isolation import FILES, fill
 from .measure import Figures, control, medians, print_table, scratch, scripted_model
-from .processes import Process, hardware
+from .processes import Process, bytes_sent, hardware
 from .wide import BRIEF, DONE, Step, call, records, require
 
 RUNS = 3
@@ -22,11 +21,6 @@ def config(machine: str) -> str:
     """The cluster enforces no NetworkPolicy, so in any other mode a command would ask."""
     table = f"kind = 'kubernetes'\nimage = '{os.environ['BRAID_TEST_IMAGE']}'\nresources.requests.cpu = '10m'"
     return f"mode = 'full'\nsub_agent_machine = '{machine}'\n[machines.pods]\n{table}\n"
-
-
-def bytes_to_nodes() -> int:
-    lines = (line.split() for line in Path("/proc/net/dev").read_text().splitlines())
-    return next(int(fields[9]) for fields in lines if fields[0] == f"{BRIDGE}:")
 
 
 def delegate(braid: Braid, count: int, calls: list[Step]) -> list[Any]:
@@ -51,9 +45,9 @@ def one_sub_agent(braid: Braid, number: int) -> Figures:
         "An empty command, ms": [call("bash", command=f"true {step}") for step in range(STEPS)],
         "A command that writes a file, ms": [call("bash", command=f"echo {n} > {number}/c{n}") for n in range(STEPS)],
     }
-    sent = bytes_to_nodes()
+    sent = bytes_sent(BRIDGE)
     found = delegate(braid, 1, [call("bash", command="true"), *(one for calls in kinds.values() for one in calls)])
-    sent = bytes_to_nodes() - sent
+    sent = bytes_sent(BRIDGE) - sent
     called = [record["at"] for record in found if record["type"] == "tool_call"]
     ended = [record["at"] for record in found if record["type"] == "tool_call_result"]
     figures = {"From `task` to the end of a first command, ms": ended[0] - called[0]}

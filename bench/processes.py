@@ -52,6 +52,12 @@ def read(path: Path) -> str:
         return ""
 
 
+def bytes_sent(interface: str) -> int:
+    """By all programs, through one network interface."""
+    lines = (line.split() for line in read(Path("/proc/net/dev")).splitlines())
+    return next(int(fields[9]) for fields in lines if fields[0] == f"{interface}:")
+
+
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])

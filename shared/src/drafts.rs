@@ -17,7 +17,7 @@ pub struct Draft {
     pub text: String,
     /// Its reasoning so far.
     pub reasoning: String,
-    /// Its calls so far.
+    /// Its calls so far, in the order of their `index`.
     pub calls: Vec<DraftCall>,
     /// The latest output of each running command.
     pub outputs: Vec<(CallId, String)>,
@@ -56,13 +56,20 @@ impl Drafts {
             (DeltaKind::Text, _) => draft.text.push_str(&delta.text),
             (DeltaKind::Reasoning, _) => draft.reasoning.push_str(&delta.text),
             (DeltaKind::Arguments, _) => {
-                let new = DraftCall { index: delta.index, ..DraftCall::default() };
-                let call = find_or_push(&mut draft.calls, |call| call.index == delta.index, new);
+                let at = draft.calls.binary_search_by_key(&delta.index, |call| call.index).unwrap_or_else(|at| {
+                    draft.calls.insert(at, DraftCall { index: delta.index, ..DraftCall::default() });
+                    at
+                });
+                let call = &mut draft.calls[at];
                 call.tool_name = delta.tool_name.clone().or(call.tool_name.take());
                 call.arguments.push_str(&delta.text);
             }
             (DeltaKind::Output, Some(id)) => {
-                let (_, output) = find_or_push(&mut draft.outputs, |(call, _)| *call == id, (id, String::new()));
+                let at = draft.outputs.iter().rposition(|(call, _)| *call == id).unwrap_or_else(|| {
+                    draft.outputs.push((id, String::new()));
+                    draft.outputs.len() - 1
+                });
+                let output = &mut draft.outputs[at].1;
                 output.push_str(&delta.text);
                 output.drain(..output.len() - text::tail(output, OUTPUT_BYTES).len());
             }
@@ -111,13 +118,4 @@ impl Drafts {
         }
         deltas
     }
-}
-
-/// Searches from the end, where the item that is being streamed nearly always is.
-fn find_or_push<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool, new: T) -> &mut T {
-    let at = items.iter().rposition(is_it).unwrap_or_else(|| {
-        items.push(new);
-        items.len() - 1
-    });
-    &mut items[at]
 }

@@ -29,6 +29,8 @@ pub struct Assembly<'p, 'f> {
     pub text: String,
     pub reasoning: String,
     pub calls: Vec<Call>,
+    /// The highest of their keys.
+    highest_key: Option<u64>,
     pub replay: Replay,
     /// The server's number for each of `replay.parts`.
     part_keys: Vec<u64>,
@@ -47,6 +49,7 @@ impl<'p, 'f> Assembly<'p, 'f> {
             text: String::new(),
             reasoning: String::new(),
             calls: Vec::new(),
+            highest_key: None,
             replay: Replay::default(),
             part_keys: Vec::new(),
             usage: Usage::default(),
@@ -75,6 +78,7 @@ impl<'p, 'f> Assembly<'p, 'f> {
     /// Starts a call and returns its index.
     pub fn add_call(&mut self, key: Option<u64>, id: &str, name: &str) -> usize {
         self.calls.push(Call { key, id: id.into(), name: name.into(), arguments: String::new() });
+        self.highest_key = self.highest_key.max(key);
         let index = self.calls.len() - 1;
         self.report(Progress::Arguments { index, name, text: "" });
         index
@@ -90,7 +94,16 @@ impl<'p, 'f> Assembly<'p, 'f> {
 
     /// The index of the latest call with this number.
     pub fn call(&self, key: u64) -> Option<usize> {
-        self.calls.iter().rposition(|call| call.key == Some(key))
+        self.latest_call(Some(key), |_| true)
+    }
+
+    /// The index of the latest call that `fits`, among those with this number if one is given.
+    pub fn latest_call(&self, key: Option<u64>, fits: impl Fn(&Call) -> bool) -> Option<usize> {
+        // Numbers rise, so the start of a call is spared a look at all before it.
+        if key > self.highest_key {
+            return None;
+        }
+        self.calls.iter().rposition(|call| (key.is_none() || call.key == key) && fits(call))
     }
 
     pub fn add_part(&mut self, key: u64, part: Part) {

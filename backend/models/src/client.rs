@@ -149,7 +149,7 @@ impl Client {
                 sleep(wait + jitter(wait)).await;
             }
             let permit = endpoint.throttle.admit().await;
-            let failure = match self.attempt(self.body(request, Images::Send, &adjusted), lead.take(), progress).await {
+            let failure = match self.attempt(request, &adjusted, lead.take(), progress).await {
                 Ok(reply) => {
                     permit.succeed();
                     self.has_answered.store(true, Relaxed);
@@ -268,9 +268,8 @@ impl Client {
     /// If the server takes the same request with a conversation of two words, the fault is in the conversation, and
     /// not in the settings or the server.
     async fn diagnose(&self, failure: Failure, request: &Request, adjusted: &Adjustments) -> Failure {
-        let short = self.body(&shortened(request), Images::Send, adjusted);
         // Some servers refuse inside a stream, so only a reply is proof.
-        match self.attempt(short, None, &mut |_| {}).await {
+        match self.attempt(&shortened(request), adjusted, None, &mut |_| {}).await {
             Ok(_) => Failure { kind: Kind::Conversation, ..failure },
             Err(_) => failure,
         }
@@ -278,12 +277,14 @@ impl Client {
 
     async fn attempt(
         &self,
-        body: Vec<u8>,
+        request: &Request,
+        adjusted: &Adjustments,
         lead: Option<Lead>,
         progress: &mut OnProgress<'_>,
     ) -> Result<Reply, Failure> {
         let mut reply = Assembly::new(Instant::now(), progress);
         let idle = self.target.config.patience.idle_timeout;
+        let body = || self.body(request, Images::Send, adjusted);
         let response = http::send(&self.target, Method::POST, self.url.clone(), body, idle).await?;
         drop(lead);
         http::read_stream(response, idle, self.target.protocol.adapter(), &mut reply).await?;

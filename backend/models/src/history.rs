@@ -1,9 +1,11 @@
 //! Puts a conversation into a form that every provider accepts, whichever models wrote it.
 
+use crate::json::Json;
 use crate::{AnsweredCall, Image, Message, Turn, replay::Part, replay::Replay};
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{display::Base64Display, engine::general_purpose::STANDARD};
 use braid_shared::{CallId, text};
 use serde_json::{Map, Value};
+use std::fmt::{self, Display};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 
@@ -42,9 +44,12 @@ pub struct Content<'a> {
     pub pictures: Vec<Picture<'a>>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Picture<'a> {
     pub media_type: &'a str,
-    pub base64: String,
+    data: &'a [u8],
+    /// Whether its size stands for its data.
+    is_described: bool,
 }
 
 /// An earlier reply that has text or calls. Another model's comes without reasoning or `replay`.
@@ -105,10 +110,7 @@ impl<'a> Content<'a> {
                 _ if !IMAGE_TYPES.contains(&&**media_type) => {
                     content.add_paragraph(&format!("[An image was left out: models do not read {media_type}.]"));
                 }
-                Images::Send => content.pictures.push(Picture { media_type, base64: STANDARD.encode(data) }),
-                Images::Describe => {
-                    content.pictures.push(Picture { media_type, base64: format!("({} bytes)", data.len()) });
-                }
+                shown => content.pictures.push(Picture { media_type, data, is_described: shown == Images::Describe }),
             }
         }
         content
@@ -119,9 +121,23 @@ impl<'a> Content<'a> {
     }
 }
 
-impl Picture<'_> {
-    pub fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.base64)
+/// Both forms are encoded straight into the request, since a picture is large.
+impl<'a> Picture<'a> {
+    pub fn base64(self) -> Json<'a> {
+        Json::Shown(Box::new(self))
+    }
+
+    pub fn data_url(self) -> Json<'a> {
+        Json::Shown(Box::new(fmt::from_fn(move |f| write!(f, "data:{};base64,{self}", self.media_type))))
+    }
+}
+
+impl Display for Picture<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_described {
+            true => write!(f, "({} bytes)", self.data.len()),
+            false => Base64Display::new(self.data, &STANDARD).fmt(f),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use crate::failure::{Failure, Kind, with_causes};
 use crate::{adapter::Adapter, assembly::Assembly, surrogates::Surrogates, target::Target};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use reqwest::{Method, Response, Url, header};
+use reqwest::{Body, Method, Response, Url, header};
 use serde_json::Value;
 use sse_stream::SseByteStream;
 use std::io::{self, ErrorKind::FileTooLarge};
@@ -18,15 +18,21 @@ const MAX_STREAM_MIB: usize = 256;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// Sends a request, and returns the answer if its status is a success.
+///
+/// A provider can take many seconds to answer, so the body is not kept once it is sent, and is written anew for a repeat.
 pub async fn send(
     target: &Target,
     method: Method,
     url: Url,
-    body: Vec<u8>,
+    body: impl Fn() -> Vec<u8>,
     idle: Duration,
 ) -> Result<Response, Failure> {
-    let (client, body) = (target.endpoint.client()?, Bytes::from(body));
-    let send = || client.request(method.clone(), url.clone()).headers(target.headers.clone()).body(body.clone()).send();
+    let client = target.endpoint.client()?;
+    let send = || {
+        // Unless it is wrapped, reqwest keeps it too.
+        let body = Body::wrap(Body::from(body()));
+        client.request(method.clone(), url.clone()).headers(target.headers.clone()).body(body).send()
+    };
     let exchange = async {
         match send().await {
             // A kept connection that the server had closed, as llama.cpp does after every stream.

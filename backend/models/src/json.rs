@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, value::RawValue};
 use std::borrow::Cow;
+use std::fmt::Display;
 
 /// A value to be written. Build objects with [`object!`].
 pub enum Json<'a> {
@@ -13,6 +14,8 @@ pub enum Json<'a> {
     Value(&'a Value),
     /// A value written inside a string.
     Encoded(&'a Value),
+    /// A string that is made as it is written.
+    Shown(Box<dyn Display + 'a>),
     Array(Vec<Json<'a>>),
     Object(Vec<(&'a str, Json<'a>)>),
 }
@@ -47,6 +50,7 @@ impl Serialize for Json<'_> {
             Self::Str(text) => serializer.serialize_str(text),
             Self::Value(value) => value.serialize(serializer),
             Self::Encoded(value) => serializer.collect_str(value),
+            Self::Shown(text) => serializer.collect_str(text),
             Self::Array(items) => serializer.collect_seq(items),
             Self::Object(fields) => {
                 let present = fields.iter().filter(|(_, value)| !matches!(value, Self::Absent));

@@ -61,7 +61,7 @@ async fn fetch(target: &Target) -> Result<Vec<ListedModel>, Failure> {
     } else if target.preset.id == "lmstudio" {
         url.set_path(&url.path().replace("/v1/models", "/api/v0/models"));
     }
-    let response = http::send(target, Method::GET, url, Vec::new(), LIST_TIMEOUT).await?;
+    let response = http::send(target, Method::GET, url, Vec::new, LIST_TIMEOUT).await?;
     let list: Value = serde_json::from_str(&http::read_text(response, MAX_LIST_BYTES).await).unwrap_or_default();
     let entries = list.get("data").unwrap_or(&list).as_array();
     let entries = entries.ok_or_else(|| Failure::new(Kind::NotAnApi, "it sent no list of models"))?;

@@ -6,8 +6,11 @@ use braid_engine::{Configure, Error};
 use braid_shared::api::{Diff, blob_path, blob_text_path, diff_path};
 use braid_shared::{Attachment, Event, FileChange, FileVersion, Hash, Record, SessionId, State};
 use braid_workspace::{Blobs, Environment, Local, LocalOptions, env_secrets, is_env_file, redact};
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-use std::{io, path::Path, sync::Arc};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::{path::Path, sync::Arc};
 
 /// The most bytes of one file that is compared, or put into an HTML export.
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
@@ -15,6 +18,7 @@ const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 const MAX_RESOURCE_BYTES: usize = 128 * 1024 * 1024;
 /// The most of those that go to files which were made in bulk, such as installed packages.
 const MAX_BULK_BYTES: usize = 4 * 1024 * 1024;
+const SPOOL_BUFFER_BYTES: usize = 256 * 1024;
 
 /// The kinds of export.
 #[derive(Clone, Copy, Default, clap::ValueEnum, serde::Deserialize, utoipa::ToSchema)]
@@ -40,20 +44,33 @@ impl Format {
     }
 }
 
-/// Exports a session, even one that another process has open.
-pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<String, Error> {
+/// Exports a session, even one that another process has open. It can be large, so it comes as a file without a name.
+pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<File, Error> {
     let (records, blobs, id) = (app.agent.records(id).await?, app.agent.blobs(id), id.clone());
     let state = State::from_records(&records);
     let secrets = secrets_of(app, &records, &state, &blobs).await?;
-    let build = move || match format {
-        Format::Markdown => Ok(redact(&braid_export::markdown(&state), &secrets).into()),
-        Format::Atif => {
-            let json = serde_json::to_string_pretty(&braid_export::atif(&id, &records))? + "\n";
-            Ok(braid_export::inert_json(&redact(&json, &secrets)))
-        }
-        Format::Html => html(&records, resources(&records, &state, &blobs, &secrets), &secrets),
+    let write = move |out: &mut BufWriter<File>| match format {
+        Format::Markdown => out.write_all(redact(&braid_export::markdown(&state), &secrets).as_bytes()),
+        Format::Atif => write_atif(out, &braid_export::atif(&id, &records), &secrets),
+        Format::Html => write_html(out, &records, resources(&records, &state, &blobs, &secrets), &secrets),
     };
-    tokio::task::spawn_blocking(build).await?.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
+    let written = tokio::task::spawn_blocking(|| spool(write)).await?;
+    written.map_err(|error| Error::Storage(format!("Cannot export: {error}")))
+}
+
+/// A temporary file with what `write` writes, to be read from its start.
+fn spool(write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Result<File> {
+    let mut out = BufWriter::with_capacity(SPOOL_BUFFER_BYTES, tempfile::tempfile()?);
+    write(&mut out)?;
+    let mut file = out.into_inner()?;
+    file.rewind().map(|()| file)
+}
+
+/// No string of JSON goes on in the next line, so neither does a secret.
+fn write_atif(out: &mut impl Write, document: &Value, secrets: &[String]) -> io::Result<()> {
+    let json = spool(|out| Ok(serde_json::to_writer_pretty(out, document)?))?;
+    let mut lines = BufReader::with_capacity(SPOOL_BUFFER_BYTES, json).lines();
+    lines.try_for_each(|line| writeln!(out, "{}", braid_export::inert_json(&redact(&line?, secrets))))
 }
 
 /// The keys that Braid knows, and the secret values of every `.env` that the session has had to do with, as each
@@ -110,13 +127,25 @@ fn read(blobs: &Blobs, hash: &Hash) -> io::Result<Vec<u8>> {
     blobs.get(hash)
 }
 
-fn html(records: &[Arc<Record>], resources: BTreeMap<String, String>, secrets: &[String]) -> io::Result<String> {
-    let records = records.iter().map(|record| Ok(redact(&serde_json::to_string(record)?, secrets).into_owned()));
-    let data = serde_json::json!({ "records": records.collect::<io::Result<Vec<_>>>()?, "resources": resources });
-    let data = data.to_string().replace('<', "\\u003c");
+fn write_html(
+    out: &mut impl Write,
+    records: &[Arc<Record>],
+    resources: BTreeMap<String, String>,
+    secrets: &[String],
+) -> io::Result<()> {
     let viewer = viewer().ok_or_else(|| io::Error::other("this binary's page is missing"))?;
     let (start, end) = viewer.split_at(viewer.rfind("</body>").unwrap_or(viewer.len()));
-    Ok(format!(r#"{start}<script type="application/json" id="braid-export">{data}</script>{end}"#))
+    write!(out, r#"{start}<script type="application/json" id="braid-export">{{"records":["#)?;
+    for (index, record) in records.iter().enumerate() {
+        let separator = if index == 0 { "" } else { "," };
+        write!(out, "{separator}{}", script_json(&redact(&serde_json::to_string(record)?, secrets))?)?;
+    }
+    write!(out, r#"],"resources":{}}}</script>{end}"#, script_json(&resources)?)
+}
+
+/// JSON in which nothing can end a `script` element.
+fn script_json(value: &impl serde::Serialize) -> io::Result<String> {
+    Ok(serde_json::to_string(value)?.replace('<', "\\u003c"))
 }
 
 /// Whatever the viewer would ask the server for, in base64 and by path, as far as there is room.

@@ -1,7 +1,7 @@
 //! How calls, their results and their requests for approval change the state, and start and end sub-agents.
 
 use super::{Folded, Misfit};
-use crate::event::{ApprovalRequested, ApprovalResolved, ToolCall, ToolCallResult, Verdict};
+use crate::event::{ApprovalRequested, ApprovalResolved, ToolCall, ToolCallResult, ToolStarted, Verdict};
 use crate::group::Group;
 use crate::state::{Agent, AgentStatus, Approval, Call, Entry, Input, Source};
 use crate::{AgentId, ApprovalId, Ask, CallId, Millis, Mode, Outcome, Record, State};
@@ -47,6 +47,9 @@ impl State {
         if !skipped {
             agent.steps.push(id);
         }
+        if !skipped && request.member.is_none() && !request.is_users() {
+            agent.calls_in_hand.insert(id);
+        }
         if call.is_task() {
             agent.awaited_sub_agents += usize::from(!request.background);
             let depth = agent.depth + usize::from(request.member.is_none());
@@ -88,6 +91,16 @@ impl State {
         self.live_sub_agents.insert(call.id());
     }
 
+    pub(super) fn start_call(&mut self, started: &ToolStarted, at: Millis) -> Folded {
+        let call = self.call_mut(started.tool_call_id)?;
+        (call.started_at, call.unsandboxed) = (Some(at), started.unsandboxed);
+        if call.is_task() {
+            let caller = call.agent;
+            self.agent_mut(caller)?.calls_in_hand.remove(&started.tool_call_id);
+        }
+        Ok(())
+    }
+
     pub(super) fn end_call(&mut self, record: &Record, result: &ToolCallResult) -> Folded {
         let id = result.tool_call_id;
         let call = self.call_mut(id)?;
@@ -116,6 +129,7 @@ impl State {
         }
         let caller = self.agent_mut(caller)?;
         caller.finished_steps += 1;
+        caller.calls_in_hand.remove(&id);
         if background && !result.withdrawn {
             caller.inbox.push(Input::new(record.seq, Source::Report(id), &result.result));
         }

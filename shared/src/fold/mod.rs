@@ -127,6 +127,7 @@ impl State {
                 let (model, instructions) = (agent.model.clone(), agent.instructions.clone());
                 let reply = Reply { seq, at, model, instructions, message: message.clone(), calls: Vec::new() };
                 agent.entries.push(Entry::Reply(reply.into()));
+                agent.calls_in_hand.clear();
                 self.last_reply_seq = seq;
                 self.spend(id, message.usage)?;
             }
@@ -138,10 +139,7 @@ impl State {
             }
             Event::ToolCall(request) => self.add_call(record, request, false)?,
             Event::ToolCallSkipped(request) => self.add_call(record, request, true)?,
-            Event::ToolStarted(started) => {
-                let call = self.call_mut(started.tool_call_id)?;
-                (call.started_at, call.unsandboxed) = (Some(at), started.unsandboxed);
-            }
+            Event::ToolStarted(started) => self.start_call(started, at)?,
             Event::ToolCallResult(result) => {
                 self.end_call(record, result)?;
                 result.usage.iter().try_for_each(|usage| self.spend(id, **usage))?;

@@ -4,6 +4,7 @@ use super::{RewindEntry, latest_in_force};
 use crate::event::{AssistantMessage, Compacted, ModelRetry, Origin, Surroundings};
 use crate::group::Group;
 use crate::{AgentId, Attachment, CallId, Hash, MAIN, Millis, News, Outcome, Reason, Text, Usage};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 /// Where an agent stands.
@@ -57,6 +58,9 @@ pub struct Agent {
     pub steps: Vec<CallId>,
     /// How many of those have a result.
     pub finished_steps: usize,
+    /// The calls of its last reply, or the check after it, that its own loop has yet to see to. That ends with a call's
+    /// result, or for a `task`, when the sub-agent joins the queue.
+    pub calls_in_hand: BTreeSet<CallId>,
     /// What its own model calls used.
     pub usage: Usage,
     /// The failed model call that it is about to repeat.

@@ -5,7 +5,7 @@ use super::context::UNKNOWN_OUTCOME;
 use super::hooks::{Heard, remarks};
 use super::order::{Footprint, Order};
 use super::ruling::Ruling;
-use super::task::{NOT_AN_OBJECT, is_delegated};
+use super::task::NOT_AN_OBJECT;
 use super::{Exit, Worker, unless_stopped};
 use braid_shared::event::{ToolCallResult, ToolStarted};
 use braid_shared::state::Call;
@@ -33,7 +33,7 @@ impl Worker<'_> {
     pub(super) async fn finish_calls(&self) -> Result<(), Exit> {
         let calls: Vec<Call> = self
             .handle
-            .read(|state, agent| state.open_calls(agent).filter(|call| !is_delegated(call)).cloned().collect());
+            .read(|state, agent| agent.calls_in_hand.iter().filter_map(|id| state.call(*id)).cloned().collect());
         let mut footprints = Vec::new();
         for call in &calls {
             footprints.push(if calls.len() > 1 { self.footprint(call).await } else { Footprint::default() });

@@ -153,17 +153,12 @@ pub fn kind_named(config: &AgentConfig, name: Option<&str>) -> Result<SubAgent, 
     })
 }
 
-/// Whether a call is a `task` whose sub-agent has been put in the queue, so that its caller has no more to do for it.
-pub fn is_delegated(call: &Call) -> bool {
-    call.is_task() && call.started_at.is_some()
-}
-
 /// Whether an agent can do nothing until sub-agents have ended.
 pub fn is_waiting(state: &State, agent: &Agent) -> bool {
     if let Some(group) = &agent.group {
         return group::is_waiting(state, group);
     }
-    (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && state.open_calls(agent).all(is_delegated)
+    (agent.awaited_sub_agents > 0 || awaits_retry(state, agent)) && agent.calls_in_hand.is_empty()
 }
 
 /// If the user has retried a sub-agent whose result the model has not seen yet, it waits for the better one.

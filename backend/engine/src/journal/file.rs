@@ -9,7 +9,7 @@ use braid_shared::api::SessionSummary;
 use braid_shared::state::SessionStatus;
 use braid_shared::{Event, Record, SessionId, State};
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,9 +58,10 @@ impl JsonFileSessionJournal {
         }
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<Decoded> {
+    fn decode(&self, file: &File) -> Result<Decoded> {
         let path = self.path.display();
-        format::decode(bytes).map_err(|unreadable| match unreadable {
+        format::decode(file).map_err(|unreadable| match unreadable {
+            Unreadable::Io(error) => Error::storage(&self.path)(error),
             Unreadable::Newer(version) => {
                 Error::Newer(format!("{path} has format version {version}. Upgrade Braid to open it."))
             }
@@ -99,14 +100,13 @@ impl JsonFileSessionJournal {
 
     pub(super) fn open_any(&self, id: &SessionId) -> Result<Opened> {
         let file = self.lock(id)?;
-        let bytes = self.json(id)?;
-        let Decoded { records, end } = self.decode(&bytes)?;
-        let writer = Writer { place: self.clone(), file, end: end as u64 };
-        let rest = &bytes[end..];
+        let Decoded { records, end } = self.decode(&file.0)?;
+        let rest = read_from(&file.0, end).map_err(self.failure(id))?;
+        let writer = Writer { place: self.clone(), file, end };
         if rest.trim_ascii().len() > 1 {
             let torn = self.beside("torn");
             let aside = owner_only().append(true).open(&torn);
-            let aside = aside.and_then(|mut file| file.write_all(rest).and_then(|()| file.sync_data()));
+            let aside = aside.and_then(|mut file| file.write_all(&rest).and_then(|()| file.sync_data()));
             aside.map_err(Error::storage(&torn))?;
         }
         if rest != CLOSING {
@@ -116,14 +116,12 @@ impl JsonFileSessionJournal {
     }
 
     pub(super) fn read_any(&self, id: &SessionId) -> Result<Vec<Arc<Record>>> {
-        let mut bytes = self.json(id)?;
+        let mut last_damage = None;
         loop {
-            match self.decode(&bytes) {
-                // A read that overlaps an append can get the old closing bracket, followed by the new records.
-                Err(damaged @ Error::Damaged(_)) => match self.json(id)? {
-                    again if again.starts_with(&bytes) => return Err(damaged),
-                    again => bytes = again,
-                },
+            match self.decode(&File::open(&self.path).map_err(self.failure(id))?) {
+                // A read that overlaps an append can get the old closing bracket, followed by the new records. That
+                // cannot happen twice at one place.
+                Err(Error::Damaged(damage)) if last_damage.as_ref() != Some(&damage) => last_damage = Some(damage),
                 decoded => return Ok(decoded?.records),
             }
         }
@@ -177,9 +175,9 @@ impl JsonFileSessionJournal {
 
     /// The session that the file holds, if it exists.
     fn holder(&self) -> Result<Option<SessionId>> {
-        match fs::read(&self.path) {
+        match File::open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            bytes => Ok(match &self.decode(&bytes.map_err(Error::storage(&self.path))?)?.records[0].event {
+            file => Ok(match &self.decode(&file.map_err(Error::storage(&self.path))?)?.records[0].event {
                 Event::SessionStarted(started) => Some(started.id.clone()),
                 _ => None,
             }),
@@ -233,6 +231,12 @@ impl JournalFactory for JsonFileSessionJournal {
         let own = std::path::absolute(&self.path).ok();
         ["files", "summary", "torn"].into_iter().map(|extension| self.beside(extension)).chain(own).collect()
     }
+}
+
+fn read_from(mut file: &File, start: u64) -> io::Result<Vec<u8>> {
+    let mut rest = Vec::new();
+    file.seek(SeekFrom::Start(start))?;
+    file.read_to_end(&mut rest).map(|_| rest)
 }
 
 fn owner_only() -> OpenOptions {

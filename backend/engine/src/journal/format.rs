@@ -3,12 +3,14 @@
 use braid_shared::{Event, FORMAT_VERSION, Record};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use std::io::{self, Read};
 use std::sync::Arc;
 
 /// What follows the last record, and all that an append overwrites.
 pub const CLOSING: &[u8] = b"\n]\n";
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
+const READ_BYTES: usize = 256 << 10;
 
 /// The bytes that add `records` to a file, from the end of its last record on.
 pub fn encode(records: &[Arc<Record>]) -> Vec<u8> {
@@ -25,42 +27,89 @@ pub fn encode(records: &[Arc<Record>]) -> Vec<u8> {
 pub struct Decoded {
     pub records: Vec<Arc<Record>>,
     /// Where the last of them ends. Unless only the closing bracket follows, an append was cut short.
-    pub end: usize,
+    pub end: u64,
 }
 
 /// Why a file cannot be used.
 pub enum Unreadable {
     Newer(u32),
     Damaged { line: usize, cause: String },
+    Io(io::Error),
 }
 
-pub fn decode(bytes: &[u8]) -> Result<Decoded, Unreadable> {
-    let damaged = |at: usize, cause: &str| {
-        let line = bytes[..at].iter().filter(|&&byte| byte == b'\n').count() + 1;
-        Unreadable::Damaged { line, cause: cause.into() }
-    };
+impl From<io::Error> for Unreadable {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+/// The part of a file that has been read and not yet dropped.
+struct Window<R> {
+    file: R,
+    bytes: Vec<u8>,
+    /// How many of those have been decoded.
+    at: usize,
+    dropped_bytes: u64,
+    dropped_lines: usize,
+    has_ended: bool,
+}
+
+impl<R: Read> Window<R> {
+    /// Drops what has been decoded and reads on, at least doubling the rest so that a long record stays linear.
+    fn advance(&mut self) -> io::Result<()> {
+        self.dropped_lines += count_lines(&self.bytes[..self.at]);
+        self.dropped_bytes += self.at as u64;
+        self.bytes.drain(..std::mem::take(&mut self.at));
+        let wanted = self.bytes.len().max(READ_BYTES);
+        self.has_ended = (&mut self.file).take(wanted as u64).read_to_end(&mut self.bytes)? < wanted;
+        Ok(())
+    }
+
+    fn damaged(&self, at: usize, cause: &str) -> Unreadable {
+        Unreadable::Damaged { line: self.dropped_lines + count_lines(&self.bytes[..at]) + 1, cause: cause.into() }
+    }
+}
+
+fn count_lines(bytes: &[u8]) -> usize {
+    memchr::memchr_iter(b'\n', bytes).count()
+}
+
+pub fn decode(file: impl Read) -> Result<Decoded, Unreadable> {
+    let mut window = Window { file, bytes: Vec::new(), at: 0, dropped_bytes: 0, dropped_lines: 0, has_ended: false };
+    window.advance()?;
+    if window.bytes.starts_with(BOM) {
+        window.at = BOM.len();
+    }
     let mut records: Vec<Arc<Record>> = Vec::new();
-    let mut at = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
     let mut committed = (0, 0);
-    while let Some((json, end)) = next_value(bytes, at, if records.is_empty() { b'[' } else { b',' }) {
+    loop {
+        let separator = if records.is_empty() { b'[' } else { b',' };
+        let Some((json, end)) = next_value(&window.bytes, window.at, separator) else {
+            if window.has_ended {
+                break;
+            }
+            window.advance()?;
+            continue;
+        };
         if records.is_empty() {
             check_version(json)?;
         }
-        let record = Record::from_json(json).map_err(|error| damaged(end, &error.to_string()))?;
+        let record = Record::from_json(json).map_err(|error| window.damaged(end, &error.to_string()))?;
         if record.seq != records.len() as u64 + 1
             || (record.seq == 1) != matches!(record.event, Event::SessionStarted(_))
         {
-            return Err(damaged(end, "a record is missing or out of order"));
+            return Err(window.damaged(end, "a record is missing or out of order"));
         }
         if !record.more {
-            committed = (records.len() + 1, end);
+            committed = (records.len() + 1, window.dropped_bytes + end as u64);
         }
         records.push(record.into());
-        at = end;
+        window.at = end;
     }
-    if committed.0 == 0 || !is_last_append(&bytes[at..]) {
-        let start = bytes[at..].iter().position(|byte| !b", \r\n[".contains(byte)).unwrap_or(0);
-        return Err(damaged(at + start, "this is not a whole record"));
+    let rest = &window.bytes[window.at..];
+    if committed.0 == 0 || !is_last_append(rest) {
+        let start = rest.iter().position(|byte| !b", \r\n[".contains(byte)).unwrap_or(0);
+        return Err(window.damaged(window.at + start, "this is not a whole record"));
     }
     records.truncate(committed.0);
     Ok(Decoded { records, end: committed.1 })
@@ -90,4 +139,38 @@ fn is_last_append(rest: &[u8]) -> bool {
     let mut lines = rest.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
     lines.find(|line| !matches!(*line, b"," | b"]" | b",]"));
     lines.next().is_none()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use braid_shared::event::SessionStarted;
+    use braid_shared::{MAIN, Settings};
+
+    #[test]
+    fn a_file_of_many_reads_gives_its_records_their_end_and_the_line_of_its_damage() {
+        let started = |workspace: String| {
+            let settings = Settings { workspace: workspace.into(), ..Settings::default() };
+            Event::SessionStarted(SessionStarted {
+                version: FORMAT_VERSION,
+                id: 0.into(),
+                settings,
+                imported_from: None,
+            })
+        };
+        let events = std::iter::once(started("x".repeat(3 * READ_BYTES))).chain(vec![Event::InboxRead; 20_000]);
+        let records: Vec<Arc<Record>> = (1..)
+            .zip(events)
+            .map(|(seq, event)| Record { seq, at: 0, agent: MAIN, more: false, event }.into())
+            .collect();
+        let text = String::from_utf8(encode(&records)).unwrap();
+        let Ok(decoded) = decode(text.as_bytes()) else { panic!("it is unreadable") };
+        assert!(decoded.records == records);
+        assert_eq!(decoded.end as usize, text.len() - CLOSING.len());
+
+        for damage in ["{\"seq\":19001,", "{\"seq\"19000,"] {
+            let damaged = text.replace("{\"seq\":19000,", damage);
+            assert!(matches!(decode(damaged.as_bytes()), Err(Unreadable::Damaged { line: 19_001, .. })));
+        }
+    }
 }

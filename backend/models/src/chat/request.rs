@@ -43,7 +43,7 @@ pub fn request<'a>(instructions: &'a Instructions, entries: &'a [Entry<'a>], tar
     object! {"tools": Json::unless_empty(tools), "messages": messages}
 }
 
-fn user<'a>(text: &'a str, pictures: Vec<&Picture>) -> Json<'a> {
+fn user<'a>(text: &'a str, pictures: Vec<&Picture<'a>>) -> Json<'a> {
     if pictures.is_empty() {
         return object! {"role": "user", "content": text};
     }

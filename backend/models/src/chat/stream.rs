@@ -183,10 +183,7 @@ fn read_fragment(fragment: Fragment, reply: &mut Assembly) -> Result<(), Failure
     if reply.calls.len() > MAX_CALLS {
         return Err(Failure::new(Kind::Endless, format!("the reply has more than {MAX_CALLS} calls")));
     }
-    let earlier = reply.calls.iter().rposition(|call| {
-        let same_key = key.is_none() || call.key == key;
-        same_key && (id.is_empty() || call.id.is_empty() || call.id == *id)
-    });
+    let earlier = reply.latest_call(key, |call| id.is_empty() || call.id.is_empty() || call.id == *id);
     let index = match earlier.map(|index| (index, &mut reply.calls[index])) {
         // Some servers close a call by sending all of it again.
         Some((index, call)) if !id.is_empty() && call.id == *id && is_whole(arguments, &call.arguments) => {

@@ -51,7 +51,7 @@ fn text(text: &str) -> Json<'_> {
 
 fn blocks<'a>(content: &'a Content) -> Vec<Json<'a>> {
     let pictures = content.pictures.iter().map(|picture| {
-        let source = object! {"type": "base64", "media_type": picture.media_type, "data": &picture.base64};
+        let source = object! {"type": "base64", "media_type": picture.media_type, "data": picture.base64()};
         object! {"type": "image", "source": source}
     });
     std::iter::once(text(&content.text)).chain(pictures).collect()

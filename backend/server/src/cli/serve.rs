@@ -90,7 +90,7 @@ impl Serve {
         let hosts = self.allow_host.into_iter().chain(format!("{}:{}", self.host, address.port()).parse()).collect();
         let rules = http::AccessRules::new(&token, address.ip(), hosts, self.allow_origin);
         let router = http::router(app.clone(), rules, extra);
-        return_free_memory();
+        tokio::spawn(keep_returning_memory());
         tokio::select! {
             () = http::accept(listener, router) => {}
             _ = interrupted => tracing::info!("shutting down"),
@@ -110,7 +110,14 @@ impl Serve {
     }
 }
 
-/// Building the routes also builds and drops their schemas. Glibc would keep that megabyte for this thread alone.
+/// Glibc keeps what is freed amid its heaps, such as most of a session that has been unloaded.
+async fn keep_returning_memory() {
+    loop {
+        tokio::task::spawn_blocking(return_free_memory).await.ok();
+        tokio::time::sleep(std::time::Duration::from_secs(10)).await;
+    }
+}
+
 #[allow(unsafe_code)]
 fn return_free_memory() {
     #[cfg(target_env = "gnu")]

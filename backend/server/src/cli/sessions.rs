@@ -63,12 +63,18 @@ impl Export {
         let mut formats = <Format as clap::ValueEnum>::value_variants().iter().copied();
         let format =
             self.format.or_else(|| formats.find(|format| extension.eq_ignore_ascii_case(format.file_type().1)));
-        let content = crate::export::export(&App::new(flags, false)?, &self.id, format.unwrap_or_default()).await?;
+        let mut content = crate::export::export(&App::new(flags, false)?, &self.id, format.unwrap_or_default()).await?;
         match self.output {
-            Some(file) => std::fs::write(&file, content).with_context(|| format!("Cannot write {}", file.display())),
-            None if io::stdout().is_terminal() => Ok(io::stdout().write_all(escape_controls(&content).as_bytes())?),
-            None => Ok(io::stdout().write_all(content.as_bytes())?),
+            Some(file) => {
+                let copied = std::fs::File::create(&file).and_then(|mut out| io::copy(&mut content, &mut out));
+                copied.with_context(|| format!("Cannot write {}", file.display()))?;
+            }
+            None if io::stdout().is_terminal() => {
+                io::stdout().write_all(escape_controls(&io::read_to_string(content)?).as_bytes())?;
+            }
+            None => _ = io::copy(&mut content, &mut io::stdout().lock())?,
         }
+        Ok(())
     }
 }
 

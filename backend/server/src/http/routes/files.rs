@@ -13,7 +13,7 @@ use braid_shared::{Attachment, Hash};
 use futures_util::TryStreamExt;
 use std::io::Read;
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio_util::io::StreamReader;
+use tokio_util::io::{ReaderStream, StreamReader};
 
 const BYTES: &str = "application/octet-stream";
 const PIECE_BYTES: u64 = 256 * 1024;
@@ -209,8 +209,11 @@ pub async fn export(
     Path(path): Path<SessionPath>,
     Query(query): Query<ExportQuery>,
 ) -> Answer<Response> {
-    let content = crate::export::export(&app, &path.id, query.format).await?;
+    let file = crate::export::export(&app, &path.id, query.format).await?;
+    let length = [(header::CONTENT_LENGTH, file.metadata()?.len())];
+    let content = Body::from_stream(ReaderStream::with_capacity(off_thread(Box::new(file)), PIECE_BYTES as usize));
     let (media_type, extension) = query.format.file_type();
     let disposition = format!("attachment; filename=\"braid-{}.{extension}\"", path.id);
-    Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], content).into_response())
+    Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], length, content)
+        .into_response())
 }
