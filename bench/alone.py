@@ -2,19 +2,19 @@
 
 import argparse
 
-from . import batch, commands, load, wide
+from . import batch, commands, load, sandboxed, wide
 from .braid import Braid
 from .measure import Workload, measure, medians, one_client, print_table, scripted_model
 from .processes import hardware
 
-CASES = ("fan-out", "crowd", "stall", "wide", "batch", "commands")
+CASES = ("fan-out", "crowd", "stall", "wide", "batch", "commands", "sessions")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help=f"any of {', '.join(CASES)}; by default all")
     parser.add_argument("--workload", type=Workload.parse, default=Workload(), help="NxKxT, for fan-out")
-    parser.add_argument("--runs", type=int, default=5, help="how many runs of fan-out to take the medians of")
+    parser.add_argument("--runs", type=int, default=5, help="how many runs of fan-out or sessions to take the medians of")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(unknown)}")
@@ -41,6 +41,8 @@ def main() -> None:
             print_table("A batch", batch.columns(model))
         if "commands" in options.cases:
             print_table(*commands.columns(model))
+        if "sessions" in options.cases:
+            print_table(*sandboxed.sessions_table(model, options.runs))
 
 
 if __name__ == "__main__":

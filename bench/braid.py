@@ -14,6 +14,10 @@ EXECUTABLE = os.environ.get("BRAID_EXECUTABLE", BUILT / "braid")
 class Braid(Product):
     name = "braid"
 
+    @classmethod
+    def title(cls) -> str:
+        return "Braid"
+
     def flags(self) -> list[object]:
         places: list[object] = ["--workspace", self.workspace, "--data", self.home / "data"]
         return [*places, "--model", "openai-compatible/scripted", "--base-url", self.model_url]
@@ -31,14 +35,14 @@ class Braid(Product):
         return finish(self.new_session())
 
 
-def start(session: str) -> None:
-    web.call(f"{session}/messages", {"text": PROMPT})
+def start(session: str, prompt: str = PROMPT) -> None:
+    web.call(f"{session}/messages", {"text": prompt})
 
 
-def finish(session: str) -> int:
+def finish(session: str, prompt: str = PROMPT) -> int:
     """Runs the prompt in a new session, and returns the size of its event stream."""
     events = subscribe(session)
-    start(session)
+    start(session, prompt)
     return sum(map(len, events))
 
 

@@ -2,19 +2,16 @@
 
 import json
 import os
-import shutil
 import statistics
-import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from .braid import Braid, start, subscribe
 from .measure import Figures, scratch
+from .repository import COMMIT, PROJECT, create, shell
 from .wide import DONE, call, records, require, set_replies
 
-PROJECT = Path(__file__).parent.parent
-FILES = 50_000
 RUNS = 5
 TOOLCHAIN_HOMES = {"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"}
 
@@ -44,25 +41,17 @@ def environment() -> dict[str, str]:
     return {"PATH": os.environ["PATH"], **homes}
 
 
-def shell(script: str, folder: Path, env: dict[str, str] | None = None) -> None:
-    subprocess.run(["bash", "-ec", script], cwd=folder, env=env, check=True, capture_output=True)
-
-
 def prepare(tree: Path) -> int:
     """Makes a repository with two more branches, a Rust project and a Node project. Returns its number of files."""
-    shell(f"cargo vendor --locked '{tree}/vendor'", PROJECT)
-    sources = sum(path.is_file() for path in (tree / "vendor").rglob("*"))
-    for copy in range(1, -(-FILES // sources)):
-        shutil.copytree(tree / "vendor", tree / f"vendor-{copy}", symlinks=True)
     shell(f"mkdir project web; git -C '{PROJECT}' archive HEAD | tar x -C project; cp project/e2e/package* web", tree)
     shell("npm ci --cache cache; echo 'Signature: 8a477f597d28d172789f06886806bc55' > cache/CACHEDIR.TAG", tree / "web")
-    commit = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0 commit -qam Change"
-    shell(f"printf 'node_modules\\ncache\\n' > web/.gitignore; git init -qb main; git add .; {commit}", tree)
+    (tree / "web/.gitignore").write_text("node_modules\ncache\n")
+    files = create(tree)
     for count in (100, 2000):
         change = f"git ls-files 'vendor/*.rs' | awk 'NR % 3 == 0 && ++n <= {count}' | xargs sed -i '1i // Changed.'"
-        shell(f"git checkout -qb changes-{count} main; {change}; {commit}", tree)
+        shell(f"git checkout -qb changes-{count} main; {change}; {COMMIT}", tree)
     shell("git gc -q", tree)
-    return len(subprocess.run(["git", "ls-files"], cwd=tree, check=True, capture_output=True).stdout.splitlines())
+    return files
 
 
 def bare(braid: Braid, case: Case) -> float:

@@ -2,40 +2,64 @@
 
 import argparse
 import sys
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
 
 from .braid import Braid
 from .measure import Figures, Workload, measure, medians, one_client, print_table, scripted_model
-from .peers import dsh
+from .peers.codex import Codex, UnsandboxedCodex
 from .peers.deepagents import Deepagents
+from .peers.dsh import Dsh
+from .peers.goose import Goose
 from .processes import hardware
 from .product import Product
+from .sandboxed import Repository
+
+CASES = ("fan-out", "sandboxed")
+
+
+def compare(title: str, peers: Sequence[type[Product]], runs: int, run: Callable[[type[Product]], Figures]) -> None:
+    """Prints a table whose last column sets Braid against whichever peer is best in each row."""
+    results: dict[type[Product], list[Figures]] = {kind: [] for kind in (Braid, *peers)}
+    # Round by round, so that a change in the machine's load falls on all alike.
+    for number in range(1, runs + 1):
+        for kind, figures in results.items():
+            print(f"Run {number}: {kind.title()}", file=sys.stderr)
+            figures.append(run(kind))
+
+    columns = {kind.title(): medians(figures) for kind, figures in results.items()}
+    braid, *others = columns.values()
+    ratios = {name: min(peer[name] for peer in others) / (own or float("nan")) for name, own in braid.items()}
+    print_table(f"{title}, median of {runs}", columns | {"Best peer ÷ Braid": ratios})
+
+
+def fan_out(model: str, workload: Workload, runs: int) -> None:
+    peers = (Goose, UnsandboxedCodex, Dsh, Deepagents)
+    compare(str(workload), peers, runs, lambda kind: measure(kind, model, workload, one_client))
+
+
+def sandboxed(model: str, workload: Workload, runs: int) -> None:
+    repository, peers = Repository(model), (Codex, Dsh)
+    for kind in (Braid, *peers):
+        repository.require_sandbox(kind)
+    title = f"{workload} with commands, in {repository.files:,} files"
+    compare(title, peers, runs, lambda kind: repository.fan_out(kind, workload))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workload", type=Workload.parse, default=Workload(), help="NxKxT")
+    parser.add_argument("cases", nargs="*", default=CASES, help=f"any of {', '.join(CASES)}; by default all")
+    parser.add_argument("--workload", type=Workload.parse, default=Workload(), help="NxKxT, for fan-out and sandboxed")
     parser.add_argument("--runs", type=int, default=3, help="how many runs to take the medians of")
     options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown cases: {', '.join(unknown)}")
 
-    products: dict[str, type[Product]] = {
-        "Braid": Braid,
-        f"dsh {dsh.version()}": dsh.Dsh,
-        f"deepagents {version('deepagents')}": Deepagents,
-    }
-    runs: dict[str, list[Figures]] = {name: [] for name in products}
-    with scripted_model() as model:
-        # Round by round, so that a change in the machine's load falls on all alike.
-        for number in range(1, options.runs + 1):
-            for name, kind in products.items():
-                print(f"Run {number}: {name}", file=sys.stderr)
-                runs[name].append(measure(kind, model, options.workload, one_client))
-
-    columns = {name: medians(figures) for name, figures in runs.items()}
-    braid, *peers = columns.values()
-    ratios = {name: min(peer[name] for peer in peers) / (own or float("nan")) for name, own in braid.items()}
     print(hardware())
-    print_table(f"{options.workload}, median of {options.runs}", columns | {"Better peer ÷ Braid": ratios})
+    with scripted_model() as model:
+        if "fan-out" in options.cases:
+            fan_out(model, options.workload, options.runs)
+        if "sandboxed" in options.cases:
+            sandboxed(model, options.workload, options.runs)
 
 
 if __name__ == "__main__":

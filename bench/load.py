@@ -46,7 +46,7 @@ class Crowd:
             for delay, drafts in delays(client):
                 late[round(delay)] += 1
                 streaming.add(drafts)
-        chunks = (CROWD.calls - 1) * CROWD.chunks * CLIENTS
+        chunks = (CROWD.sub_agent_calls + 1) * CROWD.chunks * CLIENTS
         ranks = list(zip(sorted(late), accumulate(late[delay] for delay in sorted(late)), strict=True))
 
         def percentile(share: float) -> int:

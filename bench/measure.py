@@ -31,6 +31,7 @@ class Workload:
     chunks: int = 50
     delay_ms: int = 0
     stamped: bool = False
+    commands: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Workload":
@@ -41,8 +42,8 @@ class Workload:
         return f"{self.agents}×{self.steps}×{self.chunks}"
 
     @property
-    def calls(self) -> int:
-        return self.agents * (self.steps + 1) + 2
+    def sub_agent_calls(self) -> int:
+        return self.agents * (self.steps + 1)
 
 
 @contextlib.contextmanager
@@ -65,8 +66,12 @@ def homes() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(dir=BUILT.parent, prefix="bench-")
 
 
+def scratch_folder() -> Path:
+    return Path(tempfile.mkdtemp(dir=homes().name))
+
+
 def scratch(kind: Callable[[Path, str], P], model: str) -> P:
-    return kind(Path(tempfile.mkdtemp(dir=homes().name)), f"{model}/v1")
+    return kind(scratch_folder(), f"{model}/v1")
 
 
 def control(product: Product, path: str, body: object = None, method: str | None = None) -> Any:
@@ -74,10 +79,14 @@ def control(product: Product, path: str, body: object = None, method: str | None
     return web.call(f"{product.model_url.removesuffix('/v1')}/control/{path}", body, method)
 
 
-def set_workload(product: Product, workload: Workload) -> None:
-    control(
-        product, "script", {"workload": asdict(workload) | {"product": product.name, "folder": product.folder}}, "PUT"
-    )
+def set_workload(product: Product, workload: Workload, folder: str = "") -> None:
+    """The sub-agents' files go in `folder`, which is relative to the workspace and ends in a slash."""
+    fields = asdict(workload) | {"product": product.name, "folder": product.folder + folder}
+    control(product, "script", {"workload": fields}, "PUT")
+
+
+def written_files(folder: Path) -> list[Path]:
+    return list(folder.glob("w*.txt"))
 
 
 def measure(kind: Callable[[Path, str], P], model: str, workload: Workload, run: Callable[[P], Figures]) -> Figures:
@@ -107,13 +116,14 @@ def timed(process: Process, run: Callable[[], Figures]) -> Figures:
     } | own
 
 
-def verify(product: Product, workload: Workload) -> Any:
+def verify(product: Product, workload: Workload, sessions: int = 1) -> Any:
     """The model has checked each read and each answer. This checks that none is missing or repeated."""
     report = control(product, "report")
     seen = report["workload"]
-    files = [path for path in product.workspace.glob("w*.txt") if path.stat().st_size == FILE_BYTES]
+    files = [path for path in written_files(product.workspace) if path.stat().st_size == FILE_BYTES]
     done = (seen["calls"], seen["distinct_calls"], len(files), report["violations"][:3])
-    expected: object = (workload.calls, workload.calls, workload.agents * ((workload.steps + 1) // 2), [])
+    calls = sessions * (workload.sub_agent_calls + product.main_calls)
+    expected: object = (calls, calls, sessions * workload.agents * ((workload.steps + 1) // 2), [])
     if done != expected:
         raise SystemExit(f"{product.name}: calls, distinct calls, files and refusals were {done}, not {expected}.")
     return seen

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs dsh and deepagents into the user's cache folder, then measures them beside Braid with no network but
-# loopback. Arguments go to `python -m bench.compare`; `--install` only installs.
+# Installs the peers into the user's cache folder, then measures them beside Braid with no network but loopback.
+# Arguments go to `python -m bench.compare`; `--install` only installs.
 set -euo pipefail
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -12,15 +12,17 @@ if ! command -v pnpm >/dev/null || [[ $(node --version) != v24.* ]]; then
   micromamba create --quiet -y -p "$cache/node24" -c conda-forge nodejs=24 pnpm=10
   hash -r
 fi
-if ! cmp -s bench/peers/package.json "$cache/dsh/installed.json"; then
-  mkdir -p "$cache/dsh"
-  cp bench/peers/package.json "$cache/dsh/"
-  pnpm --dir "$cache/dsh" install --ignore-scripts --node-linker=hoisted --reporter=append-only >&2
-  cp bench/peers/package.json "$cache/dsh/installed.json"
+if ! cmp -s bench/peers/package.json "$cache/peers/installed.json"; then
+  mkdir -p "$cache/peers"
+  cp bench/peers/package.json "$cache/peers/"
+  pnpm --dir "$cache/peers" install --ignore-scripts --node-linker=hoisted --reporter=append-only >&2
+  cp bench/peers/package.json "$cache/peers/installed.json"
 fi
 python=$(scripts/python-env.sh peers deepagents==0.7.32 langchain-openai 'langgraph-cli[inmem]' websockets)
+# The large repository is made of these sources, once the network is gone.
+scripts/toolchain.sh exec cargo fetch --locked --quiet
 [ "${1:-}" != --install ] || exit 0
 
-export DSH_FOLDER=$cache/dsh
+export PEERS_FOLDER=$cache/peers CARGO_NET_OFFLINE=true
 exec unshare --user --map-root-user --net sh -c 'ip link set lo up && exec "$@"' sh \
-  "$python/python" -m bench.compare "$@"
+  scripts/toolchain.sh exec "$python/python" -m bench.compare "$@"

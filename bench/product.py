@@ -14,12 +14,19 @@ class Product(ABC):
 
     # The scripted model's name for this product's tools.
     name: str
+    # How often its main agent calls the model: to delegate, and to answer.
+    main_calls = 2
 
     def __init__(self, home: Path, model_url: str) -> None:
         self.home, self.model_url, self.port = home, model_url, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.workspace = home / "workspace"
         self.workspace.mkdir()
+
+    @classmethod
+    @abstractmethod
+    def title(cls) -> str:
+        """The heading of its column. A peer's has its version."""
 
     @property
     def folder(self) -> str:

@@ -8,16 +8,16 @@ from typing import Any
 
 TOKEN = "benchmark-token-of-no-value"
 TIMEOUT_SECONDS = 300
+# opencode never answers a request that comes while it is starting.
+PROBE_SECONDS = 2
 
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-def request(url: str, body: object = None, method: str | None = None) -> HTTPResponse:
+def request(url: str, body: object = None, method: str | None = None, timeout: float = TIMEOUT_SECONDS) -> HTTPResponse:
     data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     headers = {"Content-Type": "application/json", "Authorization": f"Bearer {TOKEN}"}
-    response: HTTPResponse = _opener.open(
-        urllib.request.Request(url, data, headers, method=method), None, TIMEOUT_SECONDS
-    )
+    response: HTTPResponse = _opener.open(urllib.request.Request(url, data, headers, method=method), None, timeout)
     return response
 
 
@@ -28,7 +28,7 @@ def call(url: str, body: object = None, method: str | None = None) -> Any:
 
 def answers(url: str) -> bool:
     try:
-        with request(url) as response:
+        with request(url, timeout=PROBE_SECONDS) as response:
             response.read()
     except OSError:
         return False

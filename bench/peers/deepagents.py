@@ -3,6 +3,7 @@
 import json
 import sys
 from contextlib import AbstractContextManager
+from importlib.metadata import version
 from pathlib import Path
 
 from .. import web
@@ -14,6 +15,10 @@ OFFLINE = {"LANGSMITH_TRACING": "false", "LANGGRAPH_CLI_NO_ANALYTICS": "1", "LAN
 
 class Deepagents(Product):
     name = "deepagents"
+
+    @classmethod
+    def title(cls) -> str:
+        return f"deepagents {version('deepagents')}"
 
     @property
     def folder(self) -> str:

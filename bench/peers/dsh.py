@@ -1,10 +1,8 @@
 """DeepSeek's harness, as `dsh web`."""
 
 import json
-import os
 import uuid
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from websockets.sync.client import connect
@@ -12,21 +10,18 @@ from websockets.sync.client import connect
 from .. import web
 from ..processes import Process, serving
 from ..product import PROMPT, Product
-
-
-def modules() -> Path:
-    return Path(os.environ["DSH_FOLDER"]) / "node_modules"
-
-
-def version() -> str:
-    return str(json.loads((modules() / "@deepseek-ai/dsh/package.json").read_bytes())["version"])
+from . import npm
 
 
 class Dsh(Product):
     name = "dsh"
 
+    @classmethod
+    def title(cls) -> str:
+        return f"dsh {npm.version('@deepseek-ai/dsh')}"
+
     def serve(self, agents: int) -> AbstractContextManager[Process]:
-        command = [modules() / ".bin/dsh", "web", "--no-open", "--host", "127.0.0.1", "--port", self.port]
+        command = [npm.find(".bin/dsh"), "web", "--no-open", "--host", "127.0.0.1", "--port", self.port]
         env = {"DSH_TELEMETRY_DISABLED": "1", "DEEPSEEK_BASE_URL": self.model_url, "DEEPSEEK_API_KEY": "scripted"}
         return serving(command, f"{self.url}/", self.home, env)
 

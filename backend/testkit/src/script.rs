@@ -77,7 +77,7 @@ pub struct Step {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Call {
-    /// The tool.
+    /// The tool. In Responses, `namespace::name` is one inside a namespace.
     pub name: String,
     /// An object, or a string to be sent as it is.
     pub arguments: Value,

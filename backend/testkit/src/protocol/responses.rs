@@ -5,13 +5,11 @@ use crate::{Fault, Role, Seen, SeenMessage, ids, rules::require};
 use serde_json::{Value, json};
 
 pub fn read(body: &Value, seen: &mut Seen) -> Result<(), String> {
-    for tool in items(&body["tools"]) {
-        require!(tool["parameters"]["type"] == "object", "tools: parameters must be an object schema");
-        seen.tools.push(text(&tool["name"]).into());
-    }
+    read_tools(&body["tools"], seen)?;
     seen.system = text(&body["instructions"]).into();
     for item in items(&body["input"]) {
         match (text(&item["type"]), text(&item["role"])) {
+            ("" | "message", "developer") => seen.system += &content(&item["content"]).0,
             ("" | "message", "user") => {
                 let (words, images) = content(&item["content"]);
                 seen.messages.push(SeenMessage { images, ..SeenMessage::new(Role::User, words) });
@@ -46,6 +44,21 @@ pub fn read(body: &Value, seen: &mut Seen) -> Result<(), String> {
     Ok(())
 }
 
+fn read_tools(tools: &Value, seen: &mut Seen) -> Result<(), String> {
+    for tool in items(tools) {
+        match text(&tool["type"]) {
+            "namespace" => read_tools(&tool["tools"], seen)?,
+            // The provider runs this one, so it has no schema.
+            "web_search" => {}
+            _ => {
+                require!(tool["parameters"]["type"] == "object", "tools: parameters must be an object schema");
+                seen.tools.push(text(&tool["name"]).into());
+            }
+        }
+    }
+    Ok(())
+}
+
 /// The assistant's message that the next item belongs to.
 fn reply(seen: &mut Seen) -> &mut SeenMessage {
     if seen.messages.last().is_none_or(|last| last.role != Role::Assistant) {
@@ -63,8 +76,11 @@ pub fn events(plan: &Plan) -> Events {
     items.extend((!step.reasoning.is_empty()).then(|| reasoning(plan)));
     items.extend((!step.text.is_empty()).then(|| message(plan)));
     items.extend(plan.calls.iter().map(|call| {
-        let item =
-            json!({"type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id, "name": call.name});
+        let name = match call.name.split_once("::") {
+            Some((namespace, name)) => json!({"namespace": namespace, "name": name}),
+            None => json!({"name": call.name}),
+        };
+        let item = with(&json!({"type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id}), name);
         let pieces = plan.argument_chunks(call).into_iter();
         let deltas = pieces.map(|piece| json!({"type": "response.function_call_arguments.delta", "delta": piece}));
         (with(&item, json!({"arguments": ""})), deltas.collect(), with(&item, json!({"arguments": call.arguments})))
