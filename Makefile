@@ -75,7 +75,7 @@ eval: toolchain
 bench: bench-tools
 	$(toolchain) exec python3 -m bench.alone $(ARGS)
 
-bench-peers: bench-tools
+bench-peers: bench-tools test-tools
 	bench/peers.sh $(ARGS)
 
 bench-page: bench-tools test-tools

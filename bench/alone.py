@@ -14,7 +14,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=CASES, help=f"any of {', '.join(CASES)}; by default all")
     parser.add_argument("--workload", type=Workload.parse, default=Workload(), help="NxKxT, for fan-out")
-    parser.add_argument("--runs", type=int, default=5, help="how many runs of fan-out or sessions to take the medians of")
+    parser.add_argument(
+        "--runs", type=int, default=5, help="how many runs of fan-out or sessions to take the medians of"
+    )
     options = parser.parse_args()
     if unknown := set(options.cases) - set(CASES):
         parser.error(f"unknown cases: {', '.join(unknown)}")

@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager
 
 from . import web
 from .processes import BUILT, Process, serving
-from .product import PROMPT, Product
+from .product import PROMPT, Product, WithPage
 
 EXECUTABLE = os.environ.get("BRAID_EXECUTABLE", BUILT / "braid")
 
 
-class Braid(Product):
+class Braid(Product, WithPage):
     name = "braid"
 
     @classmethod
@@ -33,6 +33,9 @@ class Braid(Product):
 
     def run(self) -> int:
         return finish(self.new_session())
+
+    def page_address(self) -> str:
+        return f"{self.url}/#token={web.TOKEN}"
 
 
 def start(session: str, prompt: str = PROMPT) -> None:

@@ -4,22 +4,24 @@ import argparse
 import sys
 from collections.abc import Callable, Sequence
 
+from . import pages
 from .braid import Braid
-from .measure import Figures, Workload, measure, medians, one_client, print_table, scripted_model
+from .measure import Figures, P, Workload, measure, medians, one_client, print_table, scripted_model
 from .peers.codex import Codex, UnsandboxedCodex
 from .peers.deepagents import Deepagents
 from .peers.dsh import Dsh
 from .peers.goose import Goose
+from .peers.opencode import Opencode
 from .processes import hardware
-from .product import Product
+from .product import Product, WithPage
 from .sandboxed import Repository
 
-CASES = ("fan-out", "sandboxed")
+CASES = ("fan-out", "sandboxed", "page")
 
 
-def compare(title: str, peers: Sequence[type[Product]], runs: int, run: Callable[[type[Product]], Figures]) -> None:
-    """Prints a table whose last column sets Braid against whichever peer is best in each row."""
-    results: dict[type[Product], list[Figures]] = {kind: [] for kind in (Braid, *peers)}
+def compare(title: str, kinds: Sequence[type[P]], runs: int, run: Callable[[type[P]], Figures]) -> None:
+    """Prints a table whose last column sets Braid, the first of `kinds`, against whichever peer is best in each row."""
+    results: dict[type[P], list[Figures]] = {kind: [] for kind in kinds}
     # Round by round, so that a change in the machine's load falls on all alike.
     for number in range(1, runs + 1):
         for kind, figures in results.items():
@@ -33,16 +35,23 @@ def compare(title: str, peers: Sequence[type[Product]], runs: int, run: Callable
 
 
 def fan_out(model: str, workload: Workload, runs: int) -> None:
-    peers = (Goose, UnsandboxedCodex, Dsh, Deepagents)
-    compare(str(workload), peers, runs, lambda kind: measure(kind, model, workload, one_client))
+    kinds: list[type[Product]] = [Braid, Goose, UnsandboxedCodex, Dsh, Deepagents]
+    compare(str(workload), kinds, runs, lambda kind: measure(kind, model, workload, one_client))
 
 
 def sandboxed(model: str, workload: Workload, runs: int) -> None:
-    repository, peers = Repository(model), (Codex, Dsh)
-    for kind in (Braid, *peers):
+    kinds: list[type[Product]] = [Braid, Codex, Dsh]
+    repository = Repository(model)
+    for kind in kinds:
         repository.require_sandbox(kind)
     title = f"{workload} with commands, in {repository.files:,} files"
-    compare(title, peers, runs, lambda kind: repository.fan_out(kind, workload))
+    compare(title, kinds, runs, lambda kind: repository.fan_out(kind, workload))
+
+
+def page(model: str, runs: int) -> None:
+    kinds: list[type[WithPage]] = [Braid, Dsh, Opencode]
+    title = f"The page, {pages.WORKLOAD} at {pages.WORKLOAD.delay_ms} ms a chunk"
+    compare(title, kinds, runs, lambda kind: pages.measure(kind, model))
 
 
 def main() -> None:
@@ -60,6 +69,8 @@ def main() -> None:
             fan_out(model, options.workload, options.runs)
         if "sandboxed" in options.cases:
             sandboxed(model, options.workload, options.runs)
+        if "page" in options.cases:
+            page(model, options.runs)
 
 
 if __name__ == "__main__":

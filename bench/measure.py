@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 from . import web
 from .processes import BUILT, Process, free_port, serving
-from .product import Product
+from .product import Product, Server
 
 Figures = dict[str, float]
-P = TypeVar("P", bound=Product)
+P = TypeVar("P", bound=Server)
 
 IDLE_SECONDS = 1
 FILE_BYTES = 256
@@ -74,12 +74,12 @@ def scratch(kind: Callable[[Path, str], P], model: str) -> P:
     return kind(scratch_folder(), f"{model}/v1")
 
 
-def control(product: Product, path: str, body: object = None, method: str | None = None) -> Any:
+def control(product: Server, path: str, body: object = None, method: str | None = None) -> Any:
     """Calls a control route of the product's scripted model."""
     return web.call(f"{product.model_url.removesuffix('/v1')}/control/{path}", body, method)
 
 
-def set_workload(product: Product, workload: Workload, folder: str = "") -> None:
+def set_workload(product: Server, workload: Workload, folder: str = "") -> None:
     """The sub-agents' files go in `folder`, which is relative to the workspace and ends in a slash."""
     fields = asdict(workload) | {"product": product.name, "folder": product.folder + folder}
     control(product, "script", {"workload": fields}, "PUT")
@@ -116,7 +116,7 @@ def timed(process: Process, run: Callable[[], Figures]) -> Figures:
     } | own
 
 
-def verify(product: Product, workload: Workload, sessions: int = 1) -> Any:
+def verify(product: Server, workload: Workload, sessions: int = 1) -> Any:
     """The model has checked each read and each answer. This checks that none is missing or repeated."""
     report = control(product, "report")
     seen = report["workload"]

@@ -100,7 +100,7 @@ def running(
             stdout=subprocess.PIPE if piped else log,
             stderr=log,
             start_new_session=True,
-            preexec_fn=lambda: prctl(PR_SET_CHILD_SUBREAPER, 1),
+            preexec_fn=lambda: prctl(PR_SET_CHILD_SUBREAPER, 1),  # noqa: PLW1509 (no other thread is running)
         )
         started = time.perf_counter()
         try:

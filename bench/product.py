@@ -9,7 +9,7 @@ from .processes import Process, free_port
 PROMPT = "Run the benchmark."
 
 
-class Product(ABC):
+class Server(ABC):
     """One server, with a scratch home that holds its workspace and whatever it stores."""
 
     # The scripted model's name for this product's tools.
@@ -37,11 +37,23 @@ class Product(ABC):
     def serve(self, agents: int) -> AbstractContextManager[Process]:
         """Starts it, able to run this many sub-agents at once."""
 
-    @abstractmethod
-    def run(self) -> int:
-        """Sends the prompt, reads the event stream until the run ends, and returns how many bytes that had."""
-
     def stored(self) -> int:
         """Bytes in its home, outside the workspace."""
         files = (path for path in self.home.rglob("*") if self.workspace not in path.parents)
         return sum(path.stat().st_size for path in files if path.is_file() and not path.is_symlink())
+
+
+class Product(Server):
+    """One that is measured through its API."""
+
+    @abstractmethod
+    def run(self) -> int:
+        """Sends the prompt, reads the event stream until the run ends, and returns how many bytes that had."""
+
+
+class WithPage(Server):
+    """One that is measured through its page. `e2e/bench/visit.ts` must know its layout."""
+
+    @abstractmethod
+    def page_address(self) -> str:
+        """Where its page opens on an empty session in the workspace."""

@@ -9,11 +9,11 @@ from websockets.sync.client import connect
 
 from .. import web
 from ..processes import Process, serving
-from ..product import PROMPT, Product
+from ..product import PROMPT, Product, WithPage
 from . import npm
 
 
-class Dsh(Product):
+class Dsh(Product, WithPage):
     name = "dsh"
 
     @classmethod
@@ -32,9 +32,15 @@ class Dsh(Product):
             raise SystemExit(f"dsh refused {method}: {result}")
         return result["value"]
 
+    def add_workspace(self) -> str:
+        return str(self.call("workspace.create", {"path": str(self.workspace)})["workspace"]["workspaceId"])
+
+    def page_address(self) -> str:
+        self.add_workspace()
+        return self.url
+
     def run(self) -> int:
-        workspace = self.call("workspace.create", {"path": str(self.workspace)})["workspace"]["workspaceId"]
-        session = self.call("session.create", {"workspaceId": workspace})["sessionId"]
+        session = self.call("session.create", {"workspaceId": self.add_workspace()})["sessionId"]
         address = f"ws://127.0.0.1:{self.port}/api/events.mux"
         with connect(address, max_size=None, max_queue=None, compression=None, proxy=None) as events:
             content = [{"type": "text", "text": PROMPT}]

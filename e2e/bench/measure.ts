@@ -2,6 +2,9 @@
 
 import type { Page } from "@playwright/test";
 
+/** In Braid's page. */
+export const FINISHED_REPLY = ".reply";
+
 interface TraceEvent {
   name: string;
   pid: number;
@@ -53,6 +56,16 @@ export function shown(page: Page, selector: string, text: string): Promise<numbe
       look();
     });
   return page.evaluate(watch, [selector, text] as const);
+}
+
+/** Sends what the focused message box holds, and traces the page until the last `reply` shows `answer`. */
+export async function sendAndTrace(page: Page, reply: string, answer: string) {
+  let [sent, drawn] = [0, 0];
+  const load = await traced(page, async () => {
+    sent = Date.now();
+    [drawn] = await Promise.all([shown(page, reply, answer), page.keyboard.press("Enter")]);
+  });
+  return { load, sent, drawn };
 }
 
 /** Moves the slider or switches tabs, to another place each time, with two frames between. */

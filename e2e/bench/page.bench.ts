@@ -6,17 +6,12 @@ import { call, type Model, task, write } from "../support/model.ts";
 import { importSteps } from "../support/stories.ts";
 import { expect, test } from "../support/test.ts";
 import { button, type Workbench } from "../support/workbench.ts";
-import { describe, flick, memory, ms, report, shown, traced } from "./measure.ts";
-
-const FINISHED = ".reply";
+import { describe, FINISHED_REPLY, flick, memory, ms, report, sendAndTrace, shown, traced } from "./measure.ts";
 
 /** Sends a message, and measures the run up to `answer`. Lateness counts from the last record's time. */
 async function watchRun(braid: Braid, ui: Workbench, answer: string) {
   await ui.message.fill("Go");
-  let drawn = 0;
-  const load = await traced(ui.page, async () => {
-    [drawn] = await Promise.all([shown(ui.page, FINISHED, answer), ui.page.keyboard.press("Enter")]);
-  });
+  const { load, drawn } = await sendAndTrace(ui.page, FINISHED_REPLY, answer);
   const [session] = await braid.api<{ updated_at: number }[]>("sessions");
   return { load, text: `${describe(load)}, answer drawn ${ms(drawn - session!.updated_at)} after the run` };
 }
@@ -36,7 +31,7 @@ async function timeOpening(braid: Braid, ui: Workbench, id: string, last: string
     await ui.page.goto("about:blank");
     const start = Date.now();
     await ui.page.goto(`${braid.link}&session=${id}`, { waitUntil: "commit" });
-    const drawn = await Promise.all([shown(ui.page, FINISHED, last), shown(ui.page, "input[type=range]", "")]);
+    const drawn = await Promise.all([shown(ui.page, FINISHED_REPLY, last), shown(ui.page, "input[type=range]", "")]);
     times.push(ms(Math.max(...drawn) - start));
   }
   return times.join(", ");
