@@ -6,13 +6,17 @@ from contextlib import AbstractContextManager
 
 from . import web
 from .processes import BUILT, Process, serving
-from .product import PROMPT, Product
+from .product import PROMPT, Product, WithPage
 
 EXECUTABLE = os.environ.get("BRAID_EXECUTABLE", BUILT / "braid")
 
 
-class Braid(Product):
+class Braid(Product, WithPage):
     name = "braid"
+
+    @classmethod
+    def title(cls) -> str:
+        return "Braid"
 
     def flags(self) -> list[object]:
         places: list[object] = ["--workspace", self.workspace, "--data", self.home / "data"]
@@ -30,15 +34,18 @@ class Braid(Product):
     def run(self) -> int:
         return finish(self.new_session())
 
+    def page_address(self) -> str:
+        return f"{self.url}/#token={web.TOKEN}"
 
-def start(session: str) -> None:
-    web.call(f"{session}/messages", {"text": PROMPT})
+
+def start(session: str, prompt: str = PROMPT) -> None:
+    web.call(f"{session}/messages", {"text": prompt})
 
 
-def finish(session: str) -> int:
+def finish(session: str, prompt: str = PROMPT) -> int:
     """Runs the prompt in a new session, and returns the size of its event stream."""
     events = subscribe(session)
-    start(session)
+    start(session, prompt)
     return sum(map(len, events))
 
 

@@ -1,32 +1,27 @@
 """DeepSeek's harness, as `dsh web`."""
 
 import json
-import os
 import uuid
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 from websockets.sync.client import connect
 
 from .. import web
 from ..processes import Process, serving
-from ..product import PROMPT, Product
+from ..product import PROMPT, Product, WithPage
+from . import npm
 
 
-def modules() -> Path:
-    return Path(os.environ["DSH_FOLDER"]) / "node_modules"
-
-
-def version() -> str:
-    return str(json.loads((modules() / "@deepseek-ai/dsh/package.json").read_bytes())["version"])
-
-
-class Dsh(Product):
+class Dsh(Product, WithPage):
     name = "dsh"
 
+    @classmethod
+    def title(cls) -> str:
+        return f"dsh {npm.version('@deepseek-ai/dsh')}"
+
     def serve(self, agents: int) -> AbstractContextManager[Process]:
-        command = [modules() / ".bin/dsh", "web", "--no-open", "--host", "127.0.0.1", "--port", self.port]
+        command = [npm.find(".bin/dsh"), "web", "--no-open", "--host", "127.0.0.1", "--port", self.port]
         env = {"DSH_TELEMETRY_DISABLED": "1", "DEEPSEEK_BASE_URL": self.model_url, "DEEPSEEK_API_KEY": "scripted"}
         return serving(command, f"{self.url}/", self.home, env)
 
@@ -37,9 +32,15 @@ class Dsh(Product):
             raise SystemExit(f"dsh refused {method}: {result}")
         return result["value"]
 
+    def add_workspace(self) -> str:
+        return str(self.call("workspace.create", {"path": str(self.workspace)})["workspace"]["workspaceId"])
+
+    def page_address(self) -> str:
+        self.add_workspace()
+        return self.url
+
     def run(self) -> int:
-        workspace = self.call("workspace.create", {"path": str(self.workspace)})["workspace"]["workspaceId"]
-        session = self.call("session.create", {"workspaceId": workspace})["sessionId"]
+        session = self.call("session.create", {"workspaceId": self.add_workspace()})["sessionId"]
         address = f"ws://127.0.0.1:{self.port}/api/events.mux"
         with connect(address, max_size=None, max_queue=None, compression=None, proxy=None) as events:
             content = [{"type": "text", "text": PROMPT}]
