@@ -134,7 +134,7 @@ async fn a_report_stands_if_the_worker_is_lost_while_it_is_written() {
     let _sshd = sshd(&fixture, true, "").await;
     let server = Server::start(fixture.braid(&SERVE).env("BRAID_MODE", "full")).await;
     let session = server.say("Delegate").await;
-    fixture.model.reached("report", 1).await;
+    fixture.model.reached("report").await;
     let worker = Pid::from_raw(results_there(&fixture)[0].trim().parse().unwrap()).unwrap();
     kill_process(worker, Signal::KILL).unwrap();
     // Nothing tells when the server has seen the stream end.
