@@ -33,8 +33,9 @@ def run(braid: Braid) -> Figures:
 
 def contexts(braid: Braid) -> Figures:
     reads = reads_of_pages(braid, 20)
+    steps: list[Step] = [{"calls": reads[n::5]} for n in range(5)]
     # The last reply is slow, so that all are at their longest at once.
-    set_sub_agents(braid, 64, *({"calls": reads[n::5]} for n in range(5)), DONE | {"delay_ms": 2000})
+    set_sub_agents(braid, 64, *steps, DONE | {"delay_ms": 2000})
     with braid.serve(64) as process:
         peak = timed(process, lambda: run(braid))["Peak memory, MiB"]
     return {"64 agents with contexts of 100,000 tokens: peak memory, MiB": peak}
@@ -55,7 +56,8 @@ def screenshots(braid: Braid) -> Figures:
     generator, names = random.Random(1), [f"{number}.png" for number in range(60)]
     for name in names:
         (braid.workspace / name).write_bytes(png(generator))
-    set_replies(braid, *({"calls": [call("read_file", file_path=name)]} for name in names), DONE)
+    steps: list[Step] = [{"calls": [call("read_file", file_path=name)]} for name in names]
+    set_replies(braid, *steps, DONE)
     with braid.serve(1) as process:
         sent = bytes_sent("lo")
         peak = timed(process, lambda: run(braid))["Peak memory, MiB"]

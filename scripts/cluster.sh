@@ -216,7 +216,7 @@ is_ready() {
 
 stop() {
   local controller group
-  kill -KILL "$launcher" 2>/dev/null && wait "$launcher" 2>/dev/null || true
+  { kill -KILL "$launcher" && wait "$launcher"; } 2>/dev/null || true
   for controller in "${controllers[@]}"; do
     group=$(control_group "$controller")/$(basename "$state")
     [ ! -d "$group" ] || patiently find "$group" -depth -type d -exec rmdir {} +

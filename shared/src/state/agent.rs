@@ -15,7 +15,7 @@ pub enum AgentStatus {
     Idle,
     /// A sub-agent that has not started.
     Queued,
-    /// At work, unless it has [paused](Agent::pause) or the session is [suspended](State::suspended).
+    /// At work, unless it has [paused](Agent::pause) or the session is [suspended](crate::State::suspended).
     Running,
     /// No longer at work.
     Ended(Outcome),
@@ -71,9 +71,9 @@ pub struct Agent {
     pub started_at: Option<Millis>,
     /// When it last ended.
     pub ended_at: Option<Millis>,
-    /// Where its own and its descendants' changes are in [`State::history`].
+    /// Where its own and its descendants' changes are in [`State::history`](crate::State::history).
     pub changes: Vec<usize>,
-    /// Where its undo is in [`State::history`], while that is in force.
+    /// Where its undo is in [`State::history`](crate::State::history), while that is in force.
     pub undone: Option<usize>,
     /// The further attempts that the user asked for.
     pub retries: Vec<CallId>,
@@ -105,7 +105,7 @@ pub enum Entry {
     UserTask(CallId),
     /// A run ended without an answer, for this reason if it was not stopped. The model does not see it.
     Halted(Outcome, Option<Reason>),
-    /// The user rewound the session. The entries that this takes back stay, but are no longer [`in_force`].
+    /// The user rewound the session. The entries that this takes back stay, but are not [in force](super::in_force).
     Rewound(Arc<RewindEntry>),
 }
 

@@ -25,9 +25,9 @@ pub struct Call {
     pub request: ToolCall,
     /// The agent that made it.
     pub agent: AgentId,
-    /// Its position in that agent's [steps](Agent::steps). Absent if it was skipped.
+    /// Its position in that agent's [steps](super::Agent::steps). Absent if it was skipped.
     pub step: Option<usize>,
-    /// The index of the entry that made it, in that agent's [entries](Agent::entries).
+    /// The index of the entry that made it, in that agent's [entries](super::Agent::entries).
     pub entry: usize,
     /// The record that made it.
     pub called_seq: u64,
@@ -49,7 +49,7 @@ pub struct Call {
     pub edited: Option<Arc<Value>>,
     /// Its requests for approval, oldest first.
     pub approvals: Vec<ApprovalId>,
-    /// Where its changes are in [`State::history`].
+    /// Where its changes are in [`State::history`](crate::State::history).
     pub changes: Vec<usize>,
 }
 
