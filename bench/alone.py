@@ -2,12 +2,12 @@
 
 import argparse
 
-from . import batch, commands, load, sandboxed, wide
+from . import batch, commands, features, load, sandboxed, wide
 from .braid import Braid
 from .measure import Workload, measure, medians, one_client, print_table, scripted_model
 from .processes import hardware
 
-CASES = ("fan-out", "crowd", "stall", "wide", "batch", "commands", "sessions")
+CASES = ("fan-out", "crowd", "stall", "wide", "features", "batch", "commands", "sessions")
 
 
 def main() -> None:
@@ -39,6 +39,8 @@ def main() -> None:
             print_table(str(load.FLOOD), columns)
         if "wide" in options.cases:
             print_table("Milliseconds", wide.columns(model))
+        if "features" in options.cases:
+            print_table("Milliseconds", features.columns(model))
         if "batch" in options.cases:
             print_table("A batch", batch.columns(model))
         if "commands" in options.cases:

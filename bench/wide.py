@@ -34,7 +34,7 @@ def require(condition: object, what: str) -> None:
         raise SystemExit(f"Braid did not {what}.")
 
 
-def call(name: str, **arguments: object) -> Step:
+def call(name: str, /, **arguments: object) -> Step:
     return {"name": name, "arguments": arguments}
 
 
@@ -50,6 +50,11 @@ def set_sub_agents(braid: Braid, count: int, *steps: Step) -> None:
 def records(events: Iterator[bytes]) -> list[Any]:
     lines = b"".join(events).split(b"\n")[:-1]
     return [json.loads(line[5:]) for line in lines if line.startswith(b"data:") and b'"seq"' in line]
+
+
+def command_line(braid: Braid, *arguments: object) -> str:
+    command, env = list(map(str, [EXECUTABLE, *arguments])), {"HOME": str(braid.home), "PATH": os.environ["PATH"]}
+    return subprocess.run(command, env=env, input="", text=True, capture_output=True, check=True).stdout.strip()
 
 
 def long_agent(braid: Braid, times: int, clock: Clock) -> None:
@@ -111,10 +116,9 @@ def many_sessions(braid: Braid, times: int, clock: Clock) -> None:
             web.call(f"{braid.url}/api/sessions?limit={count}")
         with clock("Search their messages"):
             require(len(web.call(f"{braid.url}/api/sessions?q=%23123.")) == 1, "find the session")
-    command = list(map(str, [EXECUTABLE, "run", *braid.flags(), PROMPT]))
     with clock("`braid run` beside them, from start to exit"):
-        answer = subprocess.run(command, env={"HOME": str(braid.home)}, input=b"", capture_output=True, check=True)
-    require(answer.stdout.strip() == b"Done.", "answer")
+        answer = command_line(braid, "run", *braid.flags(), PROMPT)
+    require(answer == "Done.", "answer")
 
 
 def undo(braid: Braid, times: int, clock: Clock) -> None:
@@ -162,7 +166,8 @@ def at_work(stream: bytes, sign: str) -> set[str]:
     return {json.loads(line[5:])["sub_agent_task_id"] for line in lines}
 
 
-CASES: list[Callable[[Braid, int, Clock], None]] = [
+Case = Callable[[Braid, int, Clock], None]
+CASES: list[Case] = [
     long_agent,
     long_reply,
     long_session,
@@ -174,8 +179,12 @@ CASES: list[Callable[[Braid, int, Clock], None]] = [
 
 
 def columns(model: str) -> dict[str, Figures]:
+    return at_both_sizes(model, CASES)
+
+
+def at_both_sizes(model: str, cases: list[Case]) -> dict[str, Figures]:
     usual, large = Clock(), Clock()
-    for case in CASES:
+    for case in cases:
         for times, clock in ((1, usual), (10, large)):
             case(scratch(Braid, model), times, clock)
     ratios = {name: large.figures[name] / (figure or float("nan")) for name, figure in usual.figures.items()}
