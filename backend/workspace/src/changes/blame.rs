@@ -29,14 +29,20 @@ struct Traced {
 
 /// The authors of the lines of the last revision's result. There are none if that is not text, or was not kept.
 pub fn blame(revisions: &[Revision], contents: &dyn Contents) -> Option<Vec<Authorship>> {
+    let mut steps: Vec<(&Version, Authorship, bool)> = Vec::new();
+    for Revision { change, author, carries_over } in revisions {
+        if *steps.last().map_or(&None, |(version, ..)| version) != change.before {
+            steps.push((&change.before, Authorship::default(), true));
+        }
+        steps.push((&change.after, *author, *carries_over));
+    }
     // The last author of each line that was ever added or removed, by the hash of the line.
     let mut past: HashMap<u128, Authorship> = HashMap::new();
+    let last_to_need_past = steps.iter().rposition(|(.., carries_over)| *carries_over);
     let mut file = Traced::default();
-    for Revision { change, author, carries_over } in revisions {
-        if file.version != change.before {
-            file = file.changed_to(&change.before, Authorship::default(), true, &mut past, contents);
-        }
-        file = file.changed_to(&change.after, *author, *carries_over, &mut past, contents);
+    for (at, (version, author, carries_over)) in steps.into_iter().enumerate() {
+        let past = last_to_need_past.is_some_and(|last| at <= last).then_some(&mut past);
+        file = file.changed_to(version, author, carries_over, past, contents);
     }
     text_of(&file.version, contents)?;
     let runs = file.authors.chunk_by(|a, b| a == b);
@@ -54,7 +60,7 @@ impl Traced {
         version: &Version,
         author: Authorship,
         carries_over: bool,
-        past: &mut HashMap<u128, Authorship>,
+        mut past: Option<&mut HashMap<u128, Authorship>>,
         contents: &dyn Contents,
     ) -> Self {
         let text = text_of(version, contents).unwrap_or_default();
@@ -66,6 +72,10 @@ impl Traced {
                 authors.extend_from_slice(&self.authors[op.old_range()]);
                 continue;
             }
+            let Some(past) = &mut past else {
+                authors.extend(op.new_range().map(|_| author));
+                continue;
+            };
             past.extend(op.old_range().map(|at| (key(old[at]), self.authors[at])));
             for line in &new[op.new_range()] {
                 let earlier = past.entry(key(line)).or_insert(author);

@@ -88,6 +88,13 @@ impl FileDiff {
 
     fn weave(&mut self, contents: &dyn Contents) -> Result<(), Opaque> {
         let first_compared = self.history.first_chosen().unwrap_or(1) - 1;
+        let reverts: Vec<_> = self.history.standing.iter().map(|step| self.history.reverted_by(*step)).collect();
+        let ever_reverted: BTreeSet<&usize> = reverts.iter().flatten().collect();
+        let is_chosen = |step: usize| self.history.steps[step].is_chosen();
+        // Any other line that has gone is on neither side of the diff, and would only slow down each later step.
+        let may_show = |line: &Line| {
+            line.removed_by.is_none_or(|by| is_chosen(by) != is_chosen(line.added_by) || ever_reverted.contains(&by))
+        };
         let mut encoding = None;
         for (place, &step) in self.history.standing.iter().enumerate() {
             let file = read(&self.history.steps[step].version, contents);
@@ -103,7 +110,8 @@ impl FileDiff {
                 }
                 self.encodings = (text.encoding, guess_encoding(&text.bytes).output_encoding());
             }
-            self.weave.follow(step, &text.bytes, &self.history.reverted_by(step));
+            self.weave.follow(step, &text.bytes, &reverts[place]);
+            self.weave.lines.retain(may_show);
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Every line that a file has ever had, in order, each with the step that added it and the one that removed it.
+//! The lines that a file has had, in order, each with the step that added it and the one that removed it.
 //!
 //! From that follows what the file would be without any choice of steps.
 

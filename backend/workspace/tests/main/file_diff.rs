@@ -86,6 +86,20 @@ fn an_agents_diff_has_only_its_own_lines_and_reverting_it_keeps_the_others() {
 }
 
 #[test]
+fn a_line_that_was_replaced_many_times_keeps_its_author_when_an_undo_brings_it_back() {
+    let mut story = Story::new("a\nb\n");
+    for agent in 1..=4 {
+        story.write(agent, format!("a{agent}\nb\n"));
+    }
+    assert_eq!(story.shown(&[1, 2, 3, 4]), ["-a 1", "+a4 4"]);
+    assert_eq!(story.shown(&[2, 3]), ["-a1 2", "+a3 3"]);
+
+    story.push(version(&story.blobs, b"a4\nb\nmine\n"), Maker::Outside);
+    story.push(version(&story.blobs, b"a3\nb\nmine\n"), Maker::Revert(vec![4]));
+    assert_eq!(story.shown(&[1, 2, 3, 4]), ["-a 1", "+a3 3"]);
+}
+
+#[test]
 fn a_line_that_someone_has_replaced_or_run_on_from_cannot_be_reverted() {
     for (first, second) in [("A\n", "B\n"), ("a\nb\n", "a\nb\nc\n")] {
         let mut story = Story::new("a");
