@@ -5,10 +5,10 @@ use crate::blocking::blocking;
 use crate::error::{Error, Result};
 use braid_shared::api::{ChangedFile, Changes, DIFF_PAGE_ROWS, DiffPage, Scope};
 use braid_shared::state::HistoryEntry;
-use braid_shared::{CallId, FileChange, State, Text};
+use braid_shared::{CallId, FileChange, Hash, State, Text};
 use braid_workspace::changes::{FileDiff, FileHistory, Maker};
 use parking_lot::Mutex;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 const MAX_SUMMARIES: usize = 200_000;
@@ -29,6 +29,23 @@ fn key(scope: Scope, history: &FileHistory) -> Key {
 
 /// The history of each file that a scope has changed, in the order of their paths.
 pub fn histories(state: &State, scope: Scope) -> Vec<FileHistory> {
+    histories_with(state, scope, |_| true)
+}
+
+/// The history of one of those files. Of the others, only any that it may have been moved from or to is looked at.
+fn history_of(state: &State, scope: Scope, path: &str) -> Option<FileHistory> {
+    let versions = state.changes_to(path).flat_map(|(_, change)| change.before.iter().chain(&change.after));
+    let contents: HashSet<&Hash> = versions.filter_map(|version| version.hash.as_ref()).collect();
+    let may_be_a_move = |change: &FileChange| match (&change.before, &change.after) {
+        (Some(version), None) | (None, Some(version)) => version.hash.as_ref().is_some_and(|it| contents.contains(it)),
+        _ => false,
+    };
+    let histories = histories_with(state, scope, |change| change.path == path || may_be_a_move(change));
+    histories.into_iter().find(|history| history.path == path)
+}
+
+/// The histories of at least those files to which the scope has made a wanted change.
+fn histories_with(state: &State, scope: Scope, is_wanted: impl Fn(&FileChange) -> bool) -> Vec<FileHistory> {
     if let Some(task) = scope.attempt {
         let revision = state.call(task).and_then(|call| call.ended_seq).unwrap_or_default();
         return state.attempt_work(task).map(|work| in_one_step(task, revision, &work.changes)).unwrap_or_default();
@@ -48,8 +65,8 @@ pub fn histories(state: &State, scope: Scope) -> Vec<FileHistory> {
     };
     // Reverting or committing part of a `.git` that a command moved would damage it.
     let is_outside_git = |path: &&Text| !path.split('/').any(|part| part == ".git");
-    let paths = chosen.iter().flat_map(|entry| &entry.files.changes).map(|change| &change.path);
-    let paths: BTreeSet<&Text> = paths.filter(is_outside_git).collect();
+    let changes = chosen.iter().flat_map(|entry| &entry.files.changes).filter(|change| is_wanted(change));
+    let paths: BTreeSet<&Text> = changes.map(|change| &change.path).filter(is_outside_git).collect();
     FileHistory::join_renames(paths.into_iter().filter_map(history).collect())
 }
 
@@ -110,8 +127,7 @@ impl Files {
 
     /// What a scope did to one file, unless nothing of that is left.
     pub async fn diff(&self, scope: Scope, path: &str) -> Result<Option<Arc<FileDiff>>> {
-        let histories = self.log.read(|state| histories(state, scope));
-        let Some(history) = histories.into_iter().find(|history| history.path == path) else { return Ok(None) };
+        let Some(history) = self.log.read(|state| history_of(state, scope, path)) else { return Ok(None) };
         let key = key(scope, &history);
         if let Some((_, diff)) = self.diffs.last_diff.lock().as_ref().filter(|(last, _)| *last == key) {
             return Ok(Some(diff.clone()));

@@ -188,3 +188,15 @@ async fn a_new_file_goes_with_its_last_hunk_but_not_with_anothers_lines() {
     session.revert_file(revert(&session, "shared.txt", Some(0)).await).await.unwrap();
     assert_eq!(fixture.file("shared.txt"), None);
 }
+
+#[tokio::test]
+async fn a_files_diff_follows_a_move_and_is_not_taken_for_that_of_a_copy() {
+    let steps = [bash("cp old.txt a.txt && mv old.txt b.txt"), bash("echo two | tee -a a.txt b.txt"), say("Done.")];
+    let fixture = Fixture::new(Script::new().agent("Go", steps));
+    fixture.put("old.txt", "one\n");
+    let session = fixture.run("Go").await;
+    fixture.answer(&session).await;
+    assert_eq!(changed_lines(&session, ALL, "a.txt").await, ["+two"]);
+    assert_eq!(changed_lines(&session, ALL, "b.txt").await, ["+one", "+two"]);
+    assert!(changed_lines(&session, ALL, "old.txt").await.is_empty());
+}
