@@ -165,6 +165,14 @@ async fn odd_names_and_a_file_that_became_a_folder_are_committed_but_not_a_submo
 }
 
 #[tokio::test]
+async fn chosen_files_that_were_staged_leave_the_index_in_step_whatever_their_names() {
+    let staged = "git commit -qm First --allow-empty; echo 1 | tee 北京 'a*' ab; git add .";
+    let (fixture, session) = after(&[INIT, staged].join("\n"), "echo 2 | tee -a 北京 'a*'").await;
+    commit(&session).await.unwrap();
+    assert_eq!(shell(&fixture, "git status --short"), "A  .gitignore\nA  ab\n");
+}
+
+#[tokio::test]
 async fn what_a_hook_adds_is_not_left_stale_in_the_index() {
     let (fixture, session) = in_a_repository().await;
     hook(&fixture, "echo hook | tee made >> mine; git add made mine 'new one'");

@@ -32,8 +32,7 @@ impl Workspace {
             wanted.map(|(path, _)| quoted(path) + "\n").collect::<String>().into_bytes()
         };
         let folders: BTreeSet<&str> = files.iter().flat_map(|(path, _)| folders_above(path)).collect();
-        let folders =
-            folders.into_iter().flat_map(|folder| [terminated(folder), (quoted(folder) + "\0").into()].concat());
+        let folders = folders.into_iter().flat_map(raw_and_quoted);
         let inputs = vec![("quoted", lines(false)), ("present", lines(true)), ("folders", folders.collect())];
         let sandbox = sandboxed.then_some(Sandbox { writable: false, network: false });
         let command = Command::new(include_str!("status.sh"), sandbox, TIMEOUT, MAX_LISTING_BYTES);
@@ -63,7 +62,8 @@ impl Workspace {
         let mut finished = self.run_with_files(call, command, inputs, cancel).await?;
 
         // Git may have been stopped after it had committed, so this follows any ending, and cannot be cancelled.
-        let committed = (finished.ending == Termination::Exited(0)).then(|| paths(|_| true));
+        let all = || files.iter().flat_map(|file| raw_and_quoted(&file.path)).collect();
+        let committed = (finished.ending == Termination::Exited(0)).then(all);
         finished.output.extend(self.finish_commit(call, &unfinished, committed).await);
         Ok(finished)
     }
@@ -114,7 +114,7 @@ impl Workspace {
         let asked: Vec<(Text, bool)> = commit.staged.iter().map(|(path, _)| (path.clone(), false)).collect();
         let now = GitStatus::new(&self.git_status(call, &asked, commit.sandboxed).await?.output);
         let unchanged = commit.staged.iter().filter(|(path, entry)| now.index_entry(path) == entry.as_deref());
-        Ok(unchanged.flat_map(|(path, _)| terminated(path)).collect())
+        Ok(unchanged.flat_map(|(path, _)| raw_and_quoted(path)).collect())
     }
 
     /// Runs a command with variables that name files of these contents. So no name or message is ever read as code.
@@ -147,4 +147,9 @@ fn folders_above(path: &str) -> impl Iterator<Item = &str> {
 /// A path, followed by a zero byte.
 fn terminated(path: &str) -> Vec<u8> {
     [to_path(path).as_os_str().as_bytes(), b"\0"].concat()
+}
+
+/// A path as it is and as git quotes it, each followed by a zero byte.
+fn raw_and_quoted(path: &str) -> Vec<u8> {
+    [terminated(path), (quoted(path) + "\0").into()].concat()
 }

@@ -1,5 +1,6 @@
 # Brings the real index in step with the commit that followed $base: for the files in $chosen, and for any others in
 # which the user has nothing staged. Otherwise their next commit would take those changes back.
+# Each file is given as it is, and then as git quotes it.
 # shellcheck shell=bash
 : "${base:?}" "${chosen:?}" "${succeeded:?}"
 set -e -o pipefail
@@ -16,13 +17,17 @@ git diff-tree -r "$base" HEAD -- |
 # Whoever committed with the real index has left nothing stale.
 [ ! -s "$scratch/stale" ] || (cd "./$(git rev-parse --show-cdup)" && git update-index --index-info <"$scratch/stale")
 
-while IFS= read -r -d '' path; do
+while IFS= read -r -d '' path && IFS= read -r -d '' name; do
     # The name of a file that has become a folder would stand for all that is staged in there.
     if [ -d "./$path" ] && [ ! -L "./$path" ]; then
         continue
     fi
     if [ -s "$succeeded" ] || ! git diff-tree --quiet -r "$base" HEAD -- ":(literal)$path"; then
-        printf ':(literal)%s\0' "$path"
+        printf '%s\n' "$name"
     fi
-done <"$chosen" >"$scratch/paths"
-[ ! -s "$scratch/paths" ] || git reset --quiet --pathspec-from-file="$scratch/paths" --pathspec-file-nul
+done <"$chosen" >"$scratch/wanted"
+# A reset tries every path that it is given on every file, so it gets only those that still differ.
+{ echo; git -c core.quotePath=true diff-index --cached --name-only --relative HEAD --; } |
+    awk 'NR == FNR { differs[$0]; next } $0 in differs' - "$scratch/wanted" >"$scratch/paths"
+[ ! -s "$scratch/paths" ] || git --literal-pathspecs reset --quiet --pathspec-from-file="$scratch/paths"
+[ ! -s "$scratch/stale" ] || git update-index -q --unmerged --ignore-submodules --refresh
