@@ -1,5 +1,6 @@
 //! A Kubernetes cluster, where each worker has a pod and is reached by one long exec stream.
 
+mod client;
 mod network;
 mod pod;
 mod waiting;
@@ -7,10 +8,10 @@ mod waiting;
 use crate::bootstrap::{self, Binary};
 use async_trait::async_trait;
 use braid_workspace::remote::{Lease, Machine, OnWait, Started};
+use client::{Cluster, describe};
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{AttachParams, AttachedProcess, DeleteParams, ListParams, PostParams};
-use kube::config::KubeConfigOptions;
-use kube::{Api, Client, Config, ResourceExt};
+use kube::{Api, ResourceExt};
 use serde_json::Value;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -51,23 +52,6 @@ pub struct Kubernetes {
     removals: TaskTracker,
 }
 
-struct Cluster {
-    client: Client,
-    /// The API server's host and port.
-    address: (String, u16),
-}
-
-/// The API server's own words where it has answered, and otherwise each cause in turn.
-fn describe(error: kube::Error) -> String {
-    match &error {
-        kube::Error::Api(status) => status.message.clone(),
-        _ => {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            format!("The cluster cannot be reached: {}", causes.last().unwrap_or(&error))
-        }
-    }
-}
-
 /// Without a grace period, a pod on a node that has died goes too.
 fn at_once() -> DeleteParams {
     DeleteParams::default().grace_period(0)
@@ -84,20 +68,7 @@ impl Kubernetes {
     }
 
     async fn cluster(&self) -> Result<&Cluster, String> {
-        let connect = async || {
-            let config = match self.options.context.clone() {
-                None => Config::infer().await.map_err(|error| error.to_string()),
-                context => Config::from_kubeconfig(&KubeConfigOptions { context, ..Default::default() })
-                    .await
-                    .map_err(|error| error.to_string()),
-            };
-            let mut config = config.map_err(|error| format!("No cluster is configured: {error}"))?;
-            config.default_namespace = self.options.namespace.clone().unwrap_or(config.default_namespace);
-            let url = &config.cluster_url;
-            let address =
-                (url.host().unwrap_or_default().trim_matches(['[', ']']).into(), url.port_u16().unwrap_or(443));
-            Ok(Cluster { client: Client::try_from(config).map_err(describe)?, address })
-        };
+        let connect = || Cluster::find(self.options.context.clone(), self.options.namespace.clone());
         self.cluster.get_or_try_init(connect).await
     }
 
@@ -108,7 +79,8 @@ impl Kubernetes {
     async fn attach(&self, lease: &mut PodLease) -> Result<Box<dyn braid_workspace::Connection>, String> {
         let streams = AttachParams::default().container(pod::CONTAINER).stdin(true).stdout(true).stderr(true);
         let streams = streams.max_stdin_buf_size(BUFFER_BYTES).max_stdout_buf_size(BUFFER_BYTES);
-        let exec = lease.pods.exec(&lease.name, bootstrap::command(pod::PRELUDE, pod::FOLDER), &streams).await;
+        let pods = Api::<Pod>::default_namespaced(self.cluster().await?.exec_client.clone());
+        let exec = pods.exec(&lease.name, bootstrap::command(pod::PRELUDE, pod::FOLDER), &streams).await;
         let exec = lease.exec.insert(exec.map_err(describe)?);
         let (Some(input), Some(output), Some(errors)) = (exec.stdin(), exec.stdout(), exec.stderr()) else {
             unreachable!("all three were asked for")
