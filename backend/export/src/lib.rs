@@ -8,7 +8,7 @@ mod escape;
 mod file_order;
 mod markdown;
 
-pub use atif::{Error, MAX_IMPORT_BYTES, atif, import_atif};
+pub use atif::{Error, MAX_IMPORT_BYTES, import_atif, write_atif};
 pub use escape::{inert_json, inline as markdown_text};
 pub use file_order::{ChangesByWorth, changes_by_worth};
 pub use markdown::markdown;

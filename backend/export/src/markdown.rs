@@ -10,10 +10,10 @@ use serde_json::Value;
 const EDITED: &str = "edited by the user";
 const REJECTED: &str = "rejected by the user";
 
-/// The whole session, with every call and result in full.
-pub fn markdown(state: &State) -> String {
-    let mut page = Page { state, blocks: Vec::new() };
-    page.add(format!("# {}", inline(if state.title.is_empty() { "Untitled session" } else { &state.title })));
+/// Gives `put` the whole session, with every call and result in full. Each piece is a whole block.
+pub fn markdown(state: &State, put: &mut dyn FnMut(&str)) {
+    put(&format!("# {}\n", inline(if state.title.is_empty() { "Untitled session" } else { &state.title })));
+    let mut page = Page { state, put };
     let started = crate::timestamp(state.created_at).map(|time| time.strftime("%Y-%m-%d %H:%M UTC").to_string());
     let imported = state.imported_from.as_ref().map(|agent| format!("imported from {agent}"));
     page.facts([started, Some(state.main.model.to_string()), spent(state.usage), imported]);
@@ -36,17 +36,16 @@ pub fn markdown(state: &State) -> String {
         ]);
         page.agent(agent);
     }
-    page.blocks.join("\n\n") + "\n"
 }
 
 struct Page<'a> {
     state: &'a State,
-    blocks: Vec<String>,
+    put: &'a mut dyn FnMut(&str),
 }
 
 impl Page<'_> {
-    fn add(&mut self, block: impl Into<String>) {
-        self.blocks.push(block.into());
+    fn add(&mut self, block: String) {
+        (self.put)(&format!("\n{block}\n"));
     }
 
     fn facts(&mut self, facts: impl IntoIterator<Item = Option<String>>) {

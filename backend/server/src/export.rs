@@ -6,7 +6,6 @@ use braid_engine::{Configure, Error};
 use braid_shared::api::{Diff, blob_path, blob_text_path, diff_path};
 use braid_shared::{Attachment, Event, FileChange, FileVersion, Hash, Record, SessionId, State};
 use braid_workspace::{Blobs, Environment, Local, LocalOptions, env_secrets, is_env_file, redact};
-use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
@@ -50,8 +49,8 @@ pub async fn export(app: &App, id: &SessionId, format: Format) -> Result<File, E
     let state = State::from_records(&records);
     let secrets = secrets_of(app, &records, &state, &blobs).await?;
     let write = move |out: &mut BufWriter<File>| match format {
-        Format::Markdown => out.write_all(redact(&braid_export::markdown(&state), &secrets).as_bytes()),
-        Format::Atif => write_atif(out, &braid_export::atif(&id, &records), &secrets),
+        Format::Markdown => write_markdown(out, &state, &secrets),
+        Format::Atif => write_atif(out, &id, &records, &secrets),
         Format::Html => write_html(out, &records, resources(&records, &state, &blobs, &secrets), &secrets),
     };
     let written = tokio::task::spawn_blocking(|| spool(write)).await?;
@@ -66,9 +65,19 @@ fn spool(write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> io::Resu
     file.rewind().map(|()| file)
 }
 
+fn write_markdown(out: &mut impl Write, state: &State, secrets: &[String]) -> io::Result<()> {
+    let mut written = Ok(());
+    braid_export::markdown(state, &mut |block| {
+        if written.is_ok() {
+            written = out.write_all(redact(block, secrets).as_bytes());
+        }
+    });
+    written
+}
+
 /// No string of JSON goes on in the next line, so neither does a secret.
-fn write_atif(out: &mut impl Write, document: &Value, secrets: &[String]) -> io::Result<()> {
-    let json = spool(|out| Ok(serde_json::to_writer_pretty(out, document)?))?;
+fn write_atif(out: &mut impl Write, id: &SessionId, records: &[Arc<Record>], secrets: &[String]) -> io::Result<()> {
+    let json = spool(|out| braid_export::write_atif(out, id, records))?;
     let mut lines = BufReader::with_capacity(SPOOL_BUFFER_BYTES, json).lines();
     lines.try_for_each(|line| writeln!(out, "{}", braid_export::inert_json(&redact(&line?, secrets))))
 }

@@ -6,16 +6,37 @@ use super::format::{
 use super::lifecycle::{self, Answered, Life};
 use braid_shared::state::{Agent, AgentStatus, Call, Entry, Input, Reply, Source};
 use braid_shared::{AgentId, Reason, Record, SessionId, State, Usage};
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Value, json};
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::sync::Arc;
 
-/// The session in ATIF v1.8. What ATIF has no field for, such as whether a call failed, is in `extra`.
-pub fn atif(id: &SessionId, records: &[Arc<Record>]) -> Value {
+/// Writes the session in ATIF v1.8. What ATIF has no field for, such as whether a call failed, is in `extra`.
+pub fn write_atif(out: impl Write, id: &SessionId, records: &[Arc<Record>]) -> io::Result<()> {
     let (state, lives) = &lifecycle::fold(records);
-    let mut document = serde_json::to_value(Writer { id, state, lives }.trajectory(&state.main)).unwrap_or_default();
-    drop_nulls(&mut document);
-    document
+    Ok(serde_json::to_writer_pretty(out, &Tree { writer: &Writer { id, state, lives }, agent: &state.main })?)
+}
+
+/// An agent's trajectory with its sub-agents'. Each is made only as it is written, so that a session is not held twice.
+struct Tree<'a> {
+    writer: &'a Writer<'a>,
+    agent: &'a Agent,
+}
+
+impl Serialize for Tree<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { writer, agent } = *self;
+        let mut own = json!(writer.trajectory(agent));
+        drop_nulls(&mut own);
+        let mut fields = serializer.serialize_map(None)?;
+        own.as_object().into_iter().flatten().try_for_each(|(name, value)| fields.serialize_entry(name, value))?;
+        let children = agent.steps.iter().filter_map(|call| Some(Tree { writer, agent: writer.state.agent(*call)? }));
+        if let Some(children) = some(children.collect()) {
+            fields.serialize_entry("subagent_trajectories", &children)?;
+        }
+        fields.end()
+    }
 }
 
 /// A null among a call's arguments is the model's own, so those stay as they are.
@@ -43,6 +64,7 @@ impl Writer<'_> {
         Some(agent.task().map_or_else(|| self.id.to_string(), |task| format!("{}-{task}", self.id)))
     }
 
+    /// Without those of its sub-agents.
     fn trajectory(&self, agent: &Agent) -> Trajectory {
         let copied = agent.inherited();
         let life = self.lives.get(&agent.id);
@@ -60,7 +82,6 @@ impl Writer<'_> {
         });
         let steps = entries.chain(members).chain(agent.inbox.iter().map(|input| heard(input, true)));
         let steps: Vec<_> = (1..).zip(steps).map(|(step_id, step)| Step { step_id, ..step }).collect();
-        let children = agent.steps.iter().filter_map(|call| self.state.agent(*call));
         // ATIF's totals are sums over steps, and only a reply's step can have metrics.
         let mut replied = Usage::default();
         for entry in agent.entries.iter().skip(copied) {
@@ -93,7 +114,7 @@ impl Writer<'_> {
             final_metrics: Some(final_metrics),
             continued_trajectory_ref: None,
             extra,
-            subagent_trajectories: some(children.map(|child| self.trajectory(child)).collect()),
+            subagent_trajectories: None,
         }
     }
 

@@ -7,5 +7,5 @@ mod lifecycle;
 mod pairing;
 mod size;
 
-pub use export::atif;
+pub use export::write_atif;
 pub use import::{Error, MAX_IMPORT_BYTES, import_atif};

@@ -1,7 +1,7 @@
 //! Writing ATIF. The browser tests check real exports against the format's own validator.
 
+use crate::atif;
 use crate::session::{delegation, import, records};
-use braid_export::atif;
 use braid_shared::state::{Entry, SessionStatus};
 use braid_shared::{Record, State};
 use serde_json::{Value, json};

@@ -192,6 +192,6 @@ fn another_agents_first_times_and_totals_are_kept() {
     let runs = records.iter().filter(|record| record.event == braid_shared::Event::RunStarted);
     assert_eq!(runs.map(|record| record.at).collect::<Vec<_>>(), [1000, 50_000]);
 
-    let again = braid_export::atif(&1.into(), &records.into_iter().map(Into::into).collect::<Vec<_>>());
+    let again = crate::atif(&1.into(), &records.into_iter().map(Into::into).collect::<Vec<_>>());
     assert_eq!(import(&again).usage, state.usage);
 }

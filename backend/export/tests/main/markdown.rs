@@ -1,7 +1,7 @@
 //! Writing Markdown.
 
+use crate::markdown;
 use crate::session::{delegation, fold, records};
-use braid_export::markdown;
 use braid_shared::State;
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Parser, Tag};
@@ -100,7 +100,7 @@ fn rejected_edited_and_unsandboxed_calls_are_marked() {
             "**Tool: bash (failed)**",
         ]
     );
-    let step = &braid_export::atif(&1.into(), &session)["steps"][0];
+    let step = &crate::atif(&1.into(), &session)["steps"][0];
     let marks = |list: &serde_json::Value, name: &str| [0, 1, 2].map(|index| list[index]["extra"][name] == true);
     assert_eq!(marks(&step["observation"]["results"], "rejected"), [true, false, false]);
     assert_eq!(marks(&step["tool_calls"], "unsandboxed"), [false, true, false]);
@@ -108,7 +108,7 @@ fn rejected_edited_and_unsandboxed_calls_are_marked() {
 
 #[test]
 fn a_batch_and_attempts_each_have_a_table() {
-    let document = braid_export::markdown(&braid_shared::State::from_records(&crate::session::groups()));
+    let document = markdown(&State::from_records(&crate::session::groups()));
     let lines: Vec<&str> = document.lines().filter(|line| line.starts_with("| ") || line.contains("Batch")).collect();
     assert_eq!(
         lines,
@@ -128,7 +128,7 @@ fn a_batch_and_attempts_each_have_a_table() {
 
 #[test]
 fn a_check_follows_the_answer_that_it_tested() {
-    let document = braid_export::markdown(&braid_shared::State::from_records(&crate::session::groups()));
+    let document = markdown(&State::from_records(&crate::session::groups()));
     let ending = "> Done.\n\n**Tool: bash (the check)**\n\n*command*: make test\n\n```text\n12 passed\n```\n";
     assert!(document.ends_with(ending), "{document}");
 }
