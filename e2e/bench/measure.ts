@@ -2,8 +2,8 @@
 
 import type { Page } from "@playwright/test";
 
-/** In Braid's page. */
-export const FINISHED_REPLY = ".reply";
+/** In Braid's page. A long one has an inert part until all of it is rendered. */
+export const FINISHED_REPLY = ".reply:not(:has([inert]))";
 
 interface TraceEvent {
   name: string;

@@ -111,6 +111,17 @@ test("the transcript follows a stream until the user scrolls up, and then holds"
   await expect(ui.transcript.getByText("Late 99.")).toBeInViewport();
 });
 
+test("a very long reply is shown whole, once, with links that its end defines", async ({ model, braid, ui }) => {
+  const paragraphs = Array.from({ length: 3000 }, (_, at) => `Part ${at} has [a link][far]. ${"Words. ".repeat(12)}`);
+  const text = [...paragraphs, "[far]: https://example.com/", "The end."].join("\n\n");
+  await model.script({ Talk: [{ text, chunk: 50_000 }] });
+  await begin(braid, ui, "Talk");
+  const reply = ui.transcript.locator(".reply");
+  await expect(reply.locator("a[href='https://example.com/']", { hasText: "a link" })).toHaveCount(3000);
+  await expect(reply.locator("p")).toHaveCount(3001);
+  await expect(reply.getByText("The end.")).toBeInViewport();
+});
+
 test("typing and Stop work while three sub-agents stream long files in tiny pieces", async ({ model, braid, ui }) => {
   const endless = {
     chunk: 3,

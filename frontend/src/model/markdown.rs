@@ -10,6 +10,7 @@ use pulldown_cmark::{
     Alignment, BlockQuoteKind, CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset,
 };
 use std::cell::{Cell, RefCell};
+use std::iter;
 
 const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_STRIKETHROUGH)
@@ -194,41 +195,37 @@ fn code_block(language: &str, text: &str, assets: &dyn Assets) -> String {
     html + "</code></pre></div>"
 }
 
-/// Renders a document. Raw HTML shows as text, a remote image becomes a link, and a link is live only if it leads
-/// to the web, to mail or to a file of the workspace.
-pub fn html(markdown: &str, assets: &dyn Assets) -> String {
-    let (markdown, formulas) = maths::extract(markdown, OPTIONS);
-    let markdown = &inline::pad_emphasis(&markdown);
-    let mut formulas: Vec<_> = formulas.into_iter().map(Some).collect();
-    let as_written = |formula: Formula| template(&["", &formula.written]);
-    let as_drawn = |formula: Formula| {
-        let source = || template(&["<span class=\"literal\">", &formula.written, "</span>"]);
-        drawn_formula(&formula.drawing, assets).unwrap_or_else(source)
-    };
-    let (depth, read, mut chunk_start) = (Cell::new(0), Cell::new(0), 0);
-    let mut parser =
-        TextMergeWithOffset::new(Parser::new_ext(markdown, OPTIONS).into_offset_iter()).map(|(event, range)| {
-            depth.set(depth.get() + nesting(&event));
-            read.set(range.end);
-            event
-        });
-    let (mut alignments, mut column, mut cell, mut link_end) = (Vec::new(), 0, "th", None);
-    let events = std::iter::from_fn(|| {
-        if depth.get() == 0 && read.get() > chunk_start + CHUNK_BYTES {
-            chunk_start = read.get();
-            return Some(Event::InlineHtml(["</div>", CHUNK].concat().into()));
-        }
-        let event = parser.next()?;
+/// Puts markup of our own where the library's would be unsafe or lacking.
+struct Markup<'a> {
+    assets: &'a dyn Assets,
+    formulas: &'a mut [Option<Formula>],
+    /// The end tag of the link that is open.
+    link_end: Option<&'static str>,
+    alignments: Vec<Alignment>,
+    column: usize,
+    cell: &'static str,
+}
+
+impl Markup<'_> {
+    /// What stands for an event. For an element that is shown as a whole, this takes its content from `rest`.
+    fn replace<'e>(&mut self, event: Event<'e>, rest: &mut dyn Iterator<Item = Event>, is_top: bool) -> Event<'e> {
+        let assets = self.assets;
+        let as_drawn = |formula: Formula| {
+            let source = || template(&["<span class=\"literal\">", &formula.written, "</span>"]);
+            drawn_formula(&formula.drawing, assets).unwrap_or_else(source)
+        };
         // A block takes its direction from its text, and ignores the text of any inner element that has its own.
-        let dir = if depth.get() == 1 { " dir=\"auto\"" } else { "" };
+        let dir = if is_top { " dir=\"auto\"" } else { "" };
         let own = match event {
-            Event::Text(text) if link_end.is_some() => replace_marks(&template(&["", &text]), &mut formulas, &as_drawn),
-            Event::Text(text) => replace_marks(&inline::linked(&text, assets), &mut formulas, &as_drawn),
-            Event::Code(text) if link_end.is_none() => inline::code(&text, assets),
+            Event::Text(text) if self.link_end.is_some() => {
+                replace_marks(&template(&["", &text]), self.formulas, &as_drawn)
+            }
+            Event::Text(text) => replace_marks(&inline::linked(&text, assets), self.formulas, &as_drawn),
+            Event::Code(text) if self.link_end.is_none() => inline::code(&text, assets),
             // A table's cell has no other way to break a line.
             Event::InlineHtml(tag) if matches!(&*tag, "<br>" | "<br/>" | "<br />") => "<br>".into(),
-            Event::Html(text) | Event::InlineHtml(text) => return Some(Event::Text(text)),
-            Event::Start(Tag::HtmlBlock) => template(&["<p class=\"literal\">", &inner_text(&mut parser), "</p>"]),
+            Event::Html(text) | Event::InlineHtml(text) => return Event::Text(text),
+            Event::Start(Tag::HtmlBlock) => template(&["<p class=\"literal\">", &inner_text(rest), "</p>"]),
             Event::Start(Tag::Paragraph) => format!("<p{dir}>"),
             Event::Start(Tag::List(None)) => format!("<ul{dir}>"),
             Event::Start(Tag::List(Some(first))) => format!("<ol{dir} start=\"{first}\">"),
@@ -243,20 +240,20 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
             }
             Event::Start(Tag::CodeBlock(kind)) => {
                 let info = if let CodeBlockKind::Fenced(info) = &kind { info } else { "" };
-                fenced_block(info.split([' ', ',']).next().unwrap_or_default(), &inner_text(&mut parser), assets)
+                fenced_block(info.split([' ', ',']).next().unwrap_or_default(), &inner_text(rest), assets)
             }
             Event::Start(Tag::Link { link_type: LinkType::Email, dest_url, .. }) => {
-                link_end = Some("</a>");
+                self.link_end = Some("</a>");
                 link(&format!("mailto:{dest_url}"))
             }
             Event::Start(Tag::Link { dest_url, .. }) => {
                 let button = (!is_external(&dest_url)).then(|| inline::file_button_start(&dest_url, assets)).flatten();
-                link_end = Some(if button.is_some() { "</button>" } else { "</a>" });
+                self.link_end = Some(if button.is_some() { "</button>" } else { "</a>" });
                 button.unwrap_or_else(|| link(&dest_url))
             }
-            Event::End(TagEnd::Link) => link_end.take().unwrap_or_default().into(),
+            Event::End(TagEnd::Link) => self.link_end.take().unwrap_or_default().into(),
             Event::Start(Tag::Image { dest_url, .. }) => {
-                image(&dest_url, &inner_text(&mut parser), link_end.is_some(), assets)
+                image(&dest_url, &inner_text(rest), self.link_end.is_some(), assets)
             }
             Event::TaskListMarker(is_done) => {
                 let (class, label) = if is_done { ("done", t!("done")) } else { ("queued", t!("to do")) };
@@ -264,32 +261,72 @@ pub fn html(markdown: &str, assets: &dyn Assets) -> String {
             }
             // The library aligns cells with style attributes, which the content security policy forbids.
             Event::Start(Tag::Table(columns)) => {
-                (alignments, column, cell) = (columns, 0, "th");
+                (self.alignments, self.column, self.cell) = (columns, 0, "th");
                 "<table tabindex=\"0\">".into()
             }
             row @ Event::Start(Tag::TableRow) => {
-                (column, cell) = (0, "td");
-                return Some(row);
+                (self.column, self.cell) = (0, "td");
+                return row;
             }
             Event::Start(Tag::TableCell) => {
-                column += 1;
-                let class = match alignments.get(column - 1) {
+                self.column += 1;
+                let class = match self.alignments.get(self.column - 1) {
                     Some(Alignment::Right) => " class=\"right\"",
                     Some(Alignment::Center) => " class=\"center\"",
                     _ => "",
                 };
-                ["<", cell, class, ">"].concat()
+                ["<", self.cell, class, ">"].concat()
             }
-            Event::End(TagEnd::TableCell) => ["</", cell, ">"].concat(),
-            other => return Some(other),
+            Event::End(TagEnd::TableCell) => ["</", self.cell, ">"].concat(),
+            other => return other,
         };
-        Some(Event::InlineHtml(own.into()))
-    });
-    let (start, end) = if markdown.len() > CHUNK_BYTES { (CHUNK, "</div>") } else { ("", "") };
-    let mut html = String::from(start);
-    pulldown_cmark::html::push_html(&mut html, events);
-    // What is left stands where no formula can be drawn, as in an attribute.
-    replace_marks(&html, &mut formulas, &as_written).replace(inline::PADDING, "") + end
+        Event::InlineHtml(own.into())
+    }
+}
+
+/// Markdown that is ready to be rendered. Raw HTML shows as text, a remote image becomes a link, and a link is live only
+/// if it leads to the web, to mail or to a file of the workspace.
+pub struct Document {
+    /// With a mark in the place of each formula.
+    text: String,
+    formulas: Vec<Option<Formula>>,
+}
+
+impl Document {
+    /// Takes the formulas out.
+    pub fn new(markdown: &str) -> Self {
+        let (text, formulas) = maths::extract(markdown, OPTIONS);
+        Self { text: inline::pad_emphasis(&text), formulas: formulas.into_iter().map(Some).collect() }
+    }
+
+    /// Its HTML, in chunks of whole blocks. Each is rendered when it is asked for.
+    pub fn chunks<'a>(&'a mut self, assets: &'a dyn Assets) -> impl Iterator<Item = String> {
+        let (start_tag, end_tag) = if self.text.len() > CHUNK_BYTES { (CHUNK, "</div>") } else { ("", "") };
+        let mut parser = TextMergeWithOffset::new(Parser::new_ext(&self.text, OPTIONS).into_offset_iter()).peekable();
+        let formulas = &mut self.formulas;
+        let mut markup = Markup { assets, formulas, link_end: None, alignments: Vec::new(), column: 0, cell: "th" };
+        iter::from_fn(move || {
+            let start = parser.peek()?.1.start;
+            let (depth, mut read) = (Cell::new(0), start);
+            let mut events = iter::from_fn(|| {
+                let (event, range) = parser.next_if(|_| depth.get() > 0 || read <= start + CHUNK_BYTES)?;
+                depth.set(depth.get() + nesting(&event));
+                read = range.end;
+                Some(event)
+            });
+            let replaced = iter::from_fn(|| Some(markup.replace(events.next()?, &mut events, depth.get() == 1)));
+            let mut html = String::from(start_tag);
+            pulldown_cmark::html::push_html(&mut html, replaced);
+            // What is left stands where no formula can be drawn, as in an attribute.
+            let as_written = |formula: Formula| template(&["", &formula.written]);
+            Some(replace_marks(&html, markup.formulas, &as_written).replace(inline::PADDING, "") + end_tag)
+        })
+    }
+}
+
+/// Renders a whole [`Document`].
+pub fn html(markdown: &str, assets: &dyn Assets) -> String {
+    Document::new(markdown).chunks(assets).collect()
 }
 
 fn nesting(event: &Event) -> i32 {

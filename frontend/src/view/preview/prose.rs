@@ -2,14 +2,14 @@
 
 use super::moment::use_moment;
 use crate::model::links::{FileLink, Moment, parse_lines};
-use crate::model::markdown::{self, Assets, Needs, Stream};
+use crate::model::markdown::{self, Assets, Document, Needs, Stream};
 use crate::net::browser;
 use crate::store::links::{self, Targets};
 use crate::store::{Dialog, open_dialog, resources, use_store};
 use crate::view::reactive::local_memo;
 use crate::view::widgets::Folded;
 use braid_shared::api::{Drawing, MAX_DRAWINGS, Notation};
-use braid_shared::{AgentId, Text};
+use braid_shared::{AgentId, Text, text};
 use leptos::{html, prelude::*};
 use std::collections::HashMap;
 use web_sys::MouseEvent;
@@ -59,7 +59,7 @@ pub fn Markdown(
     path: Text,
 ) -> impl IntoView {
     if text.len() > MAX_BYTES_WITH_ASSETS {
-        return view! { <div class="markdown" inner_html=markdown::html(&text, &())></div> }.into_any();
+        return view! { <LongMarkdown text /> }.into_any();
     }
     let (needs, moment, occasion) = (Needs::of(&text), use_moment(), links::occasion());
     let open = {
@@ -79,6 +79,30 @@ pub fn Markdown(
         markdown::html(&text, &arrived)
     });
     view! { <div class="markdown" inner_html=move || html.get() on:click=open></div> }.into_any()
+}
+
+/// Renders a chunk in each task, so that the page answers meanwhile.
+#[component]
+fn LongMarkdown(text: Text) -> impl IntoView {
+    let container = NodeRef::<html::Div>::new();
+    container.on_load(move |container| {
+        // The chat stays at the end of a reply that has just streamed, so a rough copy of that end shows meanwhile.
+        let rough_end = markdown::html(text::tail(&text, markdown::CHUNK_BYTES), &());
+        container.set_inner_html(&format!("<div class=\"markdown\" inert>{rough_end}</div>"));
+        let Some(rough_end) = container.last_element_child() else { return };
+        browser::spawn(async move {
+            browser::sleep(0).await;
+            for chunk in Document::new(&text).chunks(&()) {
+                browser::sleep(0).await;
+                if !rough_end.is_connected() {
+                    return;
+                }
+                let _ = rough_end.insert_adjacent_html("beforebegin", &chunk);
+            }
+            rough_end.remove();
+        });
+    });
+    view! { <div class="markdown" node_ref=container></div> }
 }
 
 fn open_linked_file(event: &MouseEvent, moment: Moment) {

@@ -75,6 +75,7 @@ fn Steps() -> impl IntoView {
 #[component]
 fn Head() -> impl IntoView {
     let store = use_store();
+    let has_sub_agents = move || !store.sub_agents().is_empty();
     let without_tabs = || view! { <ViewTab view=SideView::Trajectory>{t!("Trajectory")}</ViewTab> };
     let totals = Totals::new(Scope::default());
     let counted = move || totals.counted_files().filter(|_| !store.is_running());
@@ -83,9 +84,9 @@ fn Head() -> impl IntoView {
         count => t!("Changes {count}", count),
     };
     view! {
-        <div class="pane-head tab-bar">
+        <div class="pane-head tab-bar" class:with-agents=has_sub_agents>
             <div class="agent-tabs">
-                <Show when=move || !store.sub_agents().is_empty() fallback=without_tabs>
+                <Show when=has_sub_agents fallback=without_tabs>
                     <TabBar />
                 </Show>
             </div>

@@ -16,6 +16,12 @@ const PAGE_TABS: usize = 256;
 /// Up to this many sub-agents need no list beside their tabs.
 const FEW_TABS: usize = 3;
 
+/// From this many on, tabs no longer shrink to fit.
+const SEVERAL_TABS: usize = 5;
+
+/// From this many on, all have one width, so that a change in one needs no layout of the others.
+const MANY_TABS: usize = 23;
+
 /// The room that the selected tab keeps from the bar's ends. On the left, Main stays in view over the others.
 const LEFT_MARGIN_PIXELS: i32 = 96;
 const RIGHT_MARGIN_PIXELS: i32 = 16;
@@ -50,7 +56,15 @@ pub fn TabBar() -> impl IntoView {
         }
     };
     view! {
-        <div role="tablist" aria-label=t!("Agents") node_ref=list on:keydown=move_by_key on:wheel=scroll_sideways>
+        <div
+            role="tablist"
+            class:several-tabs=move || { store.sub_agents().len() >= SEVERAL_TABS }
+            class:many-tabs=move || { store.sub_agents().len() >= MANY_TABS }
+            aria-label=t!("Agents")
+            node_ref=list
+            on:keydown=move_by_key
+            on:wheel=scroll_sideways
+        >
             <Tab agent=MAIN />
             <For each=mounted key=|task| *task let:task>
                 <Tab agent=AgentId::Task(task) />
