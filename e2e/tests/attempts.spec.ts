@@ -234,3 +234,15 @@ test("attempts at an ended sub-agent's brief can take the place of its work", as
   await expect(rows(ui).first()).toContainText("Kept");
   expect(braid.file("parser.py")).toBe(parser("return stream(rows)"));
 });
+
+test("a lone sub-agent's card says that its check failed, whatever it reports", async ({ model, braid, ui }) => {
+  const checked = (description: string, check: string) => call("task", { description, prompt: "Work", check });
+  await model.script({
+    Go: [{ calls: [checked("Broken", "false"), checked("Sound", "true")] }, { text: "Ended." }],
+    Work: [{ text: "All good." }],
+  });
+  await begin(braid, ui, "Go");
+  await ui.expectAnswer("Ended.");
+  await expect(ui.card("Broken").getByText("check failed")).toBeVisible();
+  await expect(ui.card("Sound")).not.toContainText("check failed");
+});

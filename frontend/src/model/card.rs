@@ -3,8 +3,8 @@
 use super::{Session, Status, Tag, format, groups};
 use crate::{plural, t};
 use braid_shared::event::{GroupKind, Placement};
-use braid_shared::state::Source;
-use braid_shared::{AgentId, CallId, Millis};
+use braid_shared::state::{AgentStatus, Source};
+use braid_shared::{AgentId, CallId, Millis, Outcome};
 
 /// What a sub-agent's report does not make plain: that its work was not merged, or that it was not used.
 #[derive(Clone, PartialEq, Debug)]
@@ -46,10 +46,16 @@ impl Session {
     pub fn tag(&self, task: CallId) -> Option<Tag> {
         let agent = self.state.agent(task)?;
         let call = self.state.call(task)?;
+        let check = self.state.last_check(agent).and_then(|check| check.result.as_ref());
+        let has_failed_check = agent.status == AgentStatus::Ended(Outcome::Completed)
+            && check.is_some_and(|result| result.exit_code != Some(0));
+        // An attempt's row has a place of its own for that.
+        let is_attempt = self.state.attempts_group(task).is_some();
         let tags = [
             (agent.undone.is_some(), Tag::Undone),
             (self.chat.is_rewound(agent.id, &self.state), Tag::Rewound),
             (call.result.as_ref().is_some_and(|result| result.withdrawn), Tag::Withdrawn),
+            (has_failed_check && !is_attempt, Tag::CheckFailed),
             (call.request.is_retry(), Tag::Retry),
             (call.edited.is_some(), Tag::Edited),
             (agent.origin.is_some(), Tag::Continued),

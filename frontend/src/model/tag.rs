@@ -19,6 +19,8 @@ pub enum Tag {
     Undone,
     /// A rewind took it back.
     Rewound,
+    /// Its work did not pass its check.
+    CheckFailed,
     /// It was an attempt that gave nothing better.
     Withdrawn,
     /// It is a further attempt.
@@ -40,6 +42,7 @@ impl Tag {
             Self::Unsandboxed => t!("unsandboxed"),
             Self::Undone => t!("undone"),
             Self::Rewound => t!("rewound"),
+            Self::CheckFailed => t!("check failed"),
             Self::Withdrawn => t!("withdrawn"),
             Self::Retry => t!("retry"),
             Self::Continued => t!("continued"),

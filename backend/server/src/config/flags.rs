@@ -29,7 +29,7 @@ pub struct Flags {
     /// The size of that model's context window
     #[arg(long, global = true, env = "BRAID_CONTEXT_WINDOW", value_name = "TOKENS")]
     pub context_window: Option<NonZeroU64>,
-    /// How much models reason: none, low, medium, high, xhigh or max [default: the provider's]
+    /// How much models reason: none, low, medium, high, xhigh, max, or auto for the provider's default
     #[arg(long, global = true, env = "BRAID_EFFORT", value_name = "LEVEL")]
     pub effort: Option<Effort>,
     /// The model that takes over while another is unavailable

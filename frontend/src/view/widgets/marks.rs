@@ -33,7 +33,11 @@ pub fn Swatch(agent: AgentId) -> impl IntoView {
 #[component]
 pub fn Tags(#[prop(into)] words: ArcSignal<Vec<Tag>>) -> impl IntoView {
     let tag = |tag: Tag| {
-        let class = if tag == Tag::Unsandboxed { "tag unsandboxed" } else { "tag" };
+        let class = match tag {
+            Tag::Unsandboxed => "tag unsandboxed",
+            Tag::CheckFailed => "tag check-failed",
+            _ => "tag",
+        };
         view! { <span class=class>{tag.label()}</span> }
     };
     move || words.get().into_iter().map(tag).collect_view()
