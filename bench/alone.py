@@ -2,12 +2,12 @@
 
 import argparse
 
-from . import batch, commands, features, load, sandboxed, wide
+from . import batch, commands, features, isolation, large, load, sandboxed, wide
 from .braid import Braid
 from .measure import Workload, measure, medians, one_client, print_table, scripted_model
 from .processes import hardware
 
-CASES = ("fan-out", "crowd", "stall", "wide", "features", "batch", "commands", "sessions")
+CASES = ("fan-out", "crowd", "stall", "wide", "features", "batch", "commands", "sessions", "worktrees", "large")
 
 
 def main() -> None:
@@ -47,6 +47,11 @@ def main() -> None:
             print_table(*commands.columns(model))
         if "sessions" in options.cases:
             print_table(*sandboxed.sessions_table(model, options.runs))
+        if "worktrees" in options.cases:
+            print_table(*isolation.table(model))
+        if "large" in options.cases:
+            print_table("Calls in one reply: CPU, s", large.calls_columns(model))
+            print_table("Memory", {"Braid": large.memory(model)})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times sixteen worktrees of a 5,000-file repository, made and merged, beside `cp -a`: `python3 -m bench.isolation`."""
+"""Times sixteen worktrees of a 5,000-file repository, made and merged, beside `cp -a`."""
 
 import os
 import random
@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 
 from .braid import Braid
-from .measure import Figures, control, medians, print_table, scratch, scripted_model
-from .processes import hardware
+from .measure import Figures, control, medians, scratch
 from .wide import DONE, Step, call, require
 
 FILES = 5_000
@@ -68,14 +67,8 @@ def one_run(braid: Braid, number: int) -> Figures:
     }
 
 
-def main() -> None:
-    print(hardware())
-    with scripted_model() as model:
-        braid = scratch(Braid, model)
-        fill(braid.workspace)
-        runs = [one_run(braid, number) for number in range(RUNS)]
-    print_table(f"{COPIES} sub-agents, {FILES:,} files, median of {RUNS}", {"Braid": medians(runs)})
-
-
-if __name__ == "__main__":
-    main()
+def table(model: str) -> tuple[str, dict[str, Figures]]:
+    braid = scratch(Braid, model)
+    fill(braid.workspace)
+    runs = [one_run(braid, number) for number in range(RUNS)]
+    return f"{COPIES} sub-agents, {FILES:,} files, median of {RUNS}", {"Braid": medians(runs)}

@@ -1,4 +1,4 @@
-"""Long contexts, many images, a very large session and very many calls in one reply: `python3 -m bench.large`."""
+"""Long contexts, many images, a very large session and very many calls in one reply."""
 
 import random
 import struct
@@ -7,8 +7,8 @@ import zlib
 
 from . import web
 from .braid import Braid, finish, subscribe
-from .measure import Figures, control, print_table, scratch, scripted_model, timed
-from .processes import bytes_sent, hardware
+from .measure import Figures, control, scratch, timed
+from .processes import bytes_sent
 from .wide import BRIEF, DONE, Step, call, require, set_replies, set_sub_agents
 
 PAGE_BYTES = 20_000
@@ -102,17 +102,13 @@ def cpu_of_a_run(braid: Braid) -> float:
         return timed(process, lambda: run(braid))["CPU, s"]
 
 
-def main() -> None:
-    print(hardware())
-    with scripted_model() as model:
-        few, many = calls_in_one_reply(model, 1_000), calls_in_one_reply(model, 10_000)
-        ratios = {name: many[name] / few[name] for name in few}
-        print_table("Calls in one reply: CPU, s", {"1,000": few, "10,000": many, "Ratio": ratios})
-        figures: Figures = {}
-        for case in (contexts, screenshots, large_session):
-            figures |= case(scratch(Braid, model))
-        print_table("Memory", {"Braid": figures})
+def calls_columns(model: str) -> dict[str, Figures]:
+    few, many = calls_in_one_reply(model, 1_000), calls_in_one_reply(model, 10_000)
+    return {"1,000": few, "10,000": many, "Ratio": {name: many[name] / few[name] for name in few}}
 
 
-if __name__ == "__main__":
-    main()
+def memory(model: str) -> Figures:
+    figures: Figures = {}
+    for case in (contexts, screenshots, large_session):
+        figures |= case(scratch(Braid, model))
+    return figures
