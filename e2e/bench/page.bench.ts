@@ -2,7 +2,7 @@
 
 import { refund, refundBatch } from "../support/batches.ts";
 import type { Braid } from "../support/braid.ts";
-import { call, type Model, task, write } from "../support/model.ts";
+import { call, type Model, read, task, write } from "../support/model.ts";
 import { importSteps } from "../support/stories.ts";
 import { expect, test } from "../support/test.ts";
 import { button, type Workbench } from "../support/workbench.ts";
@@ -16,13 +16,17 @@ async function watchRun(braid: Braid, ui: Workbench, answer: string) {
   return { load, text: `${describe(load)}, answer drawn ${ms(drawn - session!.updated_at)} after the run` };
 }
 
-/** Runs a workload with no page open, and gives its session. */
-async function record(model: Model, braid: Braid, agents: number, steps: number): Promise<string> {
-  await model.script({}, { workload: { agents, steps, chunks: 10, folder: `${agents}x${steps}/` } });
-  const id = await braid.begin("Go", { budget: {}, title: `${agents} by ${steps}` });
+/** Runs the model's script with no page open, and gives its session. */
+async function runUnwatched(braid: Braid, title: string): Promise<string> {
+  const id = await braid.begin("Go", { budget: {}, title });
   const status = async () => (await braid.api<{ status: string }[]>("sessions"))[0]?.status;
   await expect.poll(status, { timeout: 600_000 }).toBe("idle");
   return id;
+}
+
+async function record(model: Model, braid: Braid, agents: number, steps: number): Promise<string> {
+  await model.script({}, { workload: { agents, steps, chunks: 10, folder: `${agents}x${steps}/` } });
+  return runUnwatched(braid, `${agents} by ${steps}`);
 }
 
 async function timeOpening(braid: Braid, ui: Workbench, id: string, last: string): Promise<string> {
@@ -74,6 +78,18 @@ for (const agents of [2, 200]) {
     report("  a further live step", describe((await watchRun(braid, ui, "Done again.")).load, 100));
   });
 }
+
+test("a session of 200 MB", async ({ model, braid, ui }) => {
+  const names = Array.from({ length: 50 }, (_, at) => `${at}.txt`);
+  for (const name of names) braid.put(name, `${name.padEnd(104, " word")}\n`.repeat(180));
+  await model.script({
+    Go: [{ calls: Array.from({ length: 200 }, () => task("Read them all")) }, { text: "All done." }],
+    "Read them all": [{ calls: names.map(read) }, { text: "Ok." }],
+  });
+  const id = await runUnwatched(braid, "Large");
+  report("A session of 200 MB: opening, three times", await timeOpening(braid, ui, id, "All done."));
+  report("  memory", await memory(ui.page));
+});
 
 for (const items of [1000, 10_000]) {
   test(`a batch of ${items} items`, async ({ model, braid, ui }) => {
