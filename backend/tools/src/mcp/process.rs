@@ -2,9 +2,9 @@
 
 use braid_workspace::{Program, Watchdog, safe_environment};
 use parking_lot::Mutex;
-use std::{collections::BTreeMap, io, path::Path, process::Stdio, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, io, path::Path, sync::Arc, time::Duration};
 use tokio::io::AsyncReadExt;
-use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::{task::JoinHandle, time::timeout};
 
 /// How long a server has between SIGTERM and SIGKILL.
@@ -35,22 +35,20 @@ impl ServerProcess {
         env: &BTreeMap<String, String>,
         folder: &Path,
         secrets: &[String],
-    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
+    ) -> io::Result<(Self, (Receiver, Sender))> {
         let mut arguments = vec![program.into()];
         arguments.extend(args.iter().map(Into::into));
         let mut environment = safe_environment(secrets);
         environment.extend(env.iter().map(|(name, value)| (name.into(), value.into())));
-        let folder = folder.to_owned();
-        let set_up = move |command: &mut Command| {
-            command.current_dir(folder).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        };
-        let mut watchdog = Watchdog::start(Program { arguments, environment, grace: GRACE }, set_up).await?;
+        let (its_input, input) = io::pipe()?;
+        let (output, its_output) = io::pipe()?;
+        let (errors, its_errors) = io::pipe()?;
+        let streams = [its_input.into(), its_output.into(), its_errors.into()];
+        let program = Program { arguments, environment, folder: folder.into(), streams, grace: GRACE };
+        let watchdog = Watchdog::start(program).await?;
 
-        let child = watchdog.child();
-        let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
+        let input = Sender::from_owned_fd(input.into())?;
+        let (output, errors) = (Receiver::from_owned_fd(output.into())?, Receiver::from_owned_fd(errors.into())?);
         let stderr = Arc::default();
         let draining = tokio::spawn(drain(errors, Arc::clone(&stderr)));
         Ok((Self { watchdog, stderr, draining }, (output, input)))
@@ -66,7 +64,7 @@ impl ServerProcess {
 }
 
 /// A server would stall on a full pipe if nobody read it.
-async fn drain(mut errors: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
+async fn drain(mut errors: Receiver, kept: Arc<Mutex<Vec<u8>>>) {
     let mut buffer = vec![0; 4096];
     while let Ok(length @ 1..) = errors.read(&mut buffer).await {
         let mut kept = kept.lock();

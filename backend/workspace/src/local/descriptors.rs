@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-/// It neither allocates nor takes a lock, and so can run between fork and exec.
+/// It neither allocates nor takes a lock, and so can run in a child before its program.
 pub(super) fn send(socket: &UnixStream, descriptor: BorrowedFd) -> io::Result<()> {
     let (descriptors, mut space) = ([descriptor], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
     let mut control = SendAncillaryBuffer::new(&mut space);

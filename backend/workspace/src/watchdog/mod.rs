@@ -1,13 +1,16 @@
 //! Starts a program under a watchdog, which ends all of its processes when Braid lets go of it or dies.
 
-use std::ffi::{OsStr, OsString};
+mod child;
+
+use child::Child;
+use std::ffi::{CString, OsStr, OsString};
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
-use std::path::Path;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
-use tokio::process::{Child, Command};
 
 const SCRIPT: &str = include_str!("watchdog.sh");
 /// Where the script expects its end of the socket.
@@ -29,39 +32,56 @@ pub struct Program {
     pub arguments: Vec<OsString>,
     /// All of its environment.
     pub environment: Vec<(OsString, OsString)>,
+    /// Where it starts.
+    pub folder: PathBuf,
+    /// Its input, output and errors.
+    pub streams: [OwnedFd; 3],
     /// How long it has between SIGTERM and SIGKILL. If that is zero, it gets no SIGTERM.
     pub grace: Duration,
 }
 
 impl Watchdog {
-    /// Starts a program without a terminal and with default signals. `set_up` gives it its folder and its streams.
+    /// Starts a program without a terminal and with default signals.
     ///
     /// A program that cannot be run exits with 126 or 127, as it does in a shell.
-    pub async fn start(program: Program, set_up: impl FnOnce(&mut Command) + Send + 'static) -> io::Result<Self> {
-        // Starting a process waits for the disks that hold its folder and its shell.
-        tokio::task::spawn_blocking(move || Self::spawn(program, set_up)).await?
+    #[allow(unsafe_code)]
+    pub async fn start(program: Program) -> io::Result<Self> {
+        // SAFETY: this does nothing.
+        unsafe { Self::start_confined(program, || Ok(())) }.await
     }
 
-    fn spawn(program: Program, set_up: impl FnOnce(&mut Command)) -> io::Result<Self> {
-        let mut command = shell_for(&program.environment);
-        command.args(["-c", SCRIPT, "braid", &program.grace.as_secs_f64().to_string()]).args(program.arguments);
-        command.env_clear().envs(program.environment);
-        set_up(&mut command);
+    /// The same, with `confine` called in the child first.
+    ///
+    /// # Safety
+    ///
+    /// `confine` may only make system calls. It must not allocate, take a lock, panic or unblock a signal.
+    #[allow(unsafe_code)]
+    pub(crate) async unsafe fn start_confined(
+        program: Program,
+        confine: impl Fn() -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        let Program { arguments, environment, folder, streams, grace } = program;
+        let own = ["-c", SCRIPT, "braid", &grace.as_secs_f64().to_string()].map(OsString::from);
+        let arguments = shell_for(&environment).iter().map(Into::into).chain(own).chain(arguments).collect();
+        let folder = CString::new(folder.into_os_string().into_vec())?;
 
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let socket = BufReader::new(UnixStream::from_std(ours)?).lines();
-        #[allow(unsafe_code)]
-        // SAFETY: `prepare_child` only makes system calls. It neither allocates nor takes a lock.
-        unsafe {
-            command.pre_exec(move || prepare_child(theirs.as_raw_fd()))
+        let prepare = move || {
+            rustix::process::chdir(&*folder)?;
+            confine()?;
+            prepare_child(&streams, theirs.as_raw_fd())
         };
-        Ok(Self { shell: command.spawn()?, socket })
+        // SAFETY: `prepare` only makes system calls, and `prepare_child` gives signals their defaults.
+        let spawn = move || unsafe { Child::spawn(arguments, environment, prepare) };
+        // Starting a process waits for the disks that hold its folder and its shell.
+        Ok(Self { shell: tokio::task::spawn_blocking(spawn).await??, socket })
     }
 
-    /// The shell that the program runs under, which holds any pipes that `set_up` asked for.
-    pub fn child(&mut self) -> &mut Child {
-        &mut self.shell
+    /// The process id of the shell that the program runs under.
+    pub(crate) fn id(&self) -> u32 {
+        self.shell.id()
     }
 
     /// Waits for the program's exit status, which is given once. Dropping the future loses nothing.
@@ -78,36 +98,38 @@ impl Watchdog {
         while let Ok(Some(name)) = self.socket.next_line().await {
             ended(name);
         }
-        self.shell.wait().await.ok();
+        self.shell.wait().await;
     }
 }
 
 /// `/bin/sh` starts fastest, but where it is dash, it drops variables with names such as `api-key`.
-fn shell_for(environment: &[(OsString, OsString)]) -> Command {
+fn shell_for(environment: &[(OsString, OsString)]) -> &'static [&'static str] {
     let is_plain = |name: &OsStr| match name.as_encoded_bytes() {
         [b'0'..=b'9', ..] => false,
         bytes => bytes.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'),
     };
     if environment.iter().all(|(name, _)| is_plain(name)) || !Path::new("/bin/bash").exists() {
-        return Command::new("/bin/sh");
+        return &["/bin/sh"];
     }
-    let mut bash = Command::new("/bin/bash");
     // With `-p`, it takes no start-up file, function or option from the environment.
-    bash.arg("-p");
-    bash
+    &["/bin/bash", "-p"]
 }
 
-/// Runs in the child, between fork and exec.
+/// Runs in the child, before its program.
 #[allow(unsafe_code)]
-fn prepare_child(socket: RawFd) -> io::Result<()> {
+fn prepare_child(streams: &[OwnedFd; 3], socket: RawFd) -> io::Result<()> {
     // A new session has no terminal to ask for a password on.
     rustix::process::setsid()?;
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     restore_default_signals();
-    // SAFETY: neither call touches memory, and this process has no further use for what `dup2` closes.
-    let failed = unsafe { libc::dup2(socket, SOCKET_FD) < 0 || libc::fcntl(SOCKET_FD, libc::F_SETFD, 0) < 0 };
-    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    for (source, target) in streams.iter().map(AsRawFd::as_raw_fd).zip(0..).chain([(socket, SOCKET_FD)]) {
+        // SAFETY: neither call touches memory, and this process has no further use for what `dup2` closes.
+        if unsafe { libc::dup2(source, target) < 0 || libc::fcntl(target, libc::F_SETFD, 0) < 0 } {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
 }
 
 /// Ignored and blocked signals are inherited, and Braid has some if it was started with `&` in a script or by `nohup`.

@@ -7,9 +7,9 @@ use crate::local::watch::Filter;
 use crate::timeout::sleep_awake;
 use crate::{Program, Termination, Watchdog, timeout_awake};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -43,12 +43,21 @@ pub(super) async fn run(
     cancel: &CancellationToken,
     capture: &mut Capture,
 ) -> io::Result<(Termination, Vec<String>)> {
-    let program = Program { arguments: launch.arguments, environment: launch.environment, grace: Duration::ZERO };
+    // It has no input. Its output and errors share one pipe, which keeps them in order.
+    let (reader, output) = io::pipe()?;
+    let mut pipe = pipe::Receiver::from_owned_fd(reader.into())?;
+    let program = Program {
+        arguments: launch.arguments,
+        environment: launch.environment,
+        folder: launch.folder,
+        streams: [File::open("/dev/null")?.into(), output.try_clone()?.into(), output.into()],
+        grace: Duration::ZERO,
+    };
     // Kept until the end, since dropping the filter ends the watch.
     let filter = launch.filter.map(Arc::new);
-    let (mut watchdog, mut pipe) = start(program, launch.folder, launch.entrance, filter.clone()).await?;
+    let mut watchdog = start(program, launch.entrance, filter.clone()).await?;
     let questions = launch.monitor.questions.clone();
-    watchdog.child().id().into_iter().for_each(|pid| launch.monitor.processes.set_watchdog(pid));
+    launch.monitor.processes.set_watchdog(watchdog.id());
 
     let exit = async {
         tokio::select! {
@@ -93,27 +102,14 @@ pub(super) async fn run(
     Ok((ending, left))
 }
 
-/// Starts the program without input. Its output and errors share one pipe, which keeps them in order.
-async fn start(
-    program: Program,
-    folder: PathBuf,
-    entrance: Option<Arc<Entrance>>,
-    filter: Option<Arc<Filter>>,
-) -> io::Result<(Watchdog, pipe::Receiver)> {
-    let (reader, output) = io::pipe()?;
-    let (reader, errors) = (pipe::Receiver::from_owned_fd(reader.into())?, output.try_clone()?);
-    let set_up = move |command: &mut tokio::process::Command| {
-        command.current_dir(folder).stdin(Stdio::null()).stdout(output).stderr(errors);
-        #[allow(unsafe_code)]
-        // SAFETY: `enter` and `install` only make system calls. They neither allocate nor take a lock.
-        unsafe {
-            command.pre_exec(move || {
-                entrance.iter().try_for_each(|entrance| entrance.enter())?;
-                filter.iter().try_for_each(|filter| filter.install())
-            })
-        };
+#[allow(unsafe_code)]
+async fn start(program: Program, entrance: Option<Arc<Entrance>>, filter: Option<Arc<Filter>>) -> io::Result<Watchdog> {
+    let confine = move || {
+        entrance.iter().try_for_each(|entrance| entrance.enter())?;
+        filter.iter().try_for_each(|filter| filter.install())
     };
-    Ok((Watchdog::start(program, set_up).await?, reader))
+    // SAFETY: `enter` and `install` only make system calls. They neither allocate nor take a lock.
+    unsafe { Watchdog::start_confined(program, confine) }.await
 }
 
 /// Reads until the pipe closes, no faster than the output can be saved. Dropping the future loses nothing.

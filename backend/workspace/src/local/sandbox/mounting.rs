@@ -102,7 +102,7 @@ impl Steps {
         self.0.push(Step::Seal(staged(target)));
     }
 
-    /// It neither allocates nor takes a lock, and so can run between fork and exec.
+    /// It neither allocates nor takes a lock, and so can run in a child before its program.
     pub fn perform(&self) -> io::Result<()> {
         for step in &self.0 {
             match step.perform() {

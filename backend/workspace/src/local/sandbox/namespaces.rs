@@ -114,7 +114,7 @@ pub(in crate::local) struct Entrance {
 }
 
 impl Entrance {
-    /// Runs in the child, between fork and exec, and so neither allocates nor takes a lock.
+    /// Runs in the child, before its program, and so neither allocates nor takes a lock.
     pub fn enter(&self) -> io::Result<()> {
         self.user.enter()?;
         self.mounts.iter().chain(&self.network).try_for_each(Namespace::enter)?;

@@ -63,7 +63,8 @@ impl Plan<'_> {
                 mounts.set(place, mount.clone());
             }
         }
-        let tools = toolchains().iter().chain(&self.settings.shown);
+        // Most are not installed, and asking that first spares them the dearer checks.
+        let tools = toolchains().iter().chain(&self.settings.shown).filter(|path| path.exists());
         tools.filter(|path| is_usable(path) && !self.layout.holds_private(path)).for_each(|path| mounts.show(path));
     }
 

@@ -47,7 +47,7 @@ impl Filter {
         self.kill_notice.give();
     }
 
-    /// Runs in the child, between fork and exec, and so neither allocates nor takes a lock.
+    /// Runs in the child, before its program, and so neither allocates nor takes a lock.
     pub fn install(&self) -> io::Result<()> {
         descriptors::send(&self.socket, seccomp::install(self.program)?.as_fd())
     }
