@@ -1,4 +1,4 @@
-//! Handing an open file to Braid from a child that it has forked.
+//! Handing an open file to Braid from a child that has yet to run its program.
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};

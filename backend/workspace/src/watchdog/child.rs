@@ -22,8 +22,8 @@ impl Child {
     ///
     /// # Safety
     ///
-    /// `prepare` runs in the child. It may only make system calls: it must not allocate, take a lock or panic. It must
-    /// give signals their default actions before it unblocks any, since a handler would run on Braid's memory.
+    /// `prepare` runs in the child, on Braid's memory. It may only make system calls, and none that changes its user.
+    /// It must not allocate, free, take a lock or panic, nor unblock a signal that still has one of Braid's handlers.
     pub unsafe fn spawn(
         arguments: Vec<OsString>,
         environment: Vec<(OsString, OsString)>,
@@ -136,9 +136,11 @@ unsafe fn start(run: impl Fn() -> io::Result<()>) -> io::Result<Pid> {
 unsafe fn start(run: impl Fn() -> io::Result<()> + Send + Sync + 'static) -> io::Result<Pid> {
     use std::os::unix::process::CommandExt;
 
-    // SAFETY: as the caller says. `run` never succeeds and returns, so the program named here is not run.
-    let child = unsafe { std::process::Command::new("/").pre_exec(run) }.spawn()?;
-    Ok(Pid::from_child(&child))
+    // `run` returns only to fail, so the program named here is never run.
+    let mut command = std::process::Command::new("/");
+    // SAFETY: the caller vouches for `run`.
+    unsafe { command.pre_exec(run) };
+    Ok(Pid::from_child(&command.spawn()?))
 }
 
 #[cfg(test)]

@@ -54,7 +54,7 @@ impl Watchdog {
     ///
     /// # Safety
     ///
-    /// `confine` may only make system calls. It must not allocate, take a lock, panic or unblock a signal.
+    /// `confine` is bound as the `prepare` of [`Child::spawn`] is, and must leave signals blocked.
     #[allow(unsafe_code)]
     pub(crate) async unsafe fn start_confined(
         program: Program,

@@ -1,6 +1,6 @@
 //! The namespaces that outlast a command, and how a child gets into them.
 //!
-//! Braid has several threads, and so cannot enter a user namespace itself. Whatever needs one is done by a forked
+//! Braid has several threads, and so cannot enter a user namespace itself. Whatever needs one is done by a
 //! child, where nothing may allocate or take a lock. A namespace lasts for as long as Braid holds its descriptor.
 #![allow(unsafe_code)]
 
@@ -126,7 +126,7 @@ impl Entrance {
 }
 
 fn unshare(namespace: UnshareFlags) -> io::Result<()> {
-    // SAFETY: only unsharing the table of descriptors can mislead other threads, and a forked child has none.
+    // SAFETY: only unsharing the table of descriptors can mislead other threads, and the child has none.
     Ok(unsafe { unshare_unsafe(namespace) }?)
 }
 
