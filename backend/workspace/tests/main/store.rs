@@ -39,6 +39,15 @@ async fn storage_grows_with_the_change_not_with_the_file() {
     assert!(fs::read(f.path("large")).unwrap() == large);
 }
 
+#[tokio::test]
+async fn the_user_can_read_all_that_a_command_leaves_in_the_store() {
+    let f = Fixture::new(&[]);
+    f.sh(1, "echo new > a").await;
+    let stored = tree(f.workspace.blobs().dir());
+    let unreadable = stored.iter().filter(|(_, (_, mode, _))| mode & 0o400 == 0).map(|(name, _)| name);
+    assert_eq!(unreadable.collect::<Vec<_>>(), Vec::<&String>::new());
+}
+
 #[test]
 fn a_later_process_reads_versions_past_a_torn_pack_and_mends_a_hollow_entry() {
     let temp = tempfile::tempdir().unwrap();

@@ -11,9 +11,10 @@ use super::places::expand_all;
 use crate::store::{hash, private_file, private_folder, remove_all, unlock};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 
@@ -105,6 +106,14 @@ impl Layer {
         Ok(Overlay { target: c_string(merged), options: c_string(options) })
     }
 
+    /// Mounting makes folders and a mark that grant no rights, which would keep the user from copying or deleting them.
+    fn open_to_user(&self) -> io::Result<()> {
+        let work = self.folder.join("work");
+        unlock(&work)?;
+        let mark = work.join("work/incompat/volatile/dirty");
+        if mark.is_file() { fs::set_permissions(mark, Permissions::from_mode(0o600)) } else { Ok(()) }
+    }
+
     fn into_mount(self) -> (PathBuf, Mount) {
         (self.path, Mount::Layered { real: self.real, merged: self.folder.join("merged") })
     }
@@ -115,7 +124,6 @@ fn mount_layers(folder: &Path, layers: &[Layer], user: &Namespace) -> io::Result
     lock.try_lock()?;
     let overlays = layers.iter().map(Layer::prepare).collect::<io::Result<_>>()?;
     let namespace = user.new_mounts(overlays)?;
-    // The kernel makes folders there that nobody may enter, which would keep the user from deleting the caches.
-    layers.iter().try_for_each(|layer| unlock(&layer.folder.join("work")))?;
+    layers.iter().try_for_each(Layer::open_to_user)?;
     Ok((namespace, lock))
 }
