@@ -79,6 +79,8 @@ test("a dev server opens in a tab that reloads by WebSocket, and cannot use Brai
   context,
 }) => {
   const modules = path.join(REPOSITORY, "e2e/node_modules");
+  // The sandbox hides a checkout that lies in a home folder.
+  braid.put("../home/.config/braid/config.toml", `sandbox.read = [${JSON.stringify(modules)}]`);
   braid.put("index.html", '<link rel="icon" href="data:,"><h1></h1><script type="module" src="/main.js"></script>');
   const greet = (words: string) => braid.put("main.js", `document.querySelector("h1").textContent = "${words}";`);
   greet("Hello");
