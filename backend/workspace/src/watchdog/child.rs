@@ -1,7 +1,7 @@
 //! Starting a child process that has system calls of its own to make before its program runs.
 //!
 //! `std` forks for that. A fork copies Braid's page tables and makes its next write to each page fault, which costs
-//! more than all else that Braid does for a command, and grows with its memory. So on Linux the child borrows Braid's
+//! as much as all else that Braid does for a command, and grows with its memory. So on Linux the child borrows Braid's
 //! memory instead, as that of `posix_spawn` does.
 #![allow(unsafe_code)]
 
