@@ -1,7 +1,7 @@
 // The real binary, with a home, a workspace and a data folder of its own.
 
 import { execFile, execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { promisify } from "node:util";
@@ -85,8 +85,17 @@ export class Braid {
   put(name: string, content: string): string {
     const file = path.join(this.#options.cwd, name);
     mkdirSync(path.dirname(file), { recursive: true });
+    if (existsSync(file)) this.#waitForFileClock();
     writeFileSync(file, content);
     return file;
+  }
+
+  /** Files are dated by a clock that lags by up to a tick, so an edit right after a step could seem to precede it. */
+  #waitForFileClock(): void {
+    const probe = path.join(this.folder, "clock");
+    const now = Date.now();
+    do writeFileSync(probe, "tick");
+    while (Math.floor(statSync(probe).ctimeMs) <= now);
   }
 
   /** Makes the workspace a repository, with all that it holds in one commit. */
