@@ -14,7 +14,7 @@ export BRAID_DIST := $(CURDIR)/dist
 export PATH := $(PATH):$(toolchain_bin)
 
 .PHONY: run build dev package test test-rust test-formats test-browser lint soak test-live eval bench bench-peers
-.PHONY: test-cluster bench-machines bench-page test-package toolchain test-tools bench-tools
+.PHONY: test-cluster bench-machines bench-page bench-library test-package toolchain test-tools bench-tools
 .NOTPARALLEL:
 
 run: build
@@ -89,6 +89,10 @@ bench-machines: bench-tools
 
 bench-page: bench-tools test-tools
 	npm --prefix e2e run bench
+
+bench-library: toolchain
+	$(cargo) run --locked --release -p braid-engine --example features
+	$(cargo) run --locked --release -p braid-workspace --example measure
 
 bench-tools: toolchain $(page)
 	$(cargo) build --locked --release -p braid -p braid-testkit --bin braid --example scripted-model

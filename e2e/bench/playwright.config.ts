@@ -5,7 +5,7 @@ import tests from "../playwright.config.ts";
 
 export default defineConfig(tests, {
   testDir: ".",
-  testMatch: "page.bench.ts",
+  testMatch: "*.bench.ts",
   outputDir: "../test-results",
   reporter: "dot",
   timeout: 900_000,

@@ -100,8 +100,12 @@ export class Braid {
 
   /** Makes the workspace a repository, with all that it holds in one commit. */
   commitAll(): void {
-    const commit = "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm Start";
-    execFileSync("sh", ["-c", commit], this.#options);
+    this.shell("git init -q; git add .; git -c user.name=T -c user.email=t@example.test commit -qm Start");
+  }
+
+  /** Runs a script in the workspace, as the user, and gives its output. */
+  shell(script: string): string {
+    return execFileSync("sh", ["-ec", script], { ...this.#options, encoding: "utf8" });
   }
 
   /** Saves a file as many editors do, by renaming a new one over it. */

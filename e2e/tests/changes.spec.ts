@@ -1,6 +1,5 @@
 // The Changes view: reading, commenting, reverting, downloading and committing.
 
-import { execFileSync } from "node:child_process";
 import type { Page } from "@playwright/test";
 import { audit } from "../support/audit.ts";
 import type { Braid } from "../support/braid.ts";
@@ -17,8 +16,6 @@ const view = (page: Page) => page.getByRole("region", { name: "Changes" });
 const list = (page: Page) => page.getByRole("group", { name: "Changed files" });
 const file = (page: Page, name: string) => page.getByRole("group", { name, exact: true });
 const changedLines = (page: Page) => file(page, "app.js").locator(":is(.is-added, .is-removed) > .text");
-const shell = (braid: Braid, script: string) =>
-  execFileSync("sh", ["-ec", script], { cwd: `${braid.folder}/work`, encoding: "utf8" });
 
 /** API and then Web edit one file, and the turn's changes are on show. */
 async function review(model: Model, braid: Braid, ui: Workbench): Promise<void> {
@@ -180,7 +177,7 @@ test("the files are downloaded without keys, and the ticked ones are committed @
   await button(ui.transcript, "Review").click();
   await expect(file(page, "a.txt")).toContainText("The token is [redacted].");
   const archive = await ui.download(button(view(page), "Download"), braid.folder);
-  const unpacked = shell(braid, `python3 -m zipfile -e ${archive} ../unpacked; cd ../unpacked; grep -r '' . | sort`);
+  const unpacked = braid.shell(`python3 -m zipfile -e ${archive} ../unpacked; cd ../unpacked; grep -r '' . | sort`);
   expect(unpacked.trimEnd().split("\n")).toEqual([
     "./a.txt:The token is [redacted].",
     "./b.txt:b",
@@ -194,7 +191,7 @@ test("the files are downloaded without keys, and the ticked ones are committed @
   await button(view(page), "Commit…").click();
   await expect(ui.dialog).toContainText("not a git repository");
   await ui.dialog.getByRole("textbox").fill("Add b");
-  shell(braid, "git init -q; git config user.name U; git config user.email u@example.com; git add key");
+  braid.shell("git init -q; git config user.name U; git config user.email u@example.com; git add key");
   await button(ui.dialog, "Try again").click();
   await button(ui.dialog, "Tick all").click();
   await expect(ui.dialog.getByRole("checkbox", { name: /may hold secrets/, checked: false })).toHaveCount(2);
@@ -205,7 +202,7 @@ test("the files are downloaded without keys, and the ticked ones are committed @
   await expect(ui.dialog.getByRole("checkbox", { name: /b\.txt.*also edited/ })).toBeChecked();
   await button(ui.dialog, "Commit").click();
   await expect(ui.dialog).toContainText(/Committed\..*Add b/);
-  expect(shell(braid, "git show HEAD:b.txt; git status --short")).toBe("mine\nA  key\n?? .env\n?? a.txt\n?? c.txt\n");
+  expect(braid.shell("git show HEAD:b.txt; git status --short")).toBe("mine\nA  key\n?? .env\n?? a.txt\n?? c.txt\n");
 });
 
 test("a large change loads what is in sight, and nothing moves as the session goes on", async ({

@@ -1,6 +1,5 @@
 // A commit whose hook takes its time: cancelled, left to run, or cut short with Braid.
 
-import { execFileSync } from "node:child_process";
 import { audit } from "../support/audit.ts";
 import type { Braid } from "../support/braid.ts";
 import { bash, type Model } from "../support/model.ts";
@@ -8,26 +7,21 @@ import { begin } from "../support/stories.ts";
 import { expect, test } from "../support/test.ts";
 import { button } from "../support/workbench.ts";
 
-const shell = (braid: Braid, script: string) =>
-  execFileSync("sh", ["-ec", script], { cwd: `${braid.folder}/work`, encoding: "utf8" });
 const state = (braid: Braid) =>
-  shell(braid, "git status --short; grep '[a-z]' mine || true; find .git -name '*.lock'; git rev-list --count HEAD");
+  braid.shell("git status --short; grep '[a-z]' mine || true; find .git -name '*.lock'; git rev-list --count HEAD");
 const inHook = (braid: Braid) => expect.poll(() => braid.file(".git/in-hook")).toBeDefined();
 
 /** As the pre-commit tool does, the hook puts unstaged work aside while it runs. It runs until `.git/go` exists. */
 async function prepare(model: Model, braid: Braid, folder = "."): Promise<void> {
-  shell(
-    braid,
-    `git init -q; git config user.name U; git config user.email u@example.com
-    mkdir -p ${folder}; seq 9 > ${folder}/app; seq 9 > mine; git add .; git commit -qm First; echo unstaged >> mine`,
-  );
+  braid.shell(`git init -q; git config user.name U; git config user.email u@example.com
+    mkdir -p ${folder}; seq 9 > ${folder}/app; seq 9 > mine; git add .; git commit -qm First; echo unstaged >> mine`);
   braid.put(
     ".git/hooks/pre-commit",
     `#!/bin/sh
     cp mine .git/aside; git checkout -- mine; echo > .git/in-hook
     until [ -e .git/go ]; do sleep 0.05; done; cp .git/aside mine`,
   );
-  shell(braid, "chmod +x .git/hooks/pre-commit");
+  braid.shell("chmod +x .git/hooks/pre-commit");
   await model.script({ Go: [{ calls: [bash("echo agent >> app")] }, { text: "Done." }, { text: "Noted." }] });
 }
 
@@ -85,7 +79,7 @@ test("after a crash, unstaged work returns even to a file that was edited since"
   const { session } = await startCommit(model, braid);
   await inHook(braid);
   await braid.end("SIGKILL");
-  shell(braid, "sed -i 1s/1/edited/ mine");
+  braid.shell("sed -i 1s/1/edited/ mine");
   await braid.restart();
   await expect.poll(() => state(braid)).toBe(" M app\n M mine\nedited\nunstaged\n1\n");
   await braid.api(`${session}/messages`, { text: "And now?" });
