@@ -175,10 +175,10 @@ impl Page<'_> {
 
     fn task(&mut self, call: &Call, agent: &Agent) {
         // The report of one that ran in the background is shown where its parent read it.
-        let report = call.result.as_ref().filter(|_| !call.request.background).map_or("", |result| &result.result);
+        let report = call.result.as_ref().filter(|_| !call.request.background).map(|result| result.result.text());
         let ending = if self.state.is_rejected(call) { REJECTED } else { status(agent.status) };
         let marks = in_brackets([call.edited.as_ref().map(|_| EDITED), Some(ending)]);
-        self.speech(&(self.label(agent.id.task()) + &marks), report);
+        self.speech(&(self.label(agent.id.task()) + &marks), &report.unwrap_or_default());
     }
 
     fn call(&mut self, call: &Call) {
@@ -203,7 +203,7 @@ impl Page<'_> {
             other => self.argument("arguments", other),
         }
         if let Some(result) = call.result.as_ref().filter(|result| !result.result.is_empty()) {
-            self.add(fenced("text", &result.result));
+            self.add(fenced("text", &result.result.text()));
         }
     }
 

@@ -23,17 +23,26 @@ pub struct StepSearch {
     unread: CallId,
     unfinished: Vec<CallId>,
     found: BTreeMap<CallId, Option<Text>>,
+    /// How many results the stream had left out when it first looked.
+    left_out: Option<usize>,
 }
 
 impl StepSearch {
     /// A search for at most `limit` steps that hold `query`, in any letter case.
     pub fn new(query: &str, limit: usize) -> Self {
         let query = query.trim().to_lowercase();
-        Self { query, limit, unread: CallId(1), unfinished: Vec::new(), found: BTreeMap::new() }
+        Self { query, limit, unread: CallId(1), unfinished: Vec::new(), found: BTreeMap::new(), left_out: None }
     }
 
-    /// The steps that hold the query by now, oldest first.
-    pub fn hits(&mut self, session: &Session) -> Vec<Hit> {
+    /// What the server has to look for, since it alone has some results, and a number that grows with those.
+    pub fn for_server(&mut self, session: &Session) -> Option<(&str, usize)> {
+        let count = || session.state.long_results().filter(|result| result.left_out).count();
+        let left_out = *self.left_out.get_or_insert_with(count);
+        (left_out > 0 && !self.query.is_empty()).then_some((&self.query, left_out))
+    }
+
+    /// The steps that hold the query by now, oldest first, with those that the server has found.
+    pub fn hits(&mut self, session: &Session, of_server: &[CallId]) -> Vec<Hit> {
         if self.query.is_empty() {
             return Vec::new();
         }
@@ -47,6 +56,9 @@ impl StepSearch {
             if call.step.is_some() {
                 self.read(call, session);
             }
+        }
+        for id in of_server.iter().filter(|id| session.state.call(**id).is_some_and(|call| call.step.is_some())) {
+            self.found.entry(*id).or_default();
         }
         self.found.iter().take(self.limit).map(|(call, file)| Hit { call: *call, file: file.clone() }).collect()
     }
@@ -62,7 +74,7 @@ impl StepSearch {
         let is_hit = file.is_some()
             || has(&call.request.tool_name)
             || mentions(call.parameters(), &has)
-            || call.result.as_ref().is_some_and(|result| has(&result.result))
+            || call.result.as_ref().is_some_and(|result| has(&result.result.text()))
             || session.reply_of(call).is_some_and(|it| it.calls.first() == Some(&call.id()) && has(&it.message.text));
         if is_hit {
             self.found.insert(call.id(), file);

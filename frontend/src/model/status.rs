@@ -137,7 +137,7 @@ impl Session {
         };
         if let Some(result) = &self.state.call(agent.id.task()?)?.result {
             let answer = agent.answer().filter(|_| !result.is_error);
-            return Some(line(answer.unwrap_or(&result.result)));
+            return Some(line(answer.unwrap_or(&result.result.text())));
         }
         if let Some(pause) = &agent.pause {
             return Some(line(&words::paused(&pause.reason)));

@@ -18,6 +18,9 @@ const CHECK_MILLIS: u64 = 250;
 const POLL_MILLIS: u64 = 750;
 const HIDDEN_POLL_MILLIS: u64 = 4000;
 
+/// The most that the page holds of long results. Any more are fetched when they are shown.
+const MAX_LONG_RESULT_BYTES: usize = 16 << 20;
+
 struct Connection {
     abort: AbortController,
     heard_at: Cell<u64>,
@@ -47,7 +50,9 @@ pub async fn follow(generation: u32) {
         browser::spawn(close_when_due(connection.clone(), generation));
 
         let api = page().api.clone();
-        let path = commands::path(&format!("/events?after={}", session().state.seq));
+        let held: usize = session().state.long_results().map(|result| result.result.len()).sum();
+        let room = MAX_LONG_RESULT_BYTES.saturating_sub(held);
+        let path = commands::path(&format!("/events?after={}&long_results={room}", session().state.seq));
         let signal = connection.abort.signal();
         let ended = stream::read(&api, &path, &signal, &mut |arrival| receive(arrival, &connection)).await;
         // A healthy stream is only closed from this side to leave its connection to another tab.

@@ -10,10 +10,10 @@ use crate::net::api::{self, Failure};
 use crate::net::browser;
 use crate::t;
 use braid_shared::api::{
-    Blame, Diff, DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, Highlight, Highlighted,
-    OpenPort, OpenedPort, blob_path, blob_text_path, diff_path, document_path,
+    Blame, CallResult, Diff, DocumentPart, Draw, Drawing, Drawn, FileFacts, FindFiles, FoundFiles, FoundResults,
+    Highlight, Highlighted, OpenPort, OpenedPort, blob_path, blob_text_path, diff_path, document_path,
 };
-use braid_shared::{FileChange, Hash, Millis, Text};
+use braid_shared::{CallId, FileChange, Hash, Millis, Text};
 use gloo_net::http::Method;
 use serde::de::DeserializeOwned;
 use std::collections::{HashMap, VecDeque};
@@ -222,6 +222,18 @@ pub fn app_address(App { process, port }: App) -> Loaded<Text> {
 /// Some stored content.
 pub fn blob(hash: &Hash) -> Loaded<Rc<[u8]>> {
     of_session(&blob_path(hash))
+}
+
+/// The text of a result that the stream has left out.
+pub fn result(call: CallId) -> Loaded<Text> {
+    Some(parsed::<CallResult>(of_session(&format!("results/{call}")))?.map(|answer| answer.result))
+}
+
+/// The calls whose long result holds `query`. The server is asked again for each `occasion`.
+pub fn find_results(query: &str, occasion: usize) -> Loaded<Vec<CallId>> {
+    let path = commands::path(&format!("/results?q={}", browser::encode(query)));
+    let answer = load(cache_key(&(&path, occasion)), &|| (path.clone(), JsValue::NULL));
+    Some(parsed::<FoundResults>(answer)?.map(|found| found.tool_call_ids))
 }
 
 /// The diff of a change.

@@ -8,6 +8,7 @@ mod conflicts;
 mod previews;
 mod projects;
 mod provider;
+mod results;
 mod rewind;
 mod sandbox;
 mod trust;
@@ -26,6 +27,7 @@ pub use previews::{
 };
 pub use projects::{Checkout, Folders, MAX_FOLDERS};
 pub use provider::{ProviderFault, ProviderProblem};
+pub use results::{CallResult, FoundResults, MAX_SEARCH_HITS};
 pub use rewind::{
     Authorship, Blame, Conflict, Retried, Retry, RetryFrom, RetryPreview, Review, Rewind, Undo, UndoPlan,
 };

@@ -1,7 +1,7 @@
 //! The records of tool calls and their approvals.
 
 use super::{AttemptWork, GroupKind, Outcome, Todo};
-use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Mode, Reason, SeenFile, Text, Usage, is_default};
+use crate::{ApprovalId, Ask, Attachment, CallId, Grant, Mode, Reason, ResultText, SeenFile, Text, Usage, is_default};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -75,7 +75,10 @@ wire! {
         /// The tool.
         pub tool_name: Text,
         /// What the model is told.
-        pub result: Text,
+        pub result: ResultText,
+        /// Only on a stream with `long_results`: `result` is empty, and has to be fetched.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub left_out: bool,
         /// Whether the call failed.
         pub is_error: bool,
         /// How a sub-agent ended. For other tools it is only present as `cancelled`.
@@ -298,7 +301,8 @@ impl ToolCall {
         ToolCallResult {
             tool_call_id: self.tool_call_id,
             tool_name: self.tool_name.clone(),
-            result: result.into(),
+            result: ResultText::from(result),
+            left_out: false,
             is_error,
             outcome: None,
             reason: None,
@@ -310,5 +314,13 @@ impl ToolCall {
             attempt: None,
             withdrawn: false,
         }
+    }
+}
+
+impl ToolCallResult {
+    /// Whether it is worth reading only on demand. A sub-agent's report never is, since every card shows one.
+    pub fn is_long(&self) -> bool {
+        const LONG_BYTES: usize = 2048;
+        self.outcome.is_none() && self.result.len() >= LONG_BYTES
     }
 }

@@ -131,7 +131,7 @@ impl State {
         caller.finished_steps += 1;
         caller.calls_in_hand.remove(&id);
         if background && !result.withdrawn {
-            caller.inbox.push(Input::new(record.seq, Source::Report(id), &result.result));
+            caller.inbox.push(Input::new(record.seq, Source::Report(id), &result.result.text()));
         }
         Ok(())
     }

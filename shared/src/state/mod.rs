@@ -8,7 +8,7 @@ pub use crate::rewind::{RewindEntry, in_force, latest_in_force};
 pub use agent::{Agent, AgentStatus, Entry, Input, Pause, Reply, Source};
 pub use call::{Approval, Call, CallStatus};
 
-use crate::event::{ApprovalRequested, Todo};
+use crate::event::{ApprovalRequested, Todo, ToolCallResult};
 use crate::{
     AgentId, ApprovalId, Ask, CallId, ChangeSet, Grant, Millis, Misfit, Mode, Outcome, Reason, Settings, Text, Usage,
 };
@@ -167,6 +167,12 @@ impl State {
     /// A request for approval, if there is one of that id.
     pub fn approval(&self, id: ApprovalId) -> Option<&Approval> {
         self.approvals.get(id.index()?)
+    }
+
+    /// The results that are [long](ToolCallResult::is_long) or were left out as such, in the order of their calls.
+    pub fn long_results(&self) -> impl Iterator<Item = &ToolCallResult> {
+        let results = (1..=self.calls.len() as u32).filter_map(|id| self.call(CallId(id))?.result.as_ref());
+        results.filter(|result| result.left_out || result.is_long())
     }
 
     /// The ids that the next calls get.

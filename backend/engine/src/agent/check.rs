@@ -34,7 +34,8 @@ pub fn validate(config: &AgentConfig, arguments: &Value, types: &[SubAgent]) -> 
 /// What a sub-agent's check said of its work as that is now, if one was begun.
 pub fn outcome(state: &State, agent: &Agent) -> Option<Check> {
     let call = state.last_check(agent)?;
-    let output = call.result.as_ref().map_or("It was stopped.", |result| text::tail(&result.result, MAX_OUTPUT_BYTES));
+    let whole = call.result.as_ref().map_or("It was stopped.".into(), |result| result.result.text());
+    let output = text::tail(&whole, MAX_OUTPUT_BYTES);
     let duration_ms = call.ended_at.zip(call.started_at).map_or(0, |(end, start)| end.saturating_sub(start));
     Some(Check { exit_code: call.result.as_ref().and_then(|it| it.exit_code), output: output.into(), duration_ms })
 }

@@ -81,6 +81,15 @@ pub fn last_clearing(entries: &[Entry]) -> Option<(usize, usize)> {
     })
 }
 
+/// The calls whose results neither a summary nor a clearing has taken away, each with the index of its entry.
+pub fn calls_in_context<'a>(state: &'a State, entries: &[Entry]) -> Vec<(usize, &'a Call)> {
+    let kept_from = last_compaction(entries).map_or(0, |(_, _, kept_from)| kept_from);
+    let cleared_before = last_clearing(entries).map_or(0, |(_, before)| before);
+    let kept = in_force(entries).into_iter().filter(|(at, _)| *at >= kept_from);
+    let calls = kept.flat_map(|(at, entry)| entry.calls().iter().filter_map(move |id| Some((at, state.call(*id)?))));
+    calls.filter(|(at, call)| *at >= cleared_before || !can_be_cleared(state, call)).collect()
+}
+
 impl View<'_> {
     pub fn messages(&self, entries: &[Entry]) -> Vec<Message> {
         let (compaction, omissions) = (last_compaction(entries), self.omissions(entries));
@@ -195,7 +204,7 @@ impl View<'_> {
     /// Every call is answered, even one that has no result on record: providers refuse a request otherwise.
     fn result(&self, call: &Call) -> (Text, bool) {
         let Some(result) = &call.result else { return (UNKNOWN_OUTCOME.into(), true) };
-        let mut text = result.result.clone();
+        let mut text = result.result.text();
         if let Some(edited) = &call.edited {
             text = format!("[The user changed the arguments to {edited}]\n{text}").into();
         }

@@ -1,7 +1,6 @@
 //! Which of an agent's images go into a request, scaled down to what providers take.
 
-use super::clearing::can_be_cleared;
-use super::context::{last_clearing, last_compaction};
+use super::context::calls_in_context;
 use crate::blocking::blocking;
 use crate::handle::Handle;
 use braid_models::Image;
@@ -74,15 +73,13 @@ async fn fitted(handle: &Handle, file: Attachment) -> Result<Image, String> {
 
 /// The images that neither a summary nor a clearing has taken away, the oldest first.
 fn in_context<'a>(state: &'a State, entries: &'a [Entry]) -> Vec<(Place, &'a Attachment)> {
-    let kept_from = last_compaction(entries).map_or(0, |(_, _, kept_from)| kept_from);
-    let cleared_before = last_clearing(entries).map_or(0, |(_, before)| before);
+    let mut calls = calls_in_context(state, entries).into_iter().peekable();
     let mut found = Vec::new();
     for (at, entry) in in_force(entries) {
         // The user's task stays in its own words after a summary, and so do its images.
         let attached = if let Entry::Input(input) = entry { &input.attachments[..] } else { &[] };
-        let calls = entry.calls().iter().filter(|_| at >= kept_from).filter_map(|id| state.call(*id));
-        let calls = calls.filter(|call| at >= cleared_before || !can_be_cleared(state, call));
-        let returned = calls.filter_map(|call| call.result.as_ref()).flat_map(|result| &result.images);
+        let of_entry = std::iter::from_fn(|| calls.next_if(|(place, _)| *place == at));
+        let returned = of_entry.filter_map(|(_, call)| call.result.as_ref()).flat_map(|result| &result.images);
         let images = attached.iter().chain(returned).filter(|file| file.image.is_some());
         found.extend(images.enumerate().map(|(nth, file)| ((at, nth), file)));
     }

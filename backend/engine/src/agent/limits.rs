@@ -3,7 +3,7 @@
 use super::{Exit, Worker};
 use braid_shared::event::AssistantMessage;
 use braid_shared::state::{Agent, Entry, Reply, Source};
-use braid_shared::{CallId, News, Reason, State};
+use braid_shared::{CallId, News, Reason, ResultText, State};
 
 const CUT_REPLIES_ALLOWED: usize = 3;
 const BLANK_REPLIES_ALLOWED: usize = 3;
@@ -82,8 +82,8 @@ fn same_calls(state: &State, a: &Reply, b: &Reply) -> bool {
         let result = call.result.as_ref();
         // The report of a sub-agent that failed names its id, which differs each time.
         let text = match state.agent(id) {
-            Some(sub_agent) => sub_agent.answer(),
-            None => result.map(|result| &result.result),
+            Some(sub_agent) => sub_agent.answer().cloned().map(ResultText::from),
+            None => result.map(|result| result.result.clone()),
         };
         Some((&call.request.tool_name, call.parameters(), text, result.map(|result| (result.outcome, &result.reason))))
     };

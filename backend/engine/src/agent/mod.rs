@@ -15,6 +15,7 @@ pub mod context;
 mod dispatch;
 mod estimate;
 mod group;
+pub mod held_results;
 mod hooks;
 mod images;
 mod limits;
@@ -71,6 +72,8 @@ struct Worker<'a> {
     /// Present if those are two.
     remote: Option<Remote>,
     images: context::Images,
+    /// Those of its context.
+    results: held_results::HeldResults,
     keep_attempt: attempts::KeepAttempt,
     /// The first entry that counts toward its limits.
     first_entry: usize,
@@ -99,10 +102,11 @@ impl Worker<'_> {
                 return Err(Exit::Waiting);
             }
             self.clear_up_after_check().await?;
+            self.results = held_results::HeldResults::of_context(self.handle, self.entry_count()).await;
             self.check_limits()?;
             self.tell_changes();
             self.read_inbox();
-            self.images.load(self.handle, self.handle.read(|_, agent| agent.entries.len())).await;
+            self.images.load(self.handle, self.entry_count()).await;
             self.compact_if_full().await?;
             match self.ask_model().await? {
                 reply::Answer::Reply(reply) => self.record_reply(reply),
@@ -110,6 +114,10 @@ impl Worker<'_> {
                 reply::Answer::Again => {}
             }
         }
+    }
+
+    fn entry_count(&self) -> usize {
+        self.handle.read(|_, agent| agent.entries.len())
     }
 
     fn has_answered(&self) -> bool {

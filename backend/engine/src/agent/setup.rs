@@ -1,6 +1,7 @@
 //! Giving an agent its config, model, workspace and tools, before its loop runs.
 
 use super::attempts::KeepAttempt;
+use super::held_results::HeldResults;
 use super::{Exit, Worker, briefing, context, group, profile, task, unless_stopped};
 use crate::config::AgentConfig;
 use crate::handle::Handle;
@@ -93,7 +94,19 @@ pub(super) async fn prepare<'a>(
         surroundings: Some(surroundings),
     };
     let (images, keep_attempt) = (context::Images::default(), KeepAttempt(handle.clone()));
-    let worker =
-        Worker { handle, config, session, model, profile, workspace, home, remote, images, keep_attempt, first_entry };
+    let worker = Worker {
+        handle,
+        config,
+        session,
+        model,
+        profile,
+        workspace,
+        home,
+        remote,
+        images,
+        results: HeldResults::default(),
+        keep_attempt,
+        first_entry,
+    };
     Ok((worker, started))
 }

@@ -1,8 +1,8 @@
 //! One session in one JSON file, with one writer under an OS lock.
 
-use super::format::{self, CLOSING, Decoded, Unreadable};
+use super::format::{self, CLOSING, Decoded, Encoded, Unreadable};
 use super::summary::{JournalStamp, Stamped, summarize};
-use super::{Journal, JournalFactory, JsonFileJournalDirectory, Opened};
+use super::{Journal, JournalFactory, JsonFileJournalDirectory, Opened, long_results};
 use crate::error::{Error, Result};
 use crate::warning::ExperimentalWarning;
 use braid_shared::api::SessionSummary;
@@ -14,6 +14,9 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A fork or an import is written in pieces, so that it is never all in memory as JSON.
+const RECORDS_PER_WRITE: usize = 256;
 
 /// The JSON file that records one root session, sub-agents included.
 ///
@@ -58,9 +61,9 @@ impl JsonFileSessionJournal {
         }
     }
 
-    fn decode(&self, file: &File) -> Result<Decoded> {
+    fn decode(&self, file: &Arc<File>) -> Result<Decoded> {
         let path = self.path.display();
-        format::decode(file).map_err(|unreadable| match unreadable {
+        format::decode(&**file, |record, place| long_results::release(record, file, place)).map_err(|unreadable| match unreadable {
             Unreadable::Io(error) => Error::storage(&self.path)(error),
             Unreadable::Newer(version) => {
                 Error::Newer(format!("{path} has format version {version}. Upgrade Braid to open it."))
@@ -76,7 +79,7 @@ impl JsonFileSessionJournal {
         // A listing takes the lock for an instant, to learn whether a session is running.
         for _ in 0..5 {
             match file.try_lock() {
-                Ok(()) => return Ok(Locked(file)),
+                Ok(()) => return Ok(Locked(file.into())),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => return Err(self.failure(id)(error)),
             }
@@ -85,17 +88,22 @@ impl JsonFileSessionJournal {
     }
 
     /// Writes the file under another name first, so that a crash never leaves a session without its first record.
-    fn write_new(&self, bytes: &[u8]) -> io::Result<Locked> {
+    fn write_new(&self, records: &[Arc<Record>]) -> io::Result<Writer> {
         let path = std::path::absolute(&self.path)?;
         let folder = path.parent().unwrap_or(&path);
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        let file = tempfile::NamedTempFile::new_in(folder)?;
         file.as_file().lock()?;
-        file.write_all(bytes)?;
+        let mut end = 0;
+        for some in records.chunks(RECORDS_PER_WRITE) {
+            let encoded = format::encode(some, end)?;
+            file.as_file().write_all_at(&encoded.bytes, end)?;
+            end = encoded.end;
+        }
         file.as_file().sync_data()?;
-        let file = Locked(file.persist_noclobber(&path)?);
+        let file = Locked(file.persist_noclobber(&path)?.into());
         folder.ancestors().take(2).filter_map(|folder| File::open(folder).ok()).try_for_each(|dir| dir.sync_all())?;
-        Ok(file)
+        Ok(Writer { place: self.clone(), file, end })
     }
 
     pub(super) fn open_any(&self, id: &SessionId) -> Result<Opened> {
@@ -118,7 +126,7 @@ impl JsonFileSessionJournal {
     pub(super) fn read_any(&self, id: &SessionId) -> Result<Vec<Arc<Record>>> {
         let mut last_damage = None;
         loop {
-            match self.decode(&File::open(&self.path).map_err(self.failure(id))?) {
+            match self.decode(&File::open(&self.path).map_err(self.failure(id))?.into()) {
                 // A read that overlaps an append can get the old closing bracket, followed by the new records. That
                 // cannot happen twice at one place.
                 Err(Error::Damaged(damage)) if last_damage.as_ref() != Some(&damage) => last_damage = Some(damage),
@@ -152,7 +160,7 @@ impl JsonFileSessionJournal {
 
     /// A session that was running when its process died is interrupted.
     pub(super) fn with_liveness(&self, mut summary: SessionSummary) -> SessionSummary {
-        let unlocked = || File::open(&self.path).is_ok_and(|file| Locked(file).0.try_lock_shared().is_ok());
+        let unlocked = || File::open(&self.path).is_ok_and(|file| Locked(file.into()).0.try_lock_shared().is_ok());
         if summary.status == SessionStatus::Running && unlocked() {
             summary.status = SessionStatus::Interrupted;
         }
@@ -177,7 +185,7 @@ impl JsonFileSessionJournal {
     fn holder(&self) -> Result<Option<SessionId>> {
         match File::open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            file => Ok(match &self.decode(&file.map_err(Error::storage(&self.path))?)?.records[0].event {
+            file => Ok(match &self.decode(&file.map_err(Error::storage(&self.path))?.into())?.records[0].event {
                 Event::SessionStarted(started) => Some(started.id.clone()),
                 _ => None,
             }),
@@ -197,9 +205,7 @@ impl JournalFactory for JsonFileSessionJournal {
                 "{path} already records session {holder}. Continue it, or use another file."
             )));
         }
-        let bytes = format::encode(records);
-        let file = self.write_new(&bytes).map_err(self.failure(id))?;
-        Ok(Box::new(Writer { place: self.clone(), file, end: (bytes.len() - CLOSING.len()) as u64 }))
+        Ok(Box::new(self.write_new(records).map_err(self.failure(id))?))
     }
 
     fn open(&self, id: &SessionId) -> Result<Opened> {
@@ -246,7 +252,7 @@ fn owner_only() -> OpenOptions {
 }
 
 /// Unlocks on drop. Closing alone would not, while a child process that is starting shares the descriptor.
-struct Locked(File);
+struct Locked(Arc<File>);
 
 impl Drop for Locked {
     fn drop(&mut self) {
@@ -271,13 +277,15 @@ impl Writer {
 
 impl Journal for Writer {
     fn append(&mut self, records: &[Arc<Record>]) -> Result<()> {
-        let bytes = format::encode(records);
+        let Encoded { bytes, places, end } =
+            format::encode(records, self.end).map_err(Error::storage(&self.place.path))?;
         if let Err(error) = self.file.0.write_all_at(&bytes, self.end).and_then(|()| self.file.0.sync_data()) {
             // If this fails too, the next opening sets the fragment aside.
             let _ = self.close_array();
             return Err(Error::storage(&self.place.path)(error));
         }
-        self.end += (bytes.len() - CLOSING.len()) as u64;
+        self.end = end;
+        records.iter().zip(places).for_each(|(record, place)| long_results::release(record, &self.file.0, place));
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use braid_shared::{Event, FORMAT_VERSION, Record};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// What follows the last record, and all that an append overwrites.
@@ -12,15 +13,28 @@ pub const CLOSING: &[u8] = b"\n]\n";
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 const READ_BYTES: usize = 256 << 10;
 
-/// The bytes that add `records` to a file, from the end of its last record on.
-pub fn encode(records: &[Arc<Record>]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(records.len() * 384);
+/// What adds records to a file.
+pub struct Encoded {
+    /// From the end of the file's last record on.
+    pub bytes: Vec<u8>,
+    /// Where the file then has each of the records.
+    pub places: Vec<Range<u64>>,
+    /// Where the last of them ends.
+    pub end: u64,
+}
+
+/// `start` is where the file's last record ends. This fails if a result that was released cannot be read again.
+pub fn encode(records: &[Arc<Record>], start: u64) -> io::Result<Encoded> {
+    let (mut bytes, mut places) = (Vec::with_capacity(records.len() * 384), Vec::new());
     for record in records {
         bytes.extend_from_slice(if record.seq == 1 { b"[\n" } else { b",\n" });
-        serde_json::to_writer(&mut bytes, record).expect("a record has only string keys");
+        let record_start = start + bytes.len() as u64;
+        serde_json::to_writer(&mut bytes, record)?;
+        places.push(record_start..start + bytes.len() as u64);
     }
+    let end = start + bytes.len() as u64;
     bytes.extend_from_slice(CLOSING);
-    bytes
+    Ok(Encoded { bytes, places, end })
 }
 
 /// The whole commits in a file.
@@ -74,7 +88,8 @@ fn count_lines(bytes: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', bytes).count()
 }
 
-pub fn decode(file: impl Read) -> Result<Decoded, Unreadable> {
+/// `found` is given each record as it is read, and its place in the file.
+pub fn decode(file: impl Read, found: impl Fn(&Record, Range<u64>)) -> Result<Decoded, Unreadable> {
     let mut window = Window { file, bytes: Vec::new(), at: 0, dropped_bytes: 0, dropped_lines: 0, has_ended: false };
     window.advance()?;
     if window.bytes.starts_with(BOM) {
@@ -100,8 +115,10 @@ pub fn decode(file: impl Read) -> Result<Decoded, Unreadable> {
         {
             return Err(window.damaged(end, "a record is missing or out of order"));
         }
+        let end_in_file = window.dropped_bytes + end as u64;
+        found(&record, end_in_file - json.len() as u64..end_in_file);
         if !record.more {
-            committed = (records.len() + 1, window.dropped_bytes + end as u64);
+            committed = (records.len() + 1, end_in_file);
         }
         records.push(record.into());
         window.at = end;
@@ -163,14 +180,16 @@ mod tests {
             .zip(events)
             .map(|(seq, event)| Record { seq, at: 0, agent: MAIN, more: false, event }.into())
             .collect();
-        let text = String::from_utf8(encode(&records)).unwrap();
-        let Ok(decoded) = decode(text.as_bytes()) else { panic!("it is unreadable") };
+        let Encoded { bytes, places, .. } = encode(&records, 0).unwrap();
+        let text = String::from_utf8(bytes).unwrap();
+        let check_place = |record: &Record, place| assert_eq!(place, places[record.seq as usize - 1]);
+        let Ok(decoded) = decode(text.as_bytes(), check_place) else { panic!("it is unreadable") };
         assert!(decoded.records == records);
         assert_eq!(decoded.end as usize, text.len() - CLOSING.len());
 
         for damage in ["{\"seq\":19001,", "{\"seq\"19000,"] {
             let damaged = text.replace("{\"seq\":19000,", damage);
-            assert!(matches!(decode(damaged.as_bytes()), Err(Unreadable::Damaged { line: 19_001, .. })));
+            assert!(matches!(decode(damaged.as_bytes(), |_, _| ()), Err(Unreadable::Damaged { line: 19_001, .. })));
         }
     }
 }

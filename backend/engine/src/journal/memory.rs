@@ -82,7 +82,7 @@ impl JournalFactory for InMemoryJournal {
     }
 
     fn json(&self, id: &SessionId) -> Result<Vec<u8>> {
-        Ok(format::encode(&self.read(id)?))
+        Ok(format::encode(&self.read(id)?, 0).map_err(|error| Error::Storage(error.to_string()))?.bytes)
     }
 
     fn files(&self, id: &SessionId) -> PathBuf {

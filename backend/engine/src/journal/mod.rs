@@ -3,6 +3,7 @@
 mod directory;
 mod file;
 mod format;
+mod long_results;
 mod memory;
 mod summary;
 

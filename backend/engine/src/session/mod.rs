@@ -12,6 +12,7 @@ pub(crate) mod finder;
 pub(crate) mod fork;
 mod intake;
 mod processes;
+mod results;
 mod retry;
 mod revert;
 mod rewind;
@@ -24,6 +25,7 @@ pub(crate) use settings::checked;
 pub use subscription::Subscription;
 
 use crate::agent::context::{Images, View};
+use crate::agent::held_results::HeldResults;
 use crate::config::Configure;
 use crate::error::{Error, Result};
 use crate::files::Files;
@@ -158,6 +160,7 @@ impl Session {
         let handle = &Handle::new(self.0.services.clone(), agent, Default::default(), || {});
         let mut images = Images::default();
         images.load(handle, earlier_entries).await;
+        let _results = HeldResults::of_context(handle, earlier_entries).await;
         let messages = handle.read(|state, agent| {
             View { state, handle, instructions: &hash, images: &images }.messages(&agent.entries[..earlier_entries])
         });

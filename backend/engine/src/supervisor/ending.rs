@@ -3,6 +3,7 @@
 use super::decide::EndCause;
 use crate::agent::batch;
 use crate::agent::context::{UNKNOWN_OUTCOME, footer};
+use crate::agent::held_results::{HeldResults, long_text};
 use crate::agent::{attempts, check};
 use crate::error::Result;
 use crate::files::{Merged, describe_not_copied};
@@ -65,7 +66,7 @@ impl Prepared {
         if let Some(report) = &mut self.report
             && let Some(result) = batch::conclude(handle, report.ending(), report.reason.as_deref()).await
         {
-            report.result = result;
+            report.result = result.into();
         }
     }
 
@@ -132,6 +133,8 @@ async fn report(services: &Services, task: CallId, ending: &EndCause) -> Option<
         false => Vec::new(),
     };
     services.files.leave_machine(task.into()).await;
+    let check_output = services.log.read(|state| long_text(state.last_check(state.agent(task)?)?));
+    let _check_output = HeldResults::of(Vec::from_iter(check_output)).await;
     let Left { merged, attempt } =
         if isolated { leave_worktree(services, task, parent).await } else { Left::default() };
     let limit = services.result_limit(parent);

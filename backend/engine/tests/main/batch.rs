@@ -392,7 +392,7 @@ async fn a_fork_keeps_rows_that_stay_with_the_session_apart_from_its_source() {
     let again = fork.retry_items(batch, RetryItems::default()).await.unwrap();
     ending(&fork).await;
     let summary = fork.read(|state| state.call(again).unwrap().result.clone().unwrap().result);
-    assert_has(&summary, &["1 of 1 items completed, 0 failed.\nThe rows are in ", fork.id().as_str()]);
+    assert_has(&summary.text(), &["1 of 1 items completed, 0 failed.\nThe rows are in ", fork.id().as_str()]);
 }
 
 #[tokio::test]
@@ -413,5 +413,5 @@ async fn a_question_that_nobody_is_left_to_answer_gives_no_room_beyond_the_budge
     assert_eq!(session.read(|state| (state.pending_approvals.len(), state.group(id).unwrap().agreed_tokens)), (0, 0));
     session.stop(id).await.unwrap();
     let summary = session.read(|state| state.call(id).unwrap().result.clone().unwrap().result);
-    assert_has(&summary, &["The user stopped the batch.\n20 of 1500"]);
+    assert_has(&summary.text(), &["The user stopped the batch.\n20 of 1500"]);
 }

@@ -20,6 +20,7 @@ mod grants;
 mod hooks;
 mod images;
 mod layers;
+mod long_results;
 mod mentions;
 mod pauses;
 mod processes;

@@ -51,3 +51,27 @@ async fn a_quiet_stream_has_heartbeats_and_asks_proxies_not_to_buffer() {
         assert_eq!(soon(response.chunk()).await.unwrap().unwrap(), expected);
     }
 }
+
+#[tokio::test]
+async fn long_results_past_a_clients_limit_are_left_out_and_can_be_fetched_and_searched() {
+    let read = |name: &str| call("read_file", json!({"file_path": name}));
+    let steps = [read("a.txt"), read("b.txt"), read("short.txt"), task("A", "Report"), say("Done.")];
+    let report = "A long report. ".repeat(400);
+    let fixture = Fixture::new(Script::new().agent("Begin", steps).agent("Report", [say(&report)]));
+    for (name, lines) in [("a.txt", 300), ("b.txt", 300), ("short.txt", 1)] {
+        fixture.write(&format!("work/{name}"), format!("This is {name}\n").repeat(lines));
+    }
+    let server = fixture.serve(&[]).await;
+    let session = server.say("Begin").await;
+    let mut records = server.finished(&session).await;
+    let result_of = |call: &str| records.iter().position(|it| it["result"].is_string() && it["tool_call_id"] == call);
+    let (first, second) = (result_of("c1").unwrap(), result_of("c2").unwrap());
+
+    let room = records[first]["result"].as_str().unwrap().len();
+    let limited = server.getting(&format!("{session}/events?long_results={room}"));
+    let whole = std::mem::replace(&mut records[second]["result"], json!(""));
+    records[second]["left_out"] = json!(true);
+    assert_eq!(Events::open(limited).await.records_until("caught_up").await, records);
+    assert_eq!(server.get(&format!("{session}/results/c2")).await, json!({"result": whole}));
+    assert_eq!(server.get(&format!("{session}/results?q=IS%20B.TXT")).await, json!({"tool_call_ids": ["c2"]}));
+}

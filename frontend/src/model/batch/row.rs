@@ -108,7 +108,7 @@ impl Batch<'_> {
         let has_schema =
             call.is_some_and(|call| call.parameters().get("result_schema").is_some_and(|it| !it.is_null()));
         let columns = &self.started.columns;
-        match has_schema.then(|| serde_json::from_str::<Value>(&result.result).ok()).flatten() {
+        match has_schema.then(|| serde_json::from_str::<Value>(&result.result.text()).ok()).flatten() {
             Some(value) if columns.is_empty() || !value.is_object() => vec![cell(&value)],
             Some(value) => columns.iter().map(|name| value.get(&**name).map(cell).unwrap_or_default()).collect(),
             None => vec![result.result.to_string()],

@@ -246,7 +246,7 @@ fn search_finds_a_step_in_any_agent_and_letter_case() {
     let (mut script, a, b) = two_running();
     script.step(Task(a), "other.txt");
     let wanted = script.step(Task(b), "Отчёт.md");
-    let hits = |query| search::StepSearch::new(query, 10).hits(&script.session);
+    let hits = |query| search::StepSearch::new(query, 10).hits(&script.session, &[]);
     assert_eq!(hits(" отчёт"), [search::Hit { call: wanted, file: None }]);
     assert_eq!(hits(" "), []);
 }

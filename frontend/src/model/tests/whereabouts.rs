@@ -116,13 +116,13 @@ fn a_search_finds_what_a_script_changes_later() {
     script.say(MAIN, "");
     let call = script.call(MAIN, "bash", json!({"command": "./build.sh"}));
     let mut search = StepSearch::new("REPORT", 2);
-    assert_eq!(search.hits(&script.session), []);
+    assert_eq!(search.hits(&script.session, &[]), []);
 
     script.record(MAIN, change(Some(call), "out/report.csv", None, Some(1)));
     script.end(call, false);
     let [later, _over_the_limit] = ["report.md", "report.txt"].map(|path| script.step(MAIN, path));
     let hits = [Hit { call, file: Some("out/report.csv".into()) }, Hit { call: later, file: None }];
-    assert_eq!(search.hits(&script.session), hits);
+    assert_eq!(search.hits(&script.session, &[]), hits);
 }
 
 #[test]

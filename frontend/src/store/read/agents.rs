@@ -5,6 +5,7 @@ use crate::model::card::{Controls, EndingNote, MachineNote};
 use crate::model::search::{self, Hit, Order, StepSearch};
 use crate::model::{DraftId, Status, Tag};
 use crate::net::browser;
+use crate::store::resources::{self, Loaded};
 use crate::store::{Topic, watch};
 use crate::t;
 use braid_shared::state::{Agent, Call, Reply};
@@ -170,8 +171,13 @@ impl Store {
     }
 
     /// What a search has found by now. While agents work, it looks again with each tick of the clock.
-    pub fn find_steps(self, search: &mut StepSearch) -> Vec<Hit> {
-        search.hits(&self.session(&[Topic::Clock, Topic::Session, Topic::Processes]))
+    pub fn find_steps(self, search: &mut StepSearch) -> Loaded<Vec<Hit>> {
+        let session = self.session(&[Topic::Clock, Topic::Session, Topic::Processes]);
+        let of_server = match search.for_server(&session) {
+            Some((query, occasion)) => resources::find_results(query, occasion)?,
+            None => Ok(Vec::new()),
+        };
+        Some(of_server.map(|calls| search.hits(&session, &calls)))
     }
 
     /// The first `limit` sub-agents whose name or status holds `query`. The passing of time does not sort them anew.

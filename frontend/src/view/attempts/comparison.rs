@@ -175,7 +175,7 @@ fn report_cell(id: CallId) -> AnyView {
     let can_download = !store.is_read_only() && !work.changes.is_empty();
     let download = move || changes::download(Scope { attempt: Some(id), ..Scope::default() });
     view! {
-        <Markdown text=answer.unwrap_or(result.result) />
+        <Markdown text=answer.unwrap_or_else(|| result.result.text()) />
         {conflicts::describe_left_out(&work.left_out).map(remark)}
         {conflicts::describe_not_copied(&work.not_copied).map(remark)}
         {move || store.attempt_commits(id).map(remark)}

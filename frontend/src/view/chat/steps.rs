@@ -6,6 +6,7 @@ use crate::model::{format, step};
 use crate::store::{navigation, resources, use_store};
 use crate::view::preview::moment::AtMoment;
 use crate::view::preview::tool::ToolOutcome;
+use crate::view::preview::whole_call::with_whole_call;
 use crate::view::reactive::{For, Keyed, Show, local_memo, local_signal};
 use crate::view::widgets::{Button, Expander, StatusIcon, Tags};
 use crate::{plural, t};
@@ -99,7 +100,9 @@ fn StepDetails(id: CallId) -> impl IntoView {
         call.argument("command").is_some_and(|command| command.len() <= SHORT_BYTES && !command.contains('\n'));
     let progress =
         move || store.call(id).map(|call| (store.call_status(id).name(), call.ended_seq, call.changes.len()));
-    let outcome = move |_| store.call(id).map(|call| view! { <ToolOutcome call=call.clone() /> });
+    let outcome = move |_| {
+        store.call(id).map(|call| with_whole_call(call.clone(), |call| view! { <ToolOutcome call /> }.into_any()))
+    };
     let link = navigation::link(call.agent, call.step);
     Some(view! {
         <div class="step-details">

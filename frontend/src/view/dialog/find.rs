@@ -10,34 +10,37 @@ use crate::view::input::{is_send_key, move_in_list};
 use crate::view::reactive::{For, Show, local_memo, local_signal};
 use crate::view::widgets::{Choice, Empty, StatusIcon, Swatch, Tags};
 use braid_shared::AgentId;
+use braid_shared::api::MAX_SEARCH_HITS;
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
-
-const MAX_RESULTS: usize = 100;
 
 /// Steps by their tool, arguments, result, files or words.
 #[component]
 pub fn FindStep() -> impl IntoView {
     let store = use_store();
     let query = local_signal(String::new());
-    let search = local_signal(StepSearch::new("", MAX_RESULTS));
+    let search = local_signal(StepSearch::new("", MAX_SEARCH_HITS));
     let start = move |text: String| {
-        search.set(StepSearch::new(&text, MAX_RESULTS));
+        search.set(StepSearch::new(&text, MAX_SEARCH_HITS));
         query.set(text);
     };
     let hits = local_memo(move || {
         search.track();
-        store.find_steps(&mut search.write_untracked())
+        store.find_steps(&mut search.write_untracked()).map(|hits| hits.map_err(|failure| failure.to_string()))
     });
-    let count = move || (!query.read().is_empty()).then(|| hits.read().len());
+    let footer = move || match &*hits.read() {
+        None => view! { <Empty message=t!("Loading…") /> }.into_any(),
+        Some(Err(reason)) => view! { <Empty message=reason.clone() /> }.into_any(),
+        Some(Ok(hits)) => note(hits.len()).filter(|_| !query.read().is_empty()).into_any(),
+    };
     view! {
         <div class="contents" on:keydown=choose_by_key>
             <SearchBox name=t!("Search steps") on_search=start />
             <div class="results">
-                <For each=move || hits.get() key=|hit| hit.clone() let:hit>
+                <For each=move || hits.get().and_then(Result::ok).unwrap_or_default() key=|hit| hit.clone() let:hit>
                     <FoundStep hit />
                 </For>
-                {move || count().and_then(note)}
+                {footer}
             </div>
         </div>
     }
@@ -49,7 +52,7 @@ pub fn FindSubAgent() -> impl IntoView {
     let store = use_store();
     let query = local_signal(String::new());
     let order = local_signal(Order::Slowest);
-    let found = local_memo(move || store.find_sub_agents(&query.read(), order.get(), MAX_RESULTS));
+    let found = local_memo(move || store.find_sub_agents(&query.read(), order.get(), MAX_SEARCH_HITS));
     let choice = move |own: Order, label: &'static str| {
         view! { <Choice pressed=move || order.get() == own on_click=move || order.set(own)>{label}</Choice> }
     };
@@ -87,7 +90,7 @@ fn choose_by_key(event: KeyboardEvent) {
 fn note(count: usize) -> Option<impl IntoView> {
     let message = match count {
         0 => t!("Nothing matches."),
-        MAX_RESULTS => t!("There may be more. Type further to narrow the list."),
+        MAX_SEARCH_HITS => t!("There may be more. Type further to narrow the list."),
         _ => return None,
     };
     Some(view! { <Empty message /> })

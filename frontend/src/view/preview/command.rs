@@ -24,7 +24,7 @@ pub fn CommandPreview(call: Call) -> impl IntoView {
     let output = match (&call.process_ended, &call.result) {
         (Some(ended), _) => view! { <TerminalOutput output=ended.output.clone() /> }.into_any(),
         _ if store.ports(id).is_some() => view! { <ProcessLog id /> }.into_any(),
-        (None, Some(result)) => view! { <TerminalOutput output=result.result.clone() /> }.into_any(),
+        (None, Some(result)) => view! { <TerminalOutput output=result.result.text() /> }.into_any(),
         (None, None) => view! { <LiveOutput id agent=call.agent /> }.into_any(),
     };
     view! {

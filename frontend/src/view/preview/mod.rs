@@ -13,4 +13,5 @@ pub mod moment;
 pub mod prose;
 pub mod tool;
 mod web_page;
+pub mod whole_call;
 pub mod writing;

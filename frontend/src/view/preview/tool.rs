@@ -36,7 +36,7 @@ pub fn ToolPreview(call: Call) -> impl IntoView {
     let tone = if is_denied { Tone::Plain } else { Tone::Error };
     let (excuse, output) = match &call.result {
         Some(result) if result.is_error || is_denied => (Some(result.result.to_string()), None),
-        result => (None, result.as_ref().map(|result| result.result.clone())),
+        result => (None, result.as_ref().map(|result| result.result.text())),
     };
     let images = call.result.iter().flat_map(|result| &result.images);
     view! {
@@ -60,7 +60,7 @@ pub fn ToolOutcome(call: Call) -> impl IntoView {
     }
     // Only the step on show follows a process's log.
     if let Some(result) = call.result.as_ref().filter(|_| use_store().ports(id).is_some()) {
-        return view! { <div class="terminal"><TerminalOutput output=result.result.clone() /></div> }.into_any();
+        return view! { <div class="terminal"><TerminalOutput output=result.result.text() /></div> }.into_any();
     }
     view! { <ToolPreview call /> }.into_any()
 }
@@ -182,7 +182,7 @@ pub fn RawCall(call: Call) -> impl IntoView {
     let title = t!("Call {id} of {tool}", id = call.id(), tool = call.request.tool_name);
     let is_error = call.result.as_ref().is_some_and(|result| result.is_error);
     let result = match call.result {
-        Some(result) => view! { <Code source=result.result /> }.into_any(),
+        Some(result) => view! { <Code source=result.result.text() /> }.into_any(),
         None => view! { <Empty message=t!("There is none yet.") /> }.into_any(),
     };
     view! {

@@ -8,6 +8,7 @@ use crate::view::preview::file::Fetched;
 use crate::view::preview::listing::Code;
 use crate::view::preview::prose::{FoldedMarkdown, Markdown, StreamingMarkdown};
 use crate::view::preview::tool::{RawCall, ToolPreview};
+use crate::view::preview::whole_call::with_whole_call;
 use crate::view::preview::writing::GrowingFile;
 use crate::view::reactive::Keyed;
 use crate::view::widgets::{Banner, Empty, Folded, Tone};
@@ -37,13 +38,13 @@ fn content_view(agent: AgentId, content: &StepContent) -> AnyView {
         (StepView::Context, _) => view! { <Context agent call=content.call /> }.into_any(),
         (StepView::Brief, _) => view! { <div class="document"><Brief agent /></div> }.into_any(),
         (StepView::Report, _) => view! { <div class="document"><Report agent /></div> }.into_any(),
-        (StepView::Raw, Some(call)) => view! { <RawCall call /> }.into_any(),
+        (StepView::Raw, Some(call)) => with_whole_call(call, |call| view! { <RawCall call /> }.into_any()),
         (StepView::Preview, Some(call)) => {
             let reasoning = store.reply_of(call.id()).map(|reply| reply.message.reasoning.clone());
             view! {
                 <div class="contents">
                     <FoldedMarkdown label=t!("Reasoning") text=reasoning.unwrap_or_default() />
-                    <ToolPreview call />
+                    {with_whole_call(call, |call| view! { <ToolPreview call /> }.into_any())}
                 </div>
             }
             .into_any()
@@ -86,7 +87,7 @@ fn Report(agent: AgentId) -> impl IntoView {
     let report = if result.is_error {
         view! { <Banner tone=Tone::Error message=result.result.to_string() /> }.into_any()
     } else {
-        view! { <Markdown text=result.result /> }.into_any()
+        view! { <Markdown text=result.result.text() /> }.into_any()
     };
     view! { <h3>{t!("Report")}</h3> {report} }.into_any()
 }

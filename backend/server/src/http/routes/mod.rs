@@ -13,6 +13,7 @@ mod grants;
 mod previews;
 mod processes;
 mod projects;
+mod results;
 mod server;
 mod sessions;
 
@@ -47,6 +48,8 @@ pub fn repeatable() -> OpenApiRouter<App> {
         .routes(routes!(files::workspace_file))
         .routes(routes!(files::diff))
         .routes(routes!(files::blame))
+        .routes(routes!(results::result))
+        .routes(routes!(results::find_results))
         .routes(routes!(changes::list_changes))
         .routes(routes!(changes::diff_page))
         .routes(routes!(changes::archive))

@@ -19,8 +19,9 @@ pub fn comparison(state: &State, group: CallId, limit: usize) -> Option<String> 
         let model = if agent.model.is_empty() { "no model" } else { &agent.model };
         let _ = write!(words, "\n\nAttempt {}, task_id {task}, {model}: {}.", index + 1, ending(result));
         words.extend(result.attempt.as_deref().map(|work| format!("\n{}", facts(work, room))));
-        let report = text::head(&result.result, room);
-        let _ = write!(words, "\nReport: {report}{}", if report.len() < result.result.len() { " […]" } else { "" });
+        let whole = result.result.text();
+        let report = text::head(&whole, room);
+        let _ = write!(words, "\nReport: {report}{}", if report.len() < whole.len() { " […]" } else { "" });
     }
     Some(words)
 }

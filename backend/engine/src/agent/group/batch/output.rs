@@ -41,7 +41,7 @@ pub enum Unfinished {
 pub fn ending(state: &State, member: Option<CallId>) -> Option<Result<Text, Text>> {
     let result = state.call(member?)?.result.as_ref()?;
     Some(match (result.ending(), &result.reason) {
-        (Outcome::Completed, _) => Ok(result.result.clone()),
+        (Outcome::Completed, _) => Ok(result.result.text()),
         (Outcome::Failed, Some(reason)) => Err(text::headline(&reason.to_string(), ERROR_BYTES).into()),
         // Only a merge fails a sub-agent that has answered.
         (Outcome::Failed, None) => Err("Its worktree could not be merged.".into()),
