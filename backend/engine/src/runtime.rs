@@ -239,7 +239,10 @@ impl Agent {
         let opened = blocking(move || {
             files.map(|files| files.copy_to(&blobs)).transpose().map_err(Error::storage(&journals.files(&new)))?;
             let mut journal = journals.create(&new, &records)?;
-            journal.summarize(&summarize(&new, &State::from_records(&records)));
+            let state = State::from_records(&records);
+            journal.summarize(&summarize(&new, &state));
+            // Long results would otherwise stay where they came from: in memory, or in another session's file.
+            let records = if state.long_results().next().is_some() { journals.read(&new)? } else { records };
             Ok(Opened { journal, records })
         });
         let _gate = self.0.gate(&id).await;

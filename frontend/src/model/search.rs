@@ -16,6 +16,15 @@ pub struct Hit {
     pub file: Option<Text>,
 }
 
+/// What a search has found by now.
+#[derive(PartialEq)]
+pub struct Found {
+    /// The oldest first.
+    pub hits: Vec<Hit>,
+    /// Absent while the server is still looking, and otherwise whether it could.
+    pub completion: Option<Result<(), String>>,
+}
+
 /// A search that keeps up with its session. It reads a step again only while that can still change.
 pub struct StepSearch {
     query: String,
@@ -23,21 +32,18 @@ pub struct StepSearch {
     unread: CallId,
     unfinished: Vec<CallId>,
     found: BTreeMap<CallId, Option<Text>>,
-    /// How many results the stream had left out when it first looked.
-    left_out: Option<usize>,
 }
 
 impl StepSearch {
     /// A search for at most `limit` steps that hold `query`, in any letter case.
     pub fn new(query: &str, limit: usize) -> Self {
         let query = query.trim().to_lowercase();
-        Self { query, limit, unread: CallId(1), unfinished: Vec::new(), found: BTreeMap::new(), left_out: None }
+        Self { query, limit, unread: CallId(1), unfinished: Vec::new(), found: BTreeMap::new() }
     }
 
     /// What the server has to look for, since it alone has some results, and a number that grows with those.
-    pub fn for_server(&mut self, session: &Session) -> Option<(&str, usize)> {
-        let count = || session.state.long_results().filter(|result| result.left_out).count();
-        let left_out = *self.left_out.get_or_insert_with(count);
+    pub fn for_server(&self, session: &Session) -> Option<(&str, usize)> {
+        let left_out = session.state.long_results().filter(|result| result.left_out).count();
         (left_out > 0 && !self.query.is_empty()).then_some((&self.query, left_out))
     }
 

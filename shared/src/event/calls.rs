@@ -76,7 +76,7 @@ wire! {
         pub tool_name: Text,
         /// What the model is told.
         pub result: ResultText,
-        /// Only on a stream with `long_results`: `result` is empty, and has to be fetched.
+        /// Only on a stream: `result` is empty, since it was over `long_results` or could not be read.
         #[serde(default, skip_serializing_if = "is_default")]
         pub left_out: bool,
         /// Whether the call failed.

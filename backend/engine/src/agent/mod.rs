@@ -102,7 +102,7 @@ impl Worker<'_> {
                 return Err(Exit::Waiting);
             }
             self.clear_up_after_check().await?;
-            self.results = held_results::HeldResults::of_context(self.handle, self.entry_count()).await;
+            self.hold_results().await;
             self.check_limits()?;
             self.tell_changes();
             self.read_inbox();
@@ -114,6 +114,10 @@ impl Worker<'_> {
                 reply::Answer::Again => {}
             }
         }
+    }
+
+    async fn hold_results(&mut self) {
+        self.results = held_results::HeldResults::of_context(self.handle, self.entry_count()).await;
     }
 
     fn entry_count(&self) -> usize {

@@ -30,6 +30,9 @@ fn read(file: &File, place: &Range<u64>, seq: u64) -> io::Result<Text> {
     file.read_exact_at(&mut json, place.start)?;
     match serde_json::from_slice::<Stored>(&json) {
         Ok(stored) if stored.seq == seq => Ok(stored.result),
-        _ => Err(io::Error::other("another program has changed the session's file")),
+        _ => {
+            tracing::error!(seq, "a result is no longer where the session's file had it");
+            Err(io::Error::other("another program has changed the session's file"))
+        }
     }
 }

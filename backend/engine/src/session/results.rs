@@ -22,7 +22,9 @@ impl Session {
         blocking(move || {
             let mut found = Vec::new();
             for (call, text) in results {
-                if found.len() < limit && read(&text)?.to_lowercase().contains(&query) {
+                if found.len() == limit {
+                    break;
+                } else if read(&text)?.to_lowercase().contains(&query) {
                     found.push(call);
                 }
             }

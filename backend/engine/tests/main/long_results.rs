@@ -45,12 +45,12 @@ async fn a_long_result_is_whole_in_a_later_process_however_its_file_was_saved() 
 }
 
 #[tokio::test]
-async fn a_fork_has_its_long_results_after_the_original_is_deleted() {
+async fn a_fork_has_its_long_results_in_its_own_file() {
     let (fixture, session, told) = after_a_long_read().await;
     results_at_the_next_turn(&fixture, &session).await;
     let agent = fixture.agent();
     let fork = agent.fork(session.id(), second_message(&session)).await.unwrap();
-    fs::remove_file(fixture.journal(session.id())).unwrap();
+    fs::write(fixture.journal(session.id()), "[]").unwrap();
     assert_eq!(fork.result(READ).await.unwrap(), &*told);
     agent.shutdown().await;
     assert_eq!(fixture.agent().session(fork.id()).await.unwrap().result(READ).await.unwrap(), &*told);

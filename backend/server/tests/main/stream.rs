@@ -74,4 +74,11 @@ async fn long_results_past_a_clients_limit_are_left_out_and_can_be_fetched_and_s
     assert_eq!(Events::open(limited).await.records_until("caught_up").await, records);
     assert_eq!(server.get(&format!("{session}/results/c2")).await, json!({"result": whole}));
     assert_eq!(server.get(&format!("{session}/results?q=IS%20B.TXT")).await, json!({"tool_call_ids": ["c2"]}));
+
+    // Results that can no longer be read do not hide the rest of the session.
+    let mut open = server.events(&session).await;
+    open.until("caught_up").await;
+    fixture.write(&format!("data/sessions/{}/session.json", id(&session)), "[]");
+    (records[first]["result"], records[first]["left_out"]) = (json!(""), json!(true));
+    assert_eq!(server.events(&session).await.records_until("caught_up").await, records);
 }

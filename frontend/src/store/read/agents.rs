@@ -2,10 +2,10 @@
 
 use super::{Guard, Store};
 use crate::model::card::{Controls, EndingNote, MachineNote};
-use crate::model::search::{self, Hit, Order, StepSearch};
+use crate::model::search::{self, Found, Order, StepSearch};
 use crate::model::{DraftId, Status, Tag};
 use crate::net::browser;
-use crate::store::resources::{self, Loaded};
+use crate::store::resources;
 use crate::store::{Topic, watch};
 use crate::t;
 use braid_shared::state::{Agent, Call, Reply};
@@ -171,13 +171,14 @@ impl Store {
     }
 
     /// What a search has found by now. While agents work, it looks again with each tick of the clock.
-    pub fn find_steps(self, search: &mut StepSearch) -> Loaded<Vec<Hit>> {
+    pub fn find_steps(self, search: &mut StepSearch) -> Found {
         let session = self.session(&[Topic::Clock, Topic::Session, Topic::Processes]);
         let of_server = match search.for_server(&session) {
-            Some((query, occasion)) => resources::find_results(query, occasion)?,
-            None => Ok(Vec::new()),
+            Some((query, occasion)) => resources::find_results(query, occasion),
+            None => Some(Ok(Vec::new())),
         };
-        Some(of_server.map(|calls| search.hits(&session, &calls)))
+        let completion = of_server.as_ref().map(|answer| answer.as_ref().map(drop).map_err(ToString::to_string));
+        Found { hits: search.hits(&session, &of_server.and_then(Result::ok).unwrap_or_default()), completion }
     }
 
     /// The first `limit` sub-agents whose name or status holds `query`. The passing of time does not sort them anew.

@@ -24,20 +24,20 @@ pub fn FindStep() -> impl IntoView {
         search.set(StepSearch::new(&text, MAX_SEARCH_HITS));
         query.set(text);
     };
-    let hits = local_memo(move || {
+    let found = local_memo(move || {
         search.track();
-        store.find_steps(&mut search.write_untracked()).map(|hits| hits.map_err(|failure| failure.to_string()))
+        store.find_steps(&mut search.write_untracked())
     });
-    let footer = move || match &*hits.read() {
+    let footer = move || match &found.read().completion {
         None => view! { <Empty message=t!("Loading…") /> }.into_any(),
         Some(Err(reason)) => view! { <Empty message=reason.clone() /> }.into_any(),
-        Some(Ok(hits)) => note(hits.len()).filter(|_| !query.read().is_empty()).into_any(),
+        Some(Ok(())) => note(found.read().hits.len()).filter(|_| !query.read().is_empty()).into_any(),
     };
     view! {
         <div class="contents" on:keydown=choose_by_key>
             <SearchBox name=t!("Search steps") on_search=start />
             <div class="results">
-                <For each=move || hits.get().and_then(Result::ok).unwrap_or_default() key=|hit| hit.clone() let:hit>
+                <For each=move || found.read().hits.clone() key=|hit| hit.clone() let:hit>
                     <FoundStep hit />
                 </For>
                 {footer}

@@ -27,6 +27,7 @@ async fn compact(handle: &Handle, session: &str, focus: &str) -> Result<bool, Ex
     let first_entry = handle.read(|_, agent| agent.entries.len());
     unless_stopped(handle, config.model.look_up_limits()).await?;
     let (mut worker, _) = setup::prepare(handle, session, &run, config, first_entry).await?;
+    worker.hold_results().await;
     // In a window of nothing, no entry is kept whole.
     let Some(mut cut) = worker.cut(0) else { return Ok(false) };
     if !focus.trim().is_empty() {

@@ -6,7 +6,7 @@ use axum::body::Body;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use braid_shared::event::ToolCallResult;
-use braid_shared::{Event, Frame, Record, ResultText};
+use braid_shared::{Event, Frame, Record};
 use futures_util::{FutureExt, StreamExt};
 use std::io::{self, Write};
 use std::time::Duration;
@@ -45,10 +45,10 @@ pub async fn events(
         Refusal::new(StatusCode::SERVICE_UNAVAILABLE, detail)
     })?;
     let stream = (session.subscribe(after), query.long_results.unwrap_or(usize::MAX), place);
-    let chunks = futures_util::stream::unfold(stream, async |(mut subscription, mut room, place)| {
-        let chunk = match tokio::time::timeout(HEARTBEAT, subscription.next()).await {
-            Ok(frames) => encode(frames?.into_iter().map(|frame| fitted(frame, &mut room))),
-            Err(_quiet) => Ok(b":\n\n".to_vec()),
+    let chunks = futures_util::stream::unfold(stream, async |(mut subscription, room, place)| {
+        let (chunk, room) = match tokio::time::timeout(HEARTBEAT, subscription.next()).await {
+            Ok(frames) => chunk_of(frames?, room).await,
+            Err(_quiet) => (Ok(b":\n\n".to_vec()), room),
         };
         Some((chunk, (subscription, room, place)))
     });
@@ -66,19 +66,30 @@ fn last_event_id(headers: &HeaderMap) -> Answer<Option<u64>> {
     seq.map(Some).ok_or_else(|| Refusal::invalid("Last-Event-ID must be the seq of a record."))
 }
 
-/// Leaves out a long result for which there is no `room`, and otherwise takes its length from that.
-fn fitted(frame: Frame, room: &mut usize) -> Frame {
-    if let Frame::Record(record) = &frame
-        && let Event::ToolCallResult(result) = &record.event
-        && result.is_long()
-    {
-        let Some(left) = room.checked_sub(result.result.len()) else {
-            let result = ToolCallResult { result: ResultText::default(), left_out: true, ..result.clone() };
-            return Frame::Record(Record { event: Event::ToolCallResult(result), ..**record }.into());
-        };
-        *room = left;
+/// A record with its result, if that is a long one.
+fn long_result(frame: &Frame) -> Option<(&Record, &ToolCallResult)> {
+    let Frame::Record(record) = frame else { return None };
+    let Event::ToolCallResult(result) = &record.event else { return None };
+    result.is_long().then_some((record, result))
+}
+
+/// The chunk for a batch, and what is left of the `room` for long results. Those are read from disk.
+async fn chunk_of(frames: Vec<Frame>, mut room: usize) -> (io::Result<Vec<u8>>, usize) {
+    if !frames.iter().any(|frame| long_result(frame).is_some()) {
+        return (encode(frames.into_iter()), room);
     }
-    frame
+    let read_and_encode = move || (encode(frames.into_iter().map(|frame| fitted(frame, &mut room))), room);
+    tokio::task::spawn_blocking(read_and_encode).await.unwrap_or_else(|error| (Err(error.into()), 0))
+}
+
+/// Reads a long result and takes its length from `room`. It is left out if it does not fit or cannot be read, and
+/// whoever then fetches it is told why.
+fn fitted(frame: Frame, room: &mut usize) -> Frame {
+    let Some((record, result)) = long_result(&frame) else { return frame };
+    let text = if result.result.len() <= *room { result.result.read().ok() } else { None };
+    *room -= text.as_ref().map_or(0, |text| text.len());
+    let result = ToolCallResult { left_out: text.is_none(), result: text.unwrap_or_default().into(), ..result.clone() };
+    Frame::Record(Record { event: Event::ToolCallResult(result), ..*record }.into())
 }
 
 /// One chunk for the whole batch, which costs one write.
