@@ -171,7 +171,7 @@ for (const times of [1, 10]) {
     braid.put("paper.pdf", pdf(...range(pages).map((at) => `Page ${at}`)));
     const book = workbook(braid, Object.fromEntries(range(sheets).map((at) => [`Sheet${at}`, `Cell ${at}`])));
     braid.shell(`cp ${book} .`);
-    for (const at of range(images)) braid.put(`${at}.svg`, `<svg xmlns="http://www.w3.org/2000/svg" width="9"/>`);
+    for (const at of range(images)) braid.put(`${at}.svg`, `<svg xmlns="http://www.w3.org/2000/svg" width="${at}"/>`);
     braid.put(
       "index.md",
       range(images)
@@ -182,7 +182,7 @@ for (const times of [1, 10]) {
     const previews = [
       [`a PDF of ${pages} pages`, "paper.pdf", "dialog img"],
       [`an xlsx of ${sheets} sheets`, "book.xlsx", "dialog td"],
-      [`a document with ${images} images`, "index.md", "dialog img[src]"],
+      [`a document with ${images} images`, "index.md", `dialog img:nth-of-type(${images})`],
     ] as const;
     for (const [what, name, selector] of previews) {
       await timeClick(`Preview ${what}`, button(ui.transcript, name), selector);

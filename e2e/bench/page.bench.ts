@@ -120,6 +120,7 @@ for (const items of [1000, 10_000]) {
 test("switching sessions", async ({ model, braid, ui }) => {
   const ids = [await record(model, braid, 16, 10), await record(model, braid, 8, 20)];
   await ui.open(braid.link);
+  await expect(ui.sessions.getByRole("link", { name: "16 by 10" })).toBeVisible();
   for (let count = 1; count <= 200; count++) {
     await ui.page.evaluate(
       (id) => document.querySelector<HTMLElement>(`nav a[href*="${id}"]`)!.click(),

@@ -42,11 +42,13 @@ pub(super) struct Cache {
     queue: Vec<(u64, String, JsValue)>,
     workers: usize,
     failures: HashMap<u64, usize>,
+    /// How often something was asked for that had not arrived.
+    misses: usize,
 }
 
 impl Cache {
     pub(super) fn clear(&mut self) {
-        *self = Self { workers: self.workers, ..Self::default() };
+        *self = Self { workers: self.workers, misses: self.misses, ..Self::default() };
     }
 
     fn keep(&mut self, key: u64, answer: Result<Rc<[u8]>, Failure>) {
@@ -74,8 +76,10 @@ fn cache_key(request: &impl std::hash::Hash) -> u64 {
 fn load(key: u64, request: &dyn Fn() -> (String, JsValue)) -> Loaded<Rc<[u8]>> {
     watch(&[Topic::Resource(key)]);
     let mut cache = data().resources.borrow_mut();
-    if let Some(loaded) = cache.entries.get(&key) {
-        return loaded.clone();
+    let known = cache.entries.get(&key).cloned();
+    cache.misses = cache.misses.wrapping_add(usize::from(!matches!(known, Some(Some(_)))));
+    if let Some(loaded) = known {
+        return loaded;
     }
     let (path, body) = request();
     cache.entries.insert(key, None);
@@ -85,6 +89,13 @@ fn load(key: u64, request: &dyn Fn() -> (String, JsValue)) -> Loaded<Rc<[u8]>> {
         browser::spawn(work());
     }
     None
+}
+
+/// What `read` gives, and how many of the things that it asked for have not arrived.
+pub fn count_awaited<T>(read: impl FnOnce() -> T) -> (T, usize) {
+    let before = data().resources.borrow().misses;
+    let value = read();
+    (value, data().resources.borrow().misses.wrapping_sub(before))
 }
 
 async fn work() {

@@ -11,7 +11,14 @@ pub fn local_signal<T: Send + Sync + 'static>(value: T) -> RwSignal<T> {
 
 /// A component's own memo. Use it in place of `Memo::new`; [`dispose_late`] says why.
 pub fn local_memo<T: PartialEq + Send + Sync + 'static>(compute: impl Fn() -> T + Send + Sync + 'static) -> Memo<T> {
-    dispose_late().with(|| Memo::new(move |_| compute()))
+    local_memo_with_previous(move |_| compute())
+}
+
+/// The same for a `compute` that looks at its last value.
+pub fn local_memo_with_previous<T: PartialEq + Send + Sync + 'static>(
+    compute: impl Fn(Option<&T>) -> T + Send + Sync + 'static,
+) -> Memo<T> {
+    dispose_late().with(|| Memo::new(compute))
 }
 
 /// An owner that outlives the current one by a turn of the event loop.

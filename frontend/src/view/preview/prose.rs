@@ -6,7 +6,7 @@ use crate::model::markdown::{self, Assets, Document, Needs, Stream};
 use crate::net::browser;
 use crate::store::links::{self, Targets};
 use crate::store::{Dialog, open_dialog, resources, use_store};
-use crate::view::reactive::local_memo;
+use crate::view::reactive::local_memo_with_previous;
 use crate::view::widgets::Folded;
 use braid_shared::api::{Drawing, MAX_DRAWINGS, Notation};
 use braid_shared::{AgentId, Text, text};
@@ -66,7 +66,7 @@ pub fn Markdown(
         let moment = moment.clone();
         move |event: MouseEvent| open_linked_file(&event, moment.get_untracked())
     };
-    let html = local_memo(move || {
+    let render = move || {
         // Only pictures follow the files. Otherwise every reply would be rendered again at each change to any file.
         let targets = links::find(&path, &needs.links, moment.get(), occasion, !needs.images.is_empty());
         let formulas = &needs.formulas[..needs.formulas.len().min(MAX_DRAWINGS)];
@@ -77,8 +77,16 @@ pub fn Markdown(
             is_highlighted: text.len() <= MAX_BYTES_WITH_TOKENS,
         };
         markdown::html(&text, &arrived)
+    };
+    // Drawing it all again for each picture that arrives would be quadratic, so that waits for half of those left.
+    let drawn = local_memo_with_previous(move |drawn: Option<&(String, usize)>| {
+        let (html, awaited) = resources::count_awaited(&render);
+        match drawn {
+            Some(drawn @ (_, earlier)) if earlier / 2 < awaited && awaited < *earlier => drawn.clone(),
+            _ => (html, awaited),
+        }
     });
-    view! { <div class="markdown" inner_html=move || html.get() on:click=open></div> }.into_any()
+    view! { <div class="markdown" inner_html=move || drawn.get().0 on:click=open></div> }.into_any()
 }
 
 /// Renders a chunk in each task, so that the page answers meanwhile.
