@@ -63,7 +63,8 @@ impl JsonFileSessionJournal {
 
     fn decode(&self, file: &Arc<File>) -> Result<Decoded> {
         let path = self.path.display();
-        format::decode(&**file, |record, place| long_results::release(record, file, place)).map_err(|unreadable| match unreadable {
+        let decoded = format::decode(&**file, |record, place| long_results::release(record, file, place));
+        decoded.map_err(|unreadable| match unreadable {
             Unreadable::Io(error) => Error::storage(&self.path)(error),
             Unreadable::Newer(version) => {
                 Error::Newer(format!("{path} has format version {version}. Upgrade Braid to open it."))
