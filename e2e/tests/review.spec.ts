@@ -1,6 +1,5 @@
 // The preview that undo, redo, retry and rewind share, and how changes are shown: guesses, gaps, merges and authors.
 
-import { execFileSync } from "node:child_process";
 import path from "node:path";
 import type { Braid } from "../support/braid.ts";
 import { bash, call, type Call, type Model, read, task, write } from "../support/model.ts";
@@ -135,9 +134,8 @@ test("what cannot be restored is named, on its step and in the preview", async (
 });
 
 test("a sub-agent whose worktree conflicts says where its work is kept", async ({ model, braid, ui }) => {
-  const cwd = path.dirname(braid.put("a.txt", "old\n"));
-  const commit = "git init -q && git add . && git -c user.name=T -c user.email=t@example.test commit -qm Start";
-  execFileSync("sh", ["-c", commit], { cwd });
+  braid.put("a.txt", "old\n");
+  braid.commitAll();
   await model.script({
     Isolate: [
       { calls: [call("task", { description: "Apart", prompt: "Apart", isolation: "worktree" })] },
